@@ -1,0 +1,34 @@
+// One end of the conversation: frames over non-blocking descriptors. One thread uses a link.
+#pragma once
+
+#include <poll.h>
+
+#include "proto/frame.h"
+
+// The agent prints this before its first frame; start-up files may have printed anything earlier.
+#define LINK_GREETING "\n@sonde ready\n"
+
+struct link {
+	int in_fd, out_fd; // borrowed, and maybe the same
+	struct buf in, out;
+	size_t in_taken;
+	bool closed; // the peer hung up; frames already received can still be taken
+	uint64_t received_bytes;
+};
+
+void link_init(struct link *link, int in_fd, int out_fd);
+void link_deinit(struct link *link);
+
+// Queues a message; link_exchange() sends it.
+void link_send(struct link *link, const ProtobufCMessage *message);
+
+// What to wait for, in two entries.
+void link_watch(const struct link *link, struct pollfd fds[2]);
+
+// Writes and reads what it can without waiting. Frames taken before become invalid.
+void link_exchange(struct link *link);
+
+// Writes what it can without waiting.
+void link_flush(struct link *link);
+
+enum frame_state link_take(struct link *link, struct frame *frame);

@@ -1,0 +1,46 @@
+// The stack sieve: keeps only the words that an unwinder reads, and emits only those that changed.
+#pragma once
+
+#include "proto/dictionary.h"
+
+// What tells the words of one sample apart.
+struct sieve_rules {
+	const struct code_map *code;
+	uint64_t code_mask; // clears a return address's signature
+	unsigned word_bytes;
+	uint64_t top; // of this stack, or UINT64_MAX
+	// The thread's own stack, while it runs on another; otherwise empty.
+	uint64_t home_start, home_end;
+};
+
+struct sieve {
+	struct dictionary *dictionary;
+	struct buf *gap_column, *word_column;
+	struct map pages;
+	VEC(struct sieve_page *) spare;
+};
+
+static inline uint64_t word_load(const uint8_t *bytes, unsigned word_bytes)
+{
+	uint64_t wide;
+	uint32_t narrow;
+	if (word_bytes == 8) {
+		memcpy(&wide, bytes, sizeof(wide));
+		return wide;
+	}
+	memcpy(&narrow, bytes, sizeof(narrow));
+	return narrow;
+}
+
+// Brings the shadow `key` up to date with `len` bytes of stack from `address`, both whole words.
+void sieve_stack(struct sieve *sieve, const struct sieve_rules *rules, uint64_t key,
+		 uint64_t address, const uint8_t *bytes, size_t len);
+
+sieved_t sieve_register(struct sieve *sieve, const struct sieve_rules *rules, uint64_t value,
+			uint64_t sp);
+
+// 0 unless `value` is an address of code.
+sieved_t sieve_code(struct sieve *sieve, const struct sieve_rules *rules, uint64_t value);
+
+void sieve_reset(struct sieve *sieve);
+void sieve_deinit(struct sieve *sieve);
