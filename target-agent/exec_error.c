@@ -1,0 +1,66 @@
+#include "target-agent/exec_error.h"
+
+#include <sys/statvfs.h>
+
+#include "sonde/io.h"
+#include "target-agent/survey.h"
+
+static struct err *missing(const char *file, bool is_local)
+{
+	const char *remedy =
+		is_local ? "check the name"
+			 : "check the name, or add -upload to copy it there from this host";
+	SCOPED_FREE char *folder = getcwd(NULL, 0);
+	if (access(file, F_OK) == 0 && strchr(file, '/'))
+		return err_new(ERR_FAILED,
+			       "cannot run %s: its interpreter or dynamic loader is missing; check "
+			       "its #! line, or link it statically",
+			       file);
+	if (access(file, F_OK) == 0)
+		return err_new(ERR_FAILED,
+			       "no such program in PATH: %s; write ./%s for the one in %s", file,
+			       file, folder ? folder : ".");
+	if (!strchr(file, '/'))
+		return err_new(ERR_FAILED, "no such program in PATH: %s; give its path, or %s",
+			       file, remedy);
+	if (file[0] != '/' && folder)
+		return err_new(ERR_FAILED, "no such program: %s (from %s); %s", file, folder,
+			       remedy);
+	return err_new(ERR_FAILED, "no such program: %s; %s", file, remedy);
+}
+
+static struct err *denied(const char *file)
+{
+	struct stat status;
+	struct statvfs mount;
+	if (stat(file, &status) == 0 && S_ISDIR(status.st_mode))
+		return err_new(ERR_FAILED, "cannot run %s: it is a folder; name the program in it",
+			       file);
+	if (statvfs(file, &mount) == 0 && mount.f_flag & ST_NOEXEC)
+		return err_new(
+			ERR_FAILED,
+			"cannot run %s: its file system is mounted noexec; move it elsewhere",
+			file);
+	return err_new(ERR_FAILED,
+		       "cannot run %s: permission denied; check the path, and make it executable "
+		       "with 'chmod +x'",
+		       file);
+}
+
+struct err *exec_error(const char *file, int code, bool is_local)
+{
+	switch (code) {
+	case ENOENT:
+	case ENOTDIR:
+		return missing(file, is_local);
+	case EACCES:
+		return denied(file);
+	case ENOEXEC:
+		return err_new(ERR_FAILED,
+			       "cannot run %s: it is no " AGENT_ARCH
+			       " program, and has no #! line; build it for " AGENT_ARCH,
+			       path_base(file));
+	default:
+		return err_os(code, "run %s", file);
+	}
+}

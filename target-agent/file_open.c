@@ -1,0 +1,137 @@
+#include "target-agent/file_open.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+
+#include "sonde/io.h"
+#include "target-agent/procfs.h"
+#include "target-agent/scratch.h"
+
+#define IMAGE_MAX_BYTES (512 * MIB)
+
+// Overlays and btrfs give stat() another device than the mapping has, and overlays may set high
+// bits of the inode.
+static int open_inode(const char *path, uint64_t inode)
+{
+	struct stat status;
+	int fd = io_open_regular(path, &status);
+	if (fd >= 0 && inode && (uint32_t)status.st_ino != (uint32_t)inode) {
+		fd_release(&fd);
+		errno = ESTALE;
+	}
+	return fd;
+}
+
+int file_open_path(uint32_t pid, const char *path, uint64_t inode)
+{
+	SCOPED_FREE char *inside = str_format("/proc/%u/root%s", pid, path);
+	int fd = open_inode(inside, inode);
+	return fd >= 0 ? fd : open_inode(path, inode);
+}
+
+// Opens a link under /proc/PID if it leads to the mapped file.
+static int open_link(const char *link, const struct mapping *mapping)
+{
+	char target[PATH_MAX_BYTES + sizeof(DELETED_SUFFIX)] = { 0 };
+	if (readlink(link, target, sizeof(target) - 1) < 0 ||
+	    !strstr(target, path_base(mapping->path)))
+		return -1;
+	return open_inode(link, mapping->inode);
+}
+
+static int open_through_descriptors(uint32_t pid, const struct mapping *mapping)
+{
+	SCOPED_FREE char *path = str_format("/proc/%u/fd", pid);
+	DIR *dir = opendir(path);
+	int fd = -1;
+	for (struct dirent *entry; dir && fd < 0 && (entry = readdir(dir));) {
+		SCOPED_FREE char *link = str_format("%s/%s", path, entry->d_name);
+		fd = open_link(link, mapping);
+	}
+	if (dir)
+		closedir(dir);
+	return fd;
+}
+
+int file_open_mapped(uint32_t pid, const struct mapping *mapping)
+{
+	int fd = file_open_path(pid, mapping->path, mapping->inode);
+	if (fd >= 0)
+		return fd;
+	int reason = errno;
+	SCOPED_FREE char *exe = str_format("/proc/%u/exe", pid);
+	SCOPED_FREE char *mapped = str_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
+					      mapping->start, mapping->end);
+	fd = open_link(exe, mapping);
+	if (fd < 0)
+		fd = open_link(mapped, mapping); // needs privilege
+	if (fd < 0)
+		fd = open_through_descriptors(pid, mapping);
+	errno = reason;
+	return fd;
+}
+
+static bool copy_memory(uint32_t pid, const struct mapping *mapping, uint64_t offset, int fd)
+{
+	uint8_t block[32 * KIB];
+	uint64_t len = MIN(mapping->end - mapping->start, IMAGE_MAX_BYTES);
+	for (uint64_t at = 0; at < len;) {
+		size_t got = procfs_memory(pid, mapping->start + at, block,
+					   (size_t)MIN(len - at, sizeof(block)));
+		if (!got || pwrite(fd, block, got, (off_t)(offset + at)) != (ssize_t)got)
+			return false;
+		at += got;
+	}
+	return true;
+}
+
+int file_open_memory_image(uint32_t pid, const struct mapping *mapping)
+{
+	SCOPED_BUF struct buf maps = { 0 };
+	if (!mapping->inode || !procfs_read(pid, "maps", &maps))
+		return -1;
+	SCOPED_FD int fd = scratch_in_memory();
+	bool has_start = false;
+	struct mapping part;
+	// Writable parts hold the program's data, which must stay here.
+	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &part);)
+		if (part.inode == mapping->inode && part.device == mapping->device &&
+		    !part.writable && part.offset < IMAGE_MAX_BYTES &&
+		    copy_memory(pid, &part, part.offset, fd))
+			has_start |= part.offset == 0;
+	return has_start ? fd_take(&fd) : -1;
+}
+
+int file_open_vdso(uint32_t pid, const struct mapping *mapping)
+{
+	SCOPED_FD int fd = scratch_in_memory();
+	// Processes of the agent's word size all have its vDSO, which is there when they are gone.
+	bool like_ours = (mapping->start > UINT32_MAX) == (sizeof(long) == 8);
+	const void *ours = (const void *)getauxval(AT_SYSINFO_EHDR);
+	if (like_ours && ours && io_write_all(fd, ours, (size_t)(mapping->end - mapping->start)))
+		return fd_take(&fd);
+	return copy_memory(pid, mapping, 0, fd) ? fd_take(&fd) : -1;
+}
+
+int file_open_kallsyms(void)
+{
+	FILE *in = fopen("/proc/kallsyms", "re");
+	if (!in)
+		return -1;
+	SCOPED_FD int fd = scratch_in_memory();
+	SCOPED_BUF struct buf kept = { 0 };
+	bool written = true;
+	char line[1024];
+	while (written && fgets(line, sizeof(line), in)) {
+		const char *type = strchr(line, ' ');
+		if (type && type[1] && strchr("tTwW", type[1]))
+			buf_put_text(&kept, line);
+		if (kept.len > 64 * KIB) {
+			written = io_write_all(fd, kept.at, kept.len);
+			kept.len = 0;
+		}
+	}
+	fclose(in);
+	return written && io_write_all(fd, kept.at, kept.len) ? fd_take(&fd) : -1;
+}

@@ -1,0 +1,125 @@
+#include "target-agent/file_service.h"
+
+#include "proto/slice.h"
+#include "target-agent/file_open.h"
+
+#define DIGEST_STEP_BYTES (4 * MIB)
+
+void file_service_init(struct file_service *service, struct files *files, struct link *link)
+{
+	*service = (struct file_service){
+		.files = files, .link = link, .fd = -1, .hash = mem_check(XXH3_createState())
+	};
+}
+
+void file_service_deinit(struct file_service *service)
+{
+	fd_release(&service->fd);
+	VEC_FREE(&service->jobs);
+	XXH3_freeState(service->hash);
+	buf_deinit(&service->plain);
+	buf_deinit(&service->packed);
+}
+
+static void reply(struct file_service *service, uint32_t request, Pb__FileReply *body)
+{
+	Pb__FromAgent message = PB__FROM_AGENT__INIT;
+	message.body_case = PB__FROM_AGENT__BODY_FILE;
+	message.file = body;
+	body->request = request;
+	link_send(service->link, &message.base);
+}
+
+static void find(struct file_service *service, const Pb__FileRequest *request)
+{
+	Pb__FileReply answer = PB__FILE_REPLY__INIT;
+	Pb__File file;
+	uint32_t pid = files_describe(service->files, request->file, &file) ? file.pid : 0;
+	for (size_t i = 0; i < request->n_paths && !answer.file; i++) {
+		SCOPED_FREE char *path = pb_to_text(request->paths[i]);
+		int fd = file_open_path(pid, path, 0);
+		if (fd >= 0 &&
+		    files_describe(service->files,
+				   files_adopt(service->files, FILE_KIND(ELF), pid, path, fd),
+				   &file))
+			answer.file = &file;
+	}
+	if (!answer.file)
+		PB_SET(&answer, problem, pb_text("it is not there"));
+	reply(service, request->request, &answer);
+}
+
+void file_service_request(struct file_service *service, const Pb__FileRequest *request)
+{
+	if (request->verb == PB__FILE_REQUEST__VERB__FIND) {
+		find(service, request);
+		return;
+	}
+	uint64_t end = request->has_length ? request->offset + request->length : UINT64_MAX;
+	VEC_PUSH(&service->jobs,
+		 { request->request, request->file, request->verb, request->offset, end });
+}
+
+static bool read_slice(struct file_service *service, struct file_job *job)
+{
+	size_t len = (size_t)MIN(job->end - job->offset, FILE_SLICE_BYTES);
+	service->plain.len = 0;
+	if (pread(service->fd, buf_room(&service->plain, len), len, (off_t)job->offset) !=
+	    (ssize_t)len)
+		return false;
+	service->plain.len = len;
+	job->offset += len;
+	return true;
+}
+
+static bool job_advance(struct file_service *service, struct file_job *job, Pb__FileReply *answer)
+{
+	if (job->verb == PB__FILE_REQUEST__VERB__READ) {
+		if (!read_slice(service, job))
+			return false;
+		PB_SET(answer, data,
+		       slice_pack(&service->packed, service->plain.at, service->plain.len));
+		return true;
+	}
+	for (size_t done = 0; done < DIGEST_STEP_BYTES && job->offset < job->end;
+	     done += FILE_SLICE_BYTES) {
+		if (!read_slice(service, job))
+			return false;
+		XXH3_128bits_update(service->hash, service->plain.at, service->plain.len);
+	}
+	return true;
+}
+
+void file_service_step(struct file_service *service)
+{
+	struct file_job *job = &service->jobs.at[0];
+	Pb__FileReply answer = PB__FILE_REPLY__INIT;
+	Pb__File file = PB__FILE__INIT;
+	const char *problem = NULL;
+	if (service->fd < 0) {
+		service->fd = files_open(service->files, job->file, &problem);
+		XXH3_128bits_reset(service->hash);
+	}
+	files_describe(service->files, job->file, &file);
+	job->end = MIN(job->end, file.size);
+	job->offset = MIN(job->offset, job->end);
+	if (!problem && !job_advance(service, job, &answer))
+		problem = "reading it failed";
+
+	struct digest digest;
+	bool done = problem || job->offset == job->end;
+	if (problem) {
+		PB_SET(&answer, problem, pb_text(problem));
+	} else if (done && job->verb == PB__FILE_REQUEST__VERB__DIGEST) {
+		digest = digest_from_hash(XXH3_128bits_digest(service->hash));
+		PB_SET(&answer, digest, pb_bytes(digest.bytes, sizeof(digest.bytes)));
+		answer.file = &file;
+	}
+	PB_SET(&answer, last, done);
+	if (done || answer.has_data)
+		reply(service, job->request, &answer);
+	if (done) {
+		fd_release(&service->fd);
+		memmove(job, job + 1, --service->jobs.len * sizeof(*job));
+	}
+}

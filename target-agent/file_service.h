@@ -1,0 +1,27 @@
+// Answers the host's requests for files, a bounded step at a time.
+#pragma once
+
+#include "proto/link.h"
+#include "target-agent/files.h"
+
+struct file_job {
+	uint32_t request, file;
+	Pb__FileRequest__Verb verb;
+	uint64_t offset, end;
+};
+
+struct file_service {
+	struct files *files;
+	struct link *link;
+	VEC(struct file_job) jobs; // in order of arrival
+	int fd;			   // of the first job, once it has begun
+	XXH3_state_t *hash;
+	struct buf plain, packed;
+};
+
+void file_service_init(struct file_service *service, struct files *files, struct link *link);
+void file_service_deinit(struct file_service *service);
+void file_service_request(struct file_service *service, const Pb__FileRequest *request);
+
+// Does a little of the first job, and sends at most one slice.
+void file_service_step(struct file_service *service);

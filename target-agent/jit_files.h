@@ -1,0 +1,23 @@
+// The files in which JIT runtimes name their code. They grow until their process ends, so they are
+// found while it lives, and announced when the collection is over. Any thread may call these.
+#pragma once
+
+#include "target-agent/files.h"
+
+struct jit_files {
+	pthread_mutex_t lock;
+	struct files *files;
+	struct map by_pid;
+	time_t not_before; // an older perf map belongs to an earlier process with the same pid
+};
+
+void jit_files_init(struct jit_files *jit, struct files *files);
+void jit_files_deinit(struct jit_files *jit);
+
+// Looks at a mapping that holds no ELF image.
+void jit_files_notice(struct jit_files *jit, uint32_t pid, const struct mapping *mapping);
+
+// A sample touched this process's anonymous code.
+void jit_files_want(struct jit_files *jit, uint32_t pid);
+
+void jit_files_announce(struct jit_files *jit);

@@ -1,0 +1,52 @@
+// Parses the kernel's records, as perf.h's events produce them. Results point into the record.
+#pragma once
+
+#include "proto/encoder.h"
+#include "target-agent/perf.h"
+
+// The fixed start of a sample record.
+struct perf_sample_head {
+	struct perf_event_header header;
+	uint64_t ip;
+	uint32_t pid, tid;
+	uint64_t time_ns;
+};
+
+struct perf_sample {
+	struct raw_sample raw;
+	uint32_t pid, tid;
+	unsigned word_bytes;
+};
+
+// The record must be aligned to 8 bytes.
+bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, struct perf_sample *sample);
+
+// A mapping, as a record or /proc/PID/maps describes it.
+struct mapping {
+	uint64_t start, end, offset;
+	uint64_t device, inode; // 0 where unknown
+	bool executable, writable;
+	const char *path;
+};
+
+enum task_change {
+	TASK_FORK,
+	TASK_EXEC,
+	TASK_RENAME,
+	TASK_MAP,
+	TASK_EXIT,
+};
+
+struct perf_task_record {
+	enum task_change change;
+	uint64_t time_ns;
+	uint32_t pid, tid, parent_pid, parent_tid;
+	const char *name;
+	struct mapping mapping;
+};
+
+// False for records of other kinds.
+bool perf_task_record_parse(struct cursor record, struct perf_task_record *out);
+
+// The count in a PERF_RECORD_LOST; 0 for any other record.
+uint64_t perf_lost_parse(struct cursor record);

@@ -1,0 +1,164 @@
+#include "target-agent/program.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "proto/message.h"
+#include "sonde/clock.h"
+#include "sonde/io.h"
+#include "target-agent/exec_error.h"
+#include "target-agent/procfs.h"
+
+// What the child reports if it cannot become the program.
+struct child_failure {
+	bool in_chdir;
+	int code;
+};
+
+static void signals_restore(void)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	// The transport and the agent ignore these.
+	signal(SIGINT, SIG_DFL);
+	signal(SIGQUIT, SIG_DFL);
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGXFSZ, SIG_DFL);
+}
+
+static void environment_set(const Pb__Program *request)
+{
+	if (request->n_stdio)
+		clearenv();
+	for (size_t i = 0; i < request->n_environment; i++)
+		putenv(pb_to_text(request->environment[i]));
+}
+
+// The agent has no other thread yet, so the child may allocate.
+_Noreturn static void child_run(const struct program *program, const Pb__Program *request,
+				const int stdio[3], const struct rlimit *descriptor_limit)
+{
+	struct str_vec argv = { 0 };
+	for (size_t i = 0; i < request->n_argv; i++)
+		VEC_PUSH(&argv, pb_to_text(request->argv[i]));
+	environment_set(request);
+	if (program->own_group)
+		setsid();
+	for (int fd = 0; fd < 3; fd++)
+		dup2(stdio[fd], fd);
+	setrlimit(RLIMIT_NOFILE, descriptor_limit);
+	signals_restore();
+
+	char go;
+	if (read(program->go_fd, &go, 1) != 1)
+		_exit(127);
+	struct child_failure failure = { .in_chdir = program->working_dir &&
+						     chdir(program->working_dir) != 0 };
+	if (!failure.in_chdir)
+		execvp(program->file, str_vec_argv(&argv));
+	failure.code = errno;
+	io_write_all(program->report_fd, &failure, sizeof(failure));
+	_exit(127);
+}
+
+struct err *program_fork(struct program *program, const Pb__Program *request,
+			 const char *uploaded_path, const int stdio[3],
+			 const struct rlimit *descriptor_limit)
+{
+	int go[2];
+	int report[2];
+	*program = (struct program){
+		.own_group = !request->n_stdio,
+		.go_fd = -1,
+		.report_fd = -1,
+		.file = uploaded_path ? str_dup(uploaded_path) : pb_to_text(request->argv[0]),
+		.working_dir = request->has_working_dir ? pb_to_text(request->working_dir) : NULL,
+	};
+	if (pipe2(go, O_CLOEXEC) != 0 || pipe2(report, O_CLOEXEC) != 0)
+		return err_os(errno, "make a pipe");
+	// Orphans then stay our descendants, so that they can be found, counted and ended.
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	pid_t pid = fork();
+	int reason = errno;
+	bool is_child = pid == 0;
+	program->go_fd = go[!is_child];
+	program->report_fd = report[is_child];
+	close(go[is_child]);
+	close(report[!is_child]);
+	if (is_child)
+		child_run(program, request, stdio, descriptor_limit);
+	if (pid < 0)
+		return err_new(ERR_FAILED,
+			       "cannot start a process: %s; free some memory, or raise 'ulimit -u'",
+			       strerror(reason));
+	program->pid = pid;
+	return NULL;
+}
+
+struct err *program_release(struct program *program)
+{
+	struct child_failure failure;
+	io_write_all(program->go_fd, "", 1);
+	fd_release(&program->go_fd);
+	ssize_t got = read(program->report_fd, &failure, sizeof(failure));
+	fd_release(&program->report_fd);
+	if (got != sizeof(failure))
+		return NULL;
+	if (failure.in_chdir)
+		return err_new(ERR_FAILED, "cannot enter %s: %s; check -app-working-dir",
+			       program->working_dir, strerror(failure.code));
+	if (program->working_dir && chdir(program->working_dir) != 0)
+		return err_os(failure.code, "run %s", program->file);
+	return exec_error(program->file, failure.code, !program->own_group);
+}
+
+bool program_reap(struct program *program)
+{
+	int status;
+	pid_t pid;
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid == program->pid) {
+			program->exited = true;
+			program->status = status;
+		}
+	}
+	return pid < 0;
+}
+
+void program_signal(struct program *program, int signal)
+{
+	struct u32_vec pids = { 0 };
+	uint64_t system_ns = 0;
+	procfs_descendants(&pids, &system_ns);
+	if (!pids.len && !program->exited && program->pid > 0) // no /proc
+		kill(program->own_group ? -program->pid : program->pid, signal);
+	VEC_EACH(pid, &pids)
+		kill((pid_t)*pid, signal);
+	VEC_FREE(&pids);
+}
+
+size_t program_census(struct program *program, uint64_t *system_ns)
+{
+	struct u32_vec pids = { 0 };
+	struct rusage reaped;
+	*system_ns = 0;
+	if (!program_reap(program))
+		procfs_descendants(&pids, system_ns);
+	getrusage(RUSAGE_CHILDREN, &reaped);
+	*system_ns += timeval_ns(reaped.ru_stime);
+	free(pids.at);
+	return pids.len;
+}
+
+void program_deinit(struct program *program)
+{
+	if (!program->file)
+		return;
+	fd_release(&program->go_fd);
+	fd_release(&program->report_fd);
+	free(program->file);
+	free(program->working_dir);
+	*program = (struct program){ 0 };
+}

@@ -1,0 +1,38 @@
+// The launched program and its descendants.
+#pragma once
+
+#include <sys/resource.h>
+
+#include "proto/control.pb-c.h"
+#include "sonde/err.h"
+#include "sonde/vec.h"
+
+struct program {
+	pid_t pid;
+	bool exited;
+	int status;
+	bool own_group;
+	int go_fd, report_fd; // between fork and exec
+	char *file, *working_dir;
+};
+
+// Forks a child that waits for program_release(). It will have `stdio` as 0, 1 and 2, and
+// `descriptor_limit`. `uploaded_path` may be NULL.
+MUST_USE struct err *program_fork(struct program *program, const Pb__Program *request,
+				  const char *uploaded_path, const int stdio[3],
+				  const struct rlimit *descriptor_limit);
+
+// Lets the child exec, and waits until it has.
+MUST_USE struct err *program_release(struct program *program);
+
+// Collects exited children. True if none are left.
+bool program_reap(struct program *program);
+
+// Signals the program and all its descendants.
+void program_signal(struct program *program, int signal);
+
+// How many descendants still run, and the kernel time of all, running or not.
+size_t program_census(struct program *program, uint64_t *system_ns);
+
+// A child that was not released exits.
+void program_deinit(struct program *program);

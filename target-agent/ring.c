@@ -1,0 +1,62 @@
+#include "target-agent/ring.h"
+
+#include <sys/mman.h>
+
+bool ring_map(struct ring *ring, size_t bytes)
+{
+	size_t page = (size_t)getpagesize();
+	uint8_t *base = mmap(NULL, page + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+	if (base == MAP_FAILED)
+		return false;
+	ring->meta = (struct perf_event_mmap_page *)base;
+	ring->data = base + page;
+	ring->bytes = bytes;
+	return true;
+}
+
+void ring_close(struct ring *ring)
+{
+	if (ring->meta)
+		munmap(ring->meta, (size_t)getpagesize() + ring->bytes);
+	ring->meta = NULL;
+	fd_release(&ring->fd);
+}
+
+void ring_refresh(struct ring *ring)
+{
+	ring->head = __atomic_load_n(&ring->meta->data_head, __ATOMIC_ACQUIRE);
+}
+
+bool ring_peek(const struct ring *ring, void *out, size_t len)
+{
+	if (ring->tail == ring->head)
+		return false;
+	size_t offset = (size_t)ring->tail & (ring->bytes - 1);
+	size_t first = MIN(len, ring->bytes - offset);
+	memcpy(out, ring->data + offset, first);
+	memcpy((uint8_t *)out + first, ring->data, len - first);
+	return true;
+}
+
+static size_t record_bytes(const struct ring *ring)
+{
+	struct perf_event_header header = { 0 };
+	ring_peek(ring, &header, sizeof(header));
+	return (size_t)MIN(MAX(header.size, sizeof(header)), ring->head - ring->tail);
+}
+
+struct cursor ring_record(const struct ring *ring, struct buf *scratch)
+{
+	size_t offset = (size_t)ring->tail & (ring->bytes - 1);
+	size_t len = record_bytes(ring);
+	if (offset + len <= ring->bytes)
+		return cursor_over(ring->data + offset, len);
+	ring_peek(ring, buf_room(scratch, len), len);
+	return cursor_over(scratch->at, len);
+}
+
+void ring_advance(struct ring *ring)
+{
+	ring->tail += record_bytes(ring);
+	__atomic_store_n(&ring->meta->data_tail, ring->tail, __ATOMIC_RELEASE);
+}

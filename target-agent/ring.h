@@ -1,0 +1,34 @@
+// One of the kernel's ring buffers. One thread reads a ring at a time.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "sonde/buf.h"
+#include "sonde/cursor.h"
+
+struct ring {
+	int fd; // owned
+	uint32_t cpu;
+	struct perf_event_mmap_page *meta;
+	uint8_t *data;
+	size_t bytes;
+	uint64_t head, tail;
+};
+
+VEC_DECLARE(ring_vec, struct ring);
+
+// `bytes` is a power of two, and at least a page. On failure errno says why.
+bool ring_map(struct ring *ring, size_t bytes);
+void ring_close(struct ring *ring);
+
+// Fixes the end of what the calls below will see.
+void ring_refresh(struct ring *ring);
+
+// Copies the start of the next record; false if there is none.
+bool ring_peek(const struct ring *ring, void *out, size_t len);
+
+// The next record, with its header. It is copied to `scratch` only if it wraps around.
+struct cursor ring_record(const struct ring *ring, struct buf *scratch);
+
+// Gives that record's room back to the kernel.
+void ring_advance(struct ring *ring);

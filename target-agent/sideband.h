@@ -1,0 +1,40 @@
+// Reads the records about tasks and mappings, and hands a copy of each to every worker.
+#pragma once
+
+#include "target-agent/jit_files.h"
+#include "target-agent/ring.h"
+
+#define COMM_BYTES 16
+
+struct task_event {
+	enum task_change change;
+	uint64_t time_ns;
+	uint64_t order; // of reading, which breaks ties
+	uint32_t pid, tid, parent_pid, parent_tid;
+	char name[COMM_BYTES];
+	struct code_range range;
+};
+
+VEC_DECLARE(task_event_vec, struct task_event);
+
+struct sideband {
+	pthread_mutex_t lock;
+	struct ring_vec *rings;
+	struct files *files;
+	struct jit_files *jit;
+	VEC(struct task_event_vec) queues; // one a worker
+	struct buf scratch;
+	uint64_t order;
+	uint64_t lost, tasks; // read with __atomic_load_n
+};
+
+void sideband_init(struct sideband *sideband, struct ring_vec *rings, struct files *files,
+		   struct jit_files *jit, size_t workers);
+void sideband_deinit(struct sideband *sideband);
+
+// Drains the rings, then appends to `out` what this worker has not had yet.
+void sideband_collect(struct sideband *sideband, size_t worker, struct task_event_vec *out);
+
+// Says what a mapping holds, opening its file.
+struct code_range sideband_resolve(struct sideband *sideband, uint32_t pid, uint32_t tid,
+				   const struct mapping *mapping);

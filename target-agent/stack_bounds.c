@@ -1,0 +1,131 @@
+#include "target-agent/stack_bounds.h"
+
+#include <sys/syscall.h>
+
+#include "target-agent/procfs.h"
+
+// A copy that ends this close to the top has every frame; the rest is the C library's own.
+#define TOP_SLACK_BYTES 64
+// A stack that grows on demand takes at most this much.
+#define GROWTH_MAX_BYTES (1024 * MIB)
+// The host checks a peek against this much of the sample's own copy; the rest allows for the
+// round's other samples being deeper.
+#define OVERLAP_BYTES (8 * KIB)
+#define OVERLAP_READ_BYTES (32 * KIB)
+#define TOUCH_BYTES (64 * KIB)
+#define TOP_TRIES 3
+
+// Without a bound, the copy of a thread's stack runs on into whatever is mapped next.
+static uint64_t top_find(const struct stack_copy *copy)
+{
+	// glibc keeps each thread's list of robust futexes just above its stack.
+	void *list = NULL;
+	size_t list_bytes;
+	syscall(SYS_get_robust_list, copy->thread->tid, &list, &list_bytes);
+	uint64_t above = (uintptr_t)list & ~UINT64_C(7);
+	if (copy->thread->tid != copy->thread->pid)
+		return above;
+	struct process_stat stat = { 0 };
+	procfs_stat(copy->thread->pid, &stat);
+	bool on_main_stack =
+		stat.stack_start >= copy->sp && stat.stack_start - copy->sp < STACK_PEEK_MAX_BYTES;
+	// The child of a fork runs on the stack of the thread that forked it.
+	if (!on_main_stack && above > copy->sp && above - copy->sp < copy->len)
+		return above;
+	return stat.stack_start;
+}
+
+static void bottom_find(struct stack_bounds *bounds, const struct stack_copy *copy)
+{
+	SCOPED_BUF struct buf maps = { 0 };
+	struct mapping mapping;
+	uint64_t below = 0;
+	procfs_read(copy->thread->tid, "maps", &maps);
+	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &mapping);
+	     below = mapping.end) {
+		if (bounds->top <= mapping.start || bounds->top > mapping.end)
+			continue;
+		bounds->bottom = mapping.start;
+		if (str_eq(mapping.path, "[stack]"))
+			bounds->bottom =
+				MAX(below, mapping.start - MIN(mapping.start, GROWTH_MAX_BYTES));
+	}
+}
+
+void stack_bounds_apply(struct stack_bounds *bounds, const struct stack_copy *copy,
+			struct sieve_rules *rules)
+{
+	// A thread registers its list only as it starts, so a miss gets another try.
+	if (!bounds->top && bounds->top_tries < TOP_TRIES) {
+		bounds->top = top_find(copy);
+		bounds->top_tries++;
+	}
+	bool reaches_top =
+		bounds->top >= copy->sp && bounds->top - copy->sp <= copy->len + TOP_SLACK_BYTES;
+	if (!reaches_top && bounds->top && !bounds->bottom_sought) {
+		bottom_find(bounds, copy);
+		bounds->bottom_sought = true;
+	}
+	bool at_home = reaches_top ||
+		       (bounds->bottom && copy->sp >= bounds->bottom && copy->sp < bounds->top);
+	rules->top = at_home ? bounds->top + TOP_SLACK_BYTES : UINT64_MAX;
+	rules->home_start = at_home ? 0 : bounds->bottom;
+	rules->home_end = at_home || !bounds->bottom ? 0 : bounds->top;
+}
+
+// A signal frame on an alternate stack holds the interrupted sp, among other pointers.
+static uint64_t lowest_pointer_home(const struct stack_copy *copy, const struct sieve_rules *rules)
+{
+	uint64_t floor = MAX(rules->home_start,
+			     rules->home_end - MIN(rules->home_end, STACK_PEEK_MAX_BYTES / 2));
+	uint64_t lowest = rules->home_end;
+	for (size_t at = 0; at + rules->word_bytes <= copy->len; at += rules->word_bytes) {
+		uint64_t value = word_load(copy->bytes + at, rules->word_bytes);
+		if (value >= floor && value < lowest)
+			lowest = value;
+	}
+	return lowest;
+}
+
+// The kernel's copy stops at a page that was never touched. Reading it from outside maps it.
+static void cut_repair(struct stack_bounds *bounds, const struct stack_copy *copy,
+		       struct buf *scratch)
+{
+	uint64_t cut = copy->sp + copy->len;
+	if (copy->full || cut == bounds->touched_at)
+		return;
+	bounds->touched_at = cut;
+	procfs_memory(copy->thread->tid, cut, buf_room(scratch, TOUCH_BYTES), TOUCH_BYTES);
+}
+
+void stack_bounds_peek(struct stack_bounds *bounds, const struct stack_copy *copy,
+		       const struct sieve_rules *rules, uint64_t round, struct encoder *encoder,
+		       struct buf *scratch)
+{
+	bool at_home = rules->top != UINT64_MAX;
+	uint64_t cut = copy->sp + copy->len;
+	if (at_home && cut + TOP_SLACK_BYTES >= bounds->top)
+		return;
+	cut_repair(bounds, copy, scratch);
+	bool peeked = bounds->peek_round == round;
+	if (at_home ? peeked && bounds->peek_start <= cut - MIN(copy->len, OVERLAP_BYTES)
+		    : peeked || !rules->home_end)
+		return;
+
+	uint64_t start = at_home ? cut - MIN(copy->len, OVERLAP_READ_BYTES)
+				 : lowest_pointer_home(copy, rules);
+	start -= start % rules->word_bytes;
+	uint64_t len = bounds->top + TOP_SLACK_BYTES - start;
+	bounds->peek_round = round;
+	bounds->peek_start = start;
+	if (start >= bounds->top || len > STACK_PEEK_MAX_BYTES)
+		return;
+	size_t got = procfs_memory(copy->thread->tid, start, buf_room(scratch, (size_t)len),
+				   (size_t)len);
+	struct sieve_rules home = *rules;
+	home.top = bounds->top + TOP_SLACK_BYTES;
+	home.home_start = home.home_end = 0;
+	if (got)
+		encoder_peek(encoder, copy->thread, &home, start, scratch->at,
+			     got - got % rules->word_bytes);
+}

@@ -1,0 +1,37 @@
+// One worker's picture of the sampled processes and threads, as of the sample that it is at.
+#pragma once
+
+#include "target-agent/sideband.h"
+#include "target-agent/stack_bounds.h"
+
+struct process {
+	uint32_t pid, space;
+	size_t threads;
+	char name[TASK_NAME_BYTES];
+	struct code_map code;
+	bool loading;	    // inside exec, where the user registers are still the old program's
+	uint64_t reread_ns; // when its maps were last read from /proc
+	uint64_t losses_seen;
+};
+
+struct thread {
+	struct sample_thread sampled;
+	struct process *process;
+	struct stack_bounds stack;
+};
+
+struct tasks {
+	struct sideband *sideband;
+	struct map processes, threads;
+	uint64_t serial;
+};
+
+void tasks_deinit(struct tasks *tasks);
+void tasks_apply(struct tasks *tasks, const struct task_event *event);
+
+// The thread of a sample. One that no event announced is read from /proc.
+struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);
+
+// Rereads the thread's mappings if records were lost, or if `pc` is in none: mremap has no record.
+void tasks_check_mappings(struct tasks *tasks, struct thread *thread, uint64_t pc,
+			  uint64_t time_ns);

@@ -1,0 +1,46 @@
+#include "target-agent/upload.h"
+
+#include "proto/slice.h"
+#include "sonde/io.h"
+
+static struct err *upload_begin(struct upload *upload, const char *home, ProtobufCBinaryData name)
+{
+	SCOPED_FREE char *dir = str_format("%s/upload-XXXXXX", home);
+	SCOPED_FREE char *given = pb_to_text(name);
+	if (!mkdtemp(dir))
+		return err_os(errno, "make a folder in %s for the uploaded program", home);
+	upload->path = str_format("%s/%s", dir, path_base(given));
+	upload->dir = MEM_TAKE(dir);
+	return NULL;
+}
+
+static struct err *upload_write(struct upload *upload, const char *home, const Pb__Upload *slice)
+{
+	SCOPED_BUF struct buf bytes = { 0 };
+	if (!upload->path)
+		TRY(upload_begin(upload, home, slice->name));
+	if (!slice_unpack(&bytes, slice->data))
+		return err_new(ERR_FAILED, "the uploaded program arrived damaged; try again");
+	SCOPED_FD int fd = open(upload->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0700);
+	if (fd < 0 || !io_write_all(fd, bytes.at, bytes.len))
+		return err_os(errno, "store the uploaded program in %s", home);
+	return NULL;
+}
+
+void upload_append(struct upload *upload, const char *home, const Pb__Upload *slice)
+{
+	if (!upload->failure)
+		upload->failure = upload_write(upload, home, slice);
+}
+
+void upload_deinit(struct upload *upload)
+{
+	if (upload->path) {
+		unlink(upload->path);
+		rmdir(upload->dir);
+	}
+	free(upload->path);
+	free(upload->dir);
+	err_destroy(upload->failure);
+	*upload = (struct upload){ 0 };
+}

@@ -1,0 +1,21 @@
+// A thread that drains the sample rings of a few CPUs into the outbox, whatever the link does.
+#pragma once
+
+#include "target-agent/tasks.h"
+
+// What a worker shares with the others. It all outlives them.
+struct worker_context {
+	const Pb__Plan *plan;
+	struct sideband *sideband;
+	struct outbox *outbox;
+	int stop_fd; // readable once the events are disabled
+	// Totals of all workers, changed and read atomically.
+	uint64_t samples, ring_lost, spool_lost, throttles;
+};
+
+// NULL, with errno set, if no thread can be made.
+struct worker *worker_start(struct worker_context *context, uint32_t lane, struct ring *rings,
+			    size_t count);
+
+// Waits until the worker has drained its rings for the last time, and destroys it.
+void worker_join(struct worker *worker);
