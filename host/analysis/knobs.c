@@ -1,0 +1,100 @@
+#include "host/analysis/knobs.h"
+
+#include <strings.h>
+
+#include "host/base/nearest.h"
+#include "sonde/clock.h"
+#include "sonde/limits.h"
+
+static bool set_interval(struct knobs *knobs, const char *value)
+{
+	char *end;
+	double ms = strtod(value, &end);
+	if (end == value || *end || !(ms >= 0.01 && ms <= 1000))
+		return false;
+	knobs->interval_ns = (uint64_t)(ms * (double)NS_PER_MS + 0.5);
+	return true;
+}
+
+static bool set_mode(struct knobs *knobs, const char *value)
+{
+	(void)knobs;
+	return str_eq(value, "sw");
+}
+
+static bool set_stacks(struct knobs *knobs, const char *value)
+{
+	knobs->no_stacks = strcasecmp(value, "false") == 0 || str_eq(value, "0");
+	return knobs->no_stacks || strcasecmp(value, "true") == 0 || str_eq(value, "1");
+}
+
+static bool set_stack_size(struct knobs *knobs, const char *value)
+{
+	if (!*value || value[strspn(value, "0123456789")])
+		return false;
+	uint64_t bytes = strtoull(value, NULL, 10);
+	knobs->stack_bytes =
+		(uint32_t)MIN((MIN(bytes, UINT32_MAX) + 7) / 8 * 8, STACK_COPY_MAX_BYTES);
+	return true;
+}
+
+static const struct knob {
+	const char *name, *values, *help;
+	bool (*set)(struct knobs *knobs, const char *value);
+} knob_table[] = {
+	{ "sampling-interval", "0.01 to 1000",
+	  "milliseconds of CPU time between samples; default 1", set_interval },
+	{ "sampling-mode", "sw", "the kernel's timer", set_mode },
+	{ "enable-stack-collection", "true or false", "default true", set_stacks },
+	{ "stack-size", "a number of bytes",
+	  "of stack that each sample copies; default and most 65528", set_stack_size },
+};
+
+// VTune's knobs that have no equivalent.
+static const char *const foreign_knobs[] = {
+	"analyze-openmp",
+	"collection-detail",
+	"enable-characterization-insights",
+	"enable-user-tasks",
+	"enable-call-counts",
+	"enable-trip-counts",
+	"event-mode",
+	"stack-type",
+	"slow-frames-threshold",
+	"fast-frames-threshold",
+	"enable-gpu-usage",
+	"enable-gpu-runtimes",
+	"gpu-counters-mode",
+	"run-pass-thru",
+};
+
+struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *console)
+{
+	SCOPED_FREE char *name = str_from(setting, strcspn(setting, "="));
+	const char *value = setting + strlen(name) + (setting[strlen(name)] != 0);
+	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+	ARRAY_EACH(knob, knob_table) {
+		str_vec_add(&names, knob->name);
+		if (!str_eq(name, knob->name))
+			continue;
+		if (!knob->set(knobs, value))
+			return err_new(ERR_USAGE, "knob %s cannot be '%s'; write %s=VALUE with %s",
+				       name, value, name, knob->values);
+		return NULL;
+	}
+	ARRAY_EACH(foreign, foreign_knobs) {
+		if (str_eq(name, *foreign)) {
+			console_note(console,
+				     "VTune's knob %s has no equivalent here, and is ignored",
+				     name);
+			return NULL;
+		}
+	}
+	return nearest_error("knob", name, &names);
+}
+
+void knobs_describe(struct buf *out)
+{
+	ARRAY_EACH(knob, knob_table)
+		buf_format(out, "  %-25s %s: %s\n", knob->name, knob->values, knob->help);
+}

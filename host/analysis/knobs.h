@@ -1,0 +1,17 @@
+// The settings of `-knob NAME=VALUE`.
+#pragma once
+
+#include "host/base/console.h"
+#include "sonde/buf.h"
+#include "sonde/err.h"
+
+struct knobs {
+	uint64_t interval_ns; // 0 where the user left it to sonde, as is stack_bytes
+	uint32_t stack_bytes;
+	bool no_stacks;
+};
+
+MUST_USE struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *console);
+
+// Lists the knobs, one a line.
+void knobs_describe(struct buf *out);

@@ -1,0 +1,170 @@
+#include "host/analysis/sampling.h"
+
+#include <inttypes.h>
+
+#include "host/arch/arch.h"
+#include "proto/message.h"
+#include "sonde/clock.h"
+#include "sonde/limits.h"
+
+#define DEFAULT_INTERVAL_NS NS_PER_MS
+#define SLOWEST_DEFAULT_INTERVAL_NS (4 * NS_PER_MS)
+#define SMALLEST_DEFAULT_STACK_BYTES (8 * KIB)
+#define RECORD_OVERHEAD_BYTES 1024
+// A ring must outlast the agent's wait for a CPU; more is taken while the total stays modest.
+#define RING_NEEDED_NS (25 * NS_PER_MS)
+#define RING_WANTED_NS (60 * NS_PER_MS)
+#define RINGS_MODEST_BYTES (16 * MIB)
+#define RING_MIN_BYTES (256 * KIB)
+#define RING_MAX_BYTES (32 * MIB)
+#define SIDEBAND_MAX_BYTES (256 * KIB)
+#define SIDEBAND_MIN_BYTES (32 * KIB)
+#define CPUS_PER_WORKER 8
+#define SEGMENT_MS 4000
+
+static struct err *timer_check(struct facts facts)
+{
+	SCOPED_FREE char *verdict = facts_text(facts, "probe.timer");
+	int64_t paranoid = facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 0);
+	if (str_eq(verdict, PROBE_DENIED) && paranoid > 2)
+		return err_new(
+			ERR_FAILED,
+			"the target lets no ordinary user sample (kernel.perf_event_paranoid is "
+			"%" PRId64 "); "
+			"run 'sudo sysctl kernel.perf_event_paranoid=2' there, or log in as root",
+			paranoid);
+	if (str_eq(verdict, PROBE_DENIED))
+		return err_new(ERR_FAILED,
+			       "a security policy on the target refuses perf_event_open; for a "
+			       "container, add '--cap-add PERFMON'");
+	if (!str_eq(verdict, PROBE_WORKS))
+		return err_new(ERR_FAILED,
+			       "the target's kernel cannot sample (perf_event_open: %s); it must "
+			       "be built with CONFIG_PERF_EVENTS",
+			       verdict);
+	if (!facts_probe_works(facts, "probe.stack_copy"))
+		return err_new(ERR_FAILED, "the target's kernel cannot copy user stacks; sonde "
+					   "needs Linux 3.7 or later");
+	return NULL;
+}
+
+static uint64_t fact_within(struct facts facts, const char *key, int64_t absent, int64_t least,
+			    int64_t most)
+{
+	int64_t value = facts_number(facts, key, absent);
+	return (uint64_t)MIN(MAX(value, least), most);
+}
+
+// What the kernel will lock for each CPU's two rings, after their header pages.
+static uint64_t lockable_bytes(struct facts facts, uint64_t cpus)
+{
+	if (facts_number(facts, "agent.uid", 1) == 0 ||
+	    facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 2) < 0)
+		return UINT32_MAX;
+	uint64_t bytes =
+		fact_within(facts, "/proc/sys/kernel/perf_event_mlock_kb", 516, 0, INT32_MAX) *
+			KIB +
+		fact_within(facts, "limit.memlock", 0, 0, INT64_MAX / 2) / cpus;
+	uint64_t headers = 2 * fact_within(facts, "agent.page_bytes", 4096, 0, INT32_MAX);
+	return bytes - MIN(bytes, headers);
+}
+
+// A record takes its full requested size in the ring, however little stack there is.
+static uint64_t ring_span_ns(const Pb__Plan *plan)
+{
+	return plan->ring_bytes / MIN(plan->stack_bytes + RECORD_OVERHEAD_BYTES, 64 * KIB) *
+	       plan->period_ns;
+}
+
+static void rings_size(struct facts facts, Pb__Plan *plan)
+{
+	SCOPED_FREE char *online = facts_text(facts, "/sys/devices/system/cpu/online");
+	struct u32_vec list = { 0 };
+	uint64_t cpus = cpu_list_parse(online, &list) && list.len
+				? list.len
+				: fact_within(facts, "agent.cpus", 1, 1, CPUS_MAX);
+	VEC_FREE(&list);
+	uint64_t lockable = lockable_bytes(facts, cpus);
+	PB_SET(plan, ring_bytes, RING_MIN_BYTES);
+	while (plan->ring_bytes < RING_MAX_BYTES &&
+	       2 * (uint64_t)plan->ring_bytes + SIDEBAND_MIN_BYTES <= lockable &&
+	       ring_span_ns(plan) < (2 * cpus * plan->ring_bytes <= RINGS_MODEST_BYTES
+					     ? RING_WANTED_NS
+					     : RING_NEEDED_NS))
+		plan->ring_bytes *= 2;
+	PB_SET(plan, sideband_bytes, SIDEBAND_MAX_BYTES);
+	while (plan->sideband_bytes > SIDEBAND_MIN_BYTES &&
+	       plan->ring_bytes + plan->sideband_bytes > lockable)
+		plan->sideband_bytes /= 2;
+}
+
+// With too little locked memory, lowers the rate and then the copy, unless the user chose them.
+static void load_reduce(const struct knobs *knobs, Pb__Plan *plan, struct str_vec *notes)
+{
+	if (ring_span_ns(plan) >= RING_NEEDED_NS)
+		return;
+	while (!knobs->interval_ns && ring_span_ns(plan) < RING_NEEDED_NS &&
+	       plan->period_ns < SLOWEST_DEFAULT_INTERVAL_NS)
+		plan->period_ns *= 2;
+	while (!knobs->stack_bytes && ring_span_ns(plan) < RING_NEEDED_NS &&
+	       plan->stack_bytes > SMALLEST_DEFAULT_STACK_BYTES)
+		plan->stack_bytes = plan->stack_bytes / 16 * 8;
+	VEC_PUSH(notes,
+		 str_format("the target lets this user lock rings of only %zu KiB a CPU, so "
+			    "samples are %g ms apart and copy %u bytes of stack%s; "
+			    "raise 'ulimit -l' or kernel.perf_event_mlock_kb there",
+			    plan->ring_bytes / KIB, ns_to_s(plan->period_ns) * 1000,
+			    plan->stack_bytes,
+			    ring_span_ns(plan) < RING_NEEDED_NS ? ", and some may be lost" : ""));
+}
+
+// Above its limit, the kernel would drop samples in bursts.
+static void rate_limit(struct facts facts, Pb__Plan *plan, struct str_vec *notes)
+{
+	uint64_t most = fact_within(facts, "/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX,
+				    1, INT32_MAX);
+	if (plan->period_ns >= NS_PER_S / most)
+		return;
+	plan->period_ns = NS_PER_S / most * 5 / 4;
+	VEC_PUSH(notes, str_format("the target's kernel allows %" PRIu64
+				   " samples a second, so they are %g ms apart; raise "
+				   "kernel.perf_event_max_sample_rate there",
+				   most, ns_to_s(plan->period_ns) * 1000));
+}
+
+struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Plan *plan,
+			  struct str_vec *notes)
+{
+	SCOPED_FREE char *arch_name = facts_text(facts, "agent.arch");
+	const struct arch *arch = arch_by_name(arch_name);
+	if (!arch)
+		return err_new(ERR_FAILED,
+			       "the agent is for '%s', which this sonde does not know; use the "
+			       "agent that came with it",
+			       arch_name);
+	TRY(timer_check(facts));
+
+	pb__plan__init(plan);
+	plan->period_ns = knobs->interval_ns ? knobs->interval_ns : DEFAULT_INTERVAL_NS;
+	PB_SET(plan, sample_kernel, facts_probe_works(facts, "probe.kernel"));
+	PB_SET(plan, lost_counter, facts_probe_works(facts, "probe.lost_counter"));
+	PB_SET(plan, monotonic_clock, facts_probe_works(facts, "probe.monotonic_clock"));
+	PB_SET(plan, mmap2, facts_probe_works(facts, "probe.mmap2"));
+	PB_SET(plan, call_chain, !knobs->no_stacks && facts_probe_works(facts, "probe.call_chain"));
+	PB_SET(plan, stack_bytes,
+	       knobs->no_stacks	    ? 0
+	       : knobs->stack_bytes ? knobs->stack_bytes
+				    : STACK_COPY_MAX_BYTES);
+	PB_SET(plan, register_mask,
+	       knobs->no_stacks ? UINT64_C(1) << arch->perf_sp | UINT64_C(1) << arch->perf_pc
+				: arch->perf_mask);
+	PB_SET(plan, sp_register, arch->perf_sp);
+	PB_SET(plan, pc_register, arch->perf_pc);
+	PB_SET(plan, signed_addresses, arch->signed_addresses);
+	PB_SET(plan, cpus_per_worker, CPUS_PER_WORKER);
+	PB_SET(plan, segment_ms, SEGMENT_MS);
+	rate_limit(facts, plan, notes);
+	rings_size(facts, plan);
+	load_reduce(knobs, plan, notes);
+	return NULL;
+}

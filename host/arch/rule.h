@@ -1,0 +1,56 @@
+// How to step from one frame to its caller, at one address.
+#pragma once
+
+#include "sonde/base.h"
+
+#define DWARF_REGS 33 // the integer registers, and a column for the return address
+#define BASE_CFA 255  // the caller's sp at the call, in place of a register
+
+// base + offset, or with `load`, the word at that address plus `after`. This one shape holds every
+// DWARF expression that does not depend on a program's data, which the sieve does not keep.
+struct rule_value {
+	uint8_t base;
+	bool load;
+	int32_t offset, after;
+};
+
+enum rule_kind {
+	RULE_NONE, // nothing is known
+	RULE_STEP,
+	RULE_ROOT,	   // the thread's first frame
+	RULE_STACK_SWITCH, // the caller is on another stack, which only frame pointers lead to
+};
+
+struct rule {
+	enum rule_kind kind;
+	bool signal_frame; // the caller was interrupted, so its pc is no return address
+	bool may_be_root;  // if no caller is found
+	bool frame_record; // there is one, although the CFA does not depend on it
+	uint8_t return_column;
+	struct rule_value cfa;
+	uint64_t restored; // a bit for each of `regs` that is set; the others keep their values
+	struct rule_value regs[DWARF_REGS];
+};
+
+static inline struct rule rule_step(unsigned cfa_register, int32_t cfa_offset,
+				    unsigned return_column)
+{
+	return (struct rule){
+		.kind = RULE_STEP,
+		.return_column = (uint8_t)return_column,
+		.cfa = { .base = (uint8_t)cfa_register, .offset = cfa_offset },
+	};
+}
+
+static inline void rule_restore(struct rule *rule, unsigned reg, struct rule_value value)
+{
+	rule->restored |= UINT64_C(1) << reg;
+	rule->regs[reg] = value;
+}
+
+// The register was saved at this offset from the CFA.
+static inline void rule_saved_at(struct rule *rule, unsigned reg, int32_t offset)
+{
+	rule_restore(rule, reg,
+		     (struct rule_value){ .base = BASE_CFA, .load = true, .offset = offset });
+}

@@ -1,0 +1,110 @@
+// x86-64, and the 32-bit programs that it runs.
+#include <elf.h>
+
+#include "host/arch/arch.h"
+
+enum {
+	PERF_AX,
+	PERF_BX,
+	PERF_CX,
+	PERF_DX,
+	PERF_SI,
+	PERF_DI,
+	PERF_BP,
+	PERF_SP,
+	PERF_IP,
+	PERF_R8 = 16
+};
+
+#define PLT_ALIGNMENT 8
+
+// A stub is `jmp *slot`, perhaps after endbr, a bnd prefix, or (from mold) a move of its number.
+static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, bool wide,
+		       uint64_t *start, uint64_t *slot)
+{
+	for (; code->left >= PLT_ALIGNMENT; address += PLT_ALIGNMENT) {
+		struct cursor stub = *code;
+		cursor_take(code, PLT_ALIGNMENT);
+		const uint8_t *first = stub.at;
+		cursor_take(&stub, CODE_IS(stub, "\xf3\x0f\x1e") ? 4 : 0);
+		cursor_take(&stub, wide && CODE_IS(stub, "\x41\xbb") ? 6
+				   : !wide && CODE_IS(stub, "\xb9")  ? 5
+								     : 0);
+		cursor_take(&stub, CODE_IS(stub, "\xf2") ? 1 : 0);
+		bool from_got = !wide && CODE_IS(stub, "\xff\xa3");
+		if (stub.left < 6 || !(from_got || CODE_IS(stub, "\xff\x25")))
+			continue;
+		cursor_take(&stub, 2);
+		uint64_t displacement = (uint64_t)(int32_t)cursor_uint(&stub, 4, false);
+		*start = address;
+		*slot = wide ? address + (uint64_t)(stub.at - first) + displacement
+			     : (uint32_t)((from_got ? got : 0) + displacement);
+		return true;
+	}
+	return false;
+}
+
+static bool plt_decode_64(struct cursor *code, uint64_t address, uint64_t got, uint64_t *start,
+			  uint64_t *slot)
+{
+	return plt_decode(code, address, got, true, start, slot);
+}
+
+static bool plt_decode_32(struct cursor *code, uint64_t address, uint64_t got, uint64_t *start,
+			  uint64_t *slot)
+{
+	return plt_decode(code, address, got, false, start, slot);
+}
+
+// mov $15, %rax; syscall. The stack then holds a ucontext_t.
+static bool signal_rule_64(struct cursor code, struct rule *rule)
+{
+	static const uint8_t context_order[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5,
+						 4, 6, 3,  1,  0,  2,  7,  16 };
+	if (!CODE_IS(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") &&
+	    !CODE_IS(code, "\xb8\x0f\0\0\0\x0f\x05"))
+		return false;
+	*rule = rule_step(arch_x86_64.dwarf_sp, 40, arch_x86_64.dwarf_return);
+	for (size_t i = 0; i < ARRAY_LEN(context_order); i++)
+		rule_saved_at(rule, context_order[i], (int32_t)i * 8);
+	return true;
+}
+
+const struct arch arch_x86_64 = {
+	.name = "x86_64",
+	.uname_pattern = "x86_64|amd64",
+	.elf_machine = EM_X86_64,
+	.word_bytes = 8,
+	.narrow = &arch_i686,
+	.perf_mask = 0xff01ff,
+	.perf_sp = PERF_SP,
+	.perf_pc = PERF_IP,
+	.dwarf_regs = 16,
+	.dwarf_sp = 7,
+	.dwarf_fp = 6,
+	.dwarf_return = 16,
+	.perf_of_dwarf =
+		(const uint8_t[]){ PERF_AX, PERF_DX, PERF_CX, PERF_BX, PERF_SI, PERF_DI, PERF_BP,
+				   PERF_SP, PERF_R8, PERF_R8 + 1, PERF_R8 + 2, PERF_R8 + 3,
+				   PERF_R8 + 4, PERF_R8 + 5, PERF_R8 + 6, PERF_R8 + 7 },
+	.has_frame_records = true,
+	.plt_decode = plt_decode_64,
+	.signal_rule = signal_rule_64,
+};
+
+const struct arch arch_i686 = {
+	.name = "i686",
+	.elf_machine = EM_386,
+	.word_bytes = 4,
+	.perf_mask = 0x1ff,
+	.perf_sp = PERF_SP,
+	.perf_pc = PERF_IP,
+	.dwarf_regs = 8,
+	.dwarf_sp = 4,
+	.dwarf_fp = 5,
+	.dwarf_return = 8,
+	.perf_of_dwarf = (const uint8_t[]){ PERF_AX, PERF_CX, PERF_DX, PERF_BX, PERF_SP, PERF_BP,
+					    PERF_SI, PERF_DI },
+	.has_frame_records = true,
+	.plt_decode = plt_decode_32,
+};

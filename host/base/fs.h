@@ -1,0 +1,38 @@
+// Folders, mapped files, and files that appear whole or not at all.
+#pragma once
+
+#include "sonde/cursor.h"
+#include "sonde/err.h"
+#include "sonde/io.h"
+
+// Makes a folder and its parents; errno says why not.
+bool fs_make_dirs(const char *path, mode_t mode);
+
+// A whole regular file, read-only. All zeros is empty.
+struct mapped_file {
+	const uint8_t *bytes;
+	size_t len;
+};
+
+MUST_USE struct err *fs_map(struct mapped_file *file, const char *path);
+void fs_unmap(struct mapped_file *file);
+
+// A file under a temporary name, which is removed unless it is published.
+struct draft {
+	int fd;
+	char *path;
+};
+
+#define DRAFT_INIT \
+	{ \
+		.fd = -1 \
+	}
+
+MUST_USE struct err *draft_open(struct draft *draft, const char *dir);
+MUST_USE struct err *draft_write(struct draft *draft, const void *bytes, size_t len);
+MUST_USE struct err *draft_copy(struct draft *draft, int from_fd);
+// The umask applies to `mode`.
+MUST_USE struct err *draft_publish(struct draft *draft, const char *path, mode_t mode);
+void draft_deinit(struct draft *draft);
+
+MUST_USE struct err *fs_replace(const char *path, const void *bytes, size_t len);

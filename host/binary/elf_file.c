@@ -1,0 +1,198 @@
+#include "host/binary/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <zstd.h>
+
+#include "host/base/text.h"
+#include "sonde/io.h"
+
+#define COMPRESS_ZSTD 2
+
+static bool range_is_within(uint64_t offset, uint64_t len, size_t total)
+{
+	return offset <= total && len <= total - offset;
+}
+
+static struct err *elf_file_read(struct elf_file *file)
+{
+	size_t segments = 0;
+	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF ||
+	    !gelf_getehdr(file->elf, &file->header)) {
+		elf_file_close(file);
+		return err_new(ERR_FAILED, "it is no sound ELF file");
+	}
+	file->arch = arch_by_elf_machine(file->header.e_machine);
+	file->image.at = (const uint8_t *)elf_rawfile(file->elf, &file->image.left);
+	file->truncated = !range_is_within(
+		file->header.e_shoff, (uint64_t)file->header.e_shnum * file->header.e_shentsize,
+		file->image.left);
+	elf_getphdrnum(file->elf, &segments);
+	for (size_t i = 0; i < MIN(segments, PN_XNUM); i++) {
+		GElf_Phdr segment;
+		if (gelf_getphdr(file->elf, (int)i, &segment) && segment.p_type == PT_LOAD)
+			VEC_PUSH(&file->loads, segment);
+	}
+	const void *id;
+	ssize_t id_bytes = dwelf_elf_gnu_build_id(file->elf, &id);
+	if (id_bytes >= 2 && id_bytes <= BUILD_ID_MAX_BYTES)
+		file->build_id = text_hex(id, (size_t)id_bytes);
+	return NULL;
+}
+
+struct err *elf_file_open(struct elf_file *file, const char *path)
+{
+	struct stat status;
+	*file = (struct elf_file){ 0 };
+	SCOPED_FD int fd = io_open_regular(path, &status);
+	if (fd < 0)
+		return err_new(ERR_FAILED, "%s", strerror(errno));
+	elf_version(EV_CURRENT);
+	// A private mapping, so that sections can be mended in memory.
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	file->fd = file->elf ? fd_take(&fd) : -1;
+	return elf_file_read(file);
+}
+
+struct err *elf_file_adopt(struct elf_file *file, struct buf *bytes)
+{
+	elf_version(EV_CURRENT);
+	*file = (struct elf_file){ .fd = -1, .elf = elf_memory((char *)bytes->at, bytes->len) };
+	VEC_PUSH(&file->owned, (void *)bytes->at);
+	*bytes = (struct buf){ 0 };
+	return elf_file_read(file);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (file->elf)
+		fd_release(&file->fd);
+	elf_end(file->elf);
+	VEC_EACH(block, &file->owned)
+		free(*block);
+	VEC_FREE(&file->owned);
+	VEC_FREE(&file->loads);
+	free(file->build_id);
+	*file = (struct elf_file){ 0 };
+}
+
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
+{
+	size_t names;
+	const char *name = elf_getshdrstrndx(file->elf, &names) == 0
+				   ? elf_strptr(file->elf, names, header->sh_name)
+				   : NULL;
+	return name ? name : "";
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	GElf_Shdr ignored;
+	header = header ? header : &ignored;
+	for (Elf_Scn *section = NULL; file->elf && (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, header) &&
+		    str_eq(elf_file_section_name(file, header), name))
+			return section;
+	return NULL;
+}
+
+bool elf_file_segment(const struct elf_file *file, uint32_t type, GElf_Phdr *header)
+{
+	for (int i = 0; i < file->header.e_phnum; i++)
+		if (gelf_getphdr(file->elf, i, header) && header->p_type == type)
+			return true;
+	return false;
+}
+
+// Cut short where the file is.
+static struct cursor bytes_within(const struct elf_file *file, uint64_t offset, uint64_t len)
+{
+	struct cursor image = file->image;
+	cursor_take(&image, offset);
+	return cursor_over(image.at, (size_t)MIN(len, image.left));
+}
+
+struct cursor elf_file_section_bytes(const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+	if (!elf_file_section(file, name, &header) || header.sh_type == SHT_NOBITS)
+		return cursor_over(NULL, 0);
+	return bytes_within(file, header.sh_offset, header.sh_size);
+}
+
+struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address)
+{
+	VEC_EACH(load, &file->loads) {
+		uint64_t into = address - load->p_vaddr;
+		if (into < load->p_filesz)
+			return bytes_within(file, load->p_offset + into, load->p_filesz - into);
+	}
+	return cursor_over(NULL, 0);
+}
+
+// Segments may share a page of the file, and each has its own distance to its address.
+bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+	bool found = false;
+	VEC_EACH(load, &file->loads) {
+		if (offset - load->p_offset < load->p_filesz && (!found || load->p_flags & PF_X)) {
+			*address = load->p_vaddr + (offset - load->p_offset);
+			found = true;
+		}
+	}
+	return found;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	return elf_file_section_bytes(file, ".debug_info").left ||
+	       elf_file_section_bytes(file, ".zdebug_info").left;
+}
+
+uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
+{
+	GElf_Phdr segment;
+	if (!elf_file_segment(file, PT_DYNAMIC, &segment))
+		return 0;
+	size_t word = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+	for (struct cursor in = bytes_within(file, segment.p_offset, segment.p_filesz); in.left;) {
+		uint64_t found = cursor_uint(&in, word, elf_file_is_big_endian(file));
+		uint64_t value = cursor_uint(&in, word, elf_file_is_big_endian(file));
+		if (found == (uint64_t)tag || found == DT_NULL)
+			return found ? value : 0;
+	}
+	return 0;
+}
+
+static void section_expand(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
+			   const GElf_Chdr *compression)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	// Not mem_zalloc: the size is the file's own claim.
+	void *plain = data && data->d_size >= skip && compression->ch_size <= SECTION_MAX_BYTES
+			      ? malloc(compression->ch_size + 1)
+			      : NULL;
+	if (!plain)
+		return;
+	VEC_PUSH(&file->owned, plain);
+	if (ZSTD_decompress(plain, compression->ch_size, (char *)data->d_buf + skip,
+			    data->d_size - skip) != compression->ch_size)
+		return;
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	if (gelf_update_shdr(section, header)) {
+		data->d_buf = plain;
+		data->d_size = compression->ch_size;
+		data->d_type = ELF_T_BYTE;
+	}
+}
+
+void elf_file_expand_zstd(struct elf_file *file)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header;
+		GElf_Chdr compression;
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
+		    gelf_getchdr(section, &compression) && compression.ch_type == COMPRESS_ZSTD)
+			section_expand(file, section, &header, &compression);
+	}
+}

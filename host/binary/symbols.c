@@ -1,0 +1,141 @@
+#include "host/binary/symbols.h"
+
+#define NESTING_MAX 8
+
+static void symbol_add(struct symbols *symbols, const struct elf_file *file, const GElf_Sym *in,
+		       const char *name)
+{
+	unsigned type = GELF_ST_TYPE(in->st_info);
+	unsigned binding = GELF_ST_BIND(in->st_info);
+	// Names with '$' mark the kind of code on Arm; those with ".L" are the assembler's own.
+	if (!name || !*name || *name == '$' || str_starts(name, ".L") ||
+	    in->st_shndx == SHN_UNDEF ||
+	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
+		return;
+	GElf_Shdr section;
+	bool has_section = gelf_getshdr(elf_getscn(file->elf, in->st_shndx), &section);
+	if (has_section ? !(section.sh_flags & SHF_EXECINSTR) : type == STT_NOTYPE || !in->st_size)
+		return;
+	uint64_t start =
+		in->st_value & (file->arch && file->arch->has_thumb ? ~UINT64_C(1) : UINT64_MAX);
+	struct symbol symbol = {
+		.start = start,
+		.end = in->st_size ? start + in->st_size : section.sh_addr + section.sh_size,
+		.name = name,
+		.binding_rank = binding == STB_GLOBAL  ? 0
+				: binding == STB_LOCAL ? 2
+						       : 1,
+	};
+	if (symbol.end > symbol.start)
+		VEC_PUSH(in->st_size ? &symbols->sized : &symbols->labels, symbol);
+}
+
+static const char *string_at(struct cursor strings, uint64_t offset)
+{
+	cursor_take(&strings, offset);
+	return cursor_string(&strings);
+}
+
+static void table_add(struct symbols *symbols, const struct elf_file *file, Elf_Data *table,
+		      struct cursor strings)
+{
+	GElf_Sym symbol;
+	for (int i = 1; table && gelf_getsym(table, i, &symbol); i++)
+		symbol_add(symbols, file, &symbol, string_at(strings, symbol.st_name));
+}
+
+// A file without section headers still has its exports. Linkers put the strings after the table.
+static void exports_add(struct symbols *symbols, const struct elf_file *file)
+{
+	uint64_t table = elf_file_dynamic(file, DT_SYMTAB);
+	uint64_t strings = elf_file_dynamic(file, DT_STRTAB);
+	struct cursor bytes = elf_file_bytes_at(file, table);
+	if (!table || strings <= table || !bytes.left)
+		return;
+	Elf_Data *data = elf_getdata_rawchunk(file->elf, bytes.at - file->image.at,
+					      (size_t)MIN(strings - table, bytes.left), ELF_T_SYM);
+	table_add(symbols, file, data, elf_file_bytes_at(file, strings));
+}
+
+void symbols_add(struct symbols *symbols, const struct elf_file *file)
+{
+	if (!file->elf)
+		return;
+	if (!elf_nextscn(file->elf, NULL))
+		exports_add(symbols, file);
+	// A file has at most one table of each kind.
+	bool seen[2] = { false, false };
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header;
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) ||
+		    seen[header.sh_type == SHT_SYMTAB])
+			continue;
+		seen[header.sh_type == SHT_SYMTAB] = true;
+		Elf_Data *strings = elf_getdata(elf_getscn(file->elf, header.sh_link), NULL);
+		if (!strings || !strings->d_buf)
+			continue;
+		table_add(symbols, file, elf_getdata(section, NULL),
+			  cursor_over(strings->d_buf, strings->d_size));
+		symbols->has_locals |= header.sh_type == SHT_SYMTAB;
+	}
+}
+
+// Among aliases, the name that a programmer would write comes first: malloc, not __libc_malloc.
+static int symbol_compare(const void *left, const void *right)
+{
+	const struct symbol *a = left;
+	const struct symbol *b = right;
+	if (a->start != b->start)
+		return ORDER(a->start, b->start);
+	int order = ORDER(strspn(a->name, "_"), strspn(b->name, "_"));
+	order = order ? order : ORDER(a->binding_rank, b->binding_rank);
+	order = order ? order : ORDER(strcspn(a->name, "@"), strcspn(b->name, "@"));
+	return order ? order : strcmp(a->name, b->name);
+}
+
+static void sort_and_merge(struct symbol_vec *vec)
+{
+	VEC_SORT(vec, symbol_compare);
+	size_t kept = 0;
+	VEC_EACH(symbol, vec) {
+		if (kept && vec->at[kept - 1].start == symbol->start)
+			vec->at[kept - 1].end = MAX(vec->at[kept - 1].end, symbol->end);
+		else
+			vec->at[kept++] = *symbol;
+	}
+	vec->len = kept;
+}
+
+void symbols_sort(struct symbols *symbols)
+{
+	sort_and_merge(&symbols->sized);
+	sort_and_merge(&symbols->labels);
+}
+
+void symbols_deinit(struct symbols *symbols)
+{
+	VEC_FREE(&symbols->sized);
+	VEC_FREE(&symbols->labels);
+	str_vec_deinit(&symbols->owned);
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint64_t address)
+{
+	size_t before = VEC_COUNT_UP_TO(&symbols->sized, start, address);
+	for (size_t back = 1; back <= MIN(before, NESTING_MAX); back++)
+		if (address < symbols->sized.at[before - back].end)
+			return &symbols->sized.at[before - back];
+	return NULL;
+}
+
+const struct symbol *symbols_find_label(const struct symbols *symbols, uint64_t address)
+{
+	size_t labels = VEC_COUNT_UP_TO(&symbols->labels, start, address);
+	size_t sized = VEC_COUNT_UP_TO(&symbols->sized, start, address);
+	const struct symbol *label = labels ? &symbols->labels.at[labels - 1] : NULL;
+	if (!label || address >= label->end ||
+	    (sized && symbols->sized.at[sized - 1].end > label->start))
+		return NULL;
+	return label;
+}

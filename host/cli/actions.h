@@ -1,0 +1,39 @@
+// What each action does with its arguments.
+#pragma once
+
+#include "host/cli/arguments.h"
+#include "host/cli/terminal.h"
+#include "host/report/report.h"
+
+enum exit_status {
+	EXIT_DONE = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+	EXIT_PARTIAL = 3,
+};
+
+// `status` is 0 to begin with. If the action sets another, that stands even beside an error.
+struct invocation {
+	const struct arguments *arguments;
+	struct terminal *terminal;
+	struct console *console;
+	int status;
+};
+
+MUST_USE struct err *action_collect(struct invocation *invocation);
+MUST_USE struct err *action_report(struct invocation *invocation);
+MUST_USE struct err *action_export(struct invocation *invocation);
+MUST_USE struct err *action_finalize(struct invocation *invocation);
+MUST_USE struct err *action_help(struct invocation *invocation);
+MUST_USE struct err *action_version(struct invocation *invocation);
+
+// Answers a "?" that was given as a value.
+void choices_print(const struct arguments *arguments);
+
+// How a report is to be printed to stdout, from -format and -csv-delimiter.
+MUST_USE struct err *output_from_arguments(const struct arguments *arguments,
+					   struct output *output);
+MUST_USE struct err *query_from_arguments(const struct arguments *arguments, struct query *query);
+
+// Prints the profile's warnings as messages, for when no summary shows them.
+void warnings_print(const struct profile *profile, struct console *console);

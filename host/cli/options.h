@@ -1,0 +1,74 @@
+// The one table of actions and options. The parser and the help are both made from it.
+#pragma once
+
+#include "sonde/base.h"
+
+enum action {
+	ACTION_NONE,
+	ACTION_COLLECT,
+	ACTION_REPORT,
+	ACTION_EXPORT,
+	ACTION_FINALIZE,
+	ACTION_HELP,
+	ACTION_VERSION,
+	ACTION_COUNT,
+};
+
+struct action_info {
+	const char *name;
+	const char *aliases; // separated by spaces
+	const char *subject; // the word that follows it, or NULL
+	const char *usage, *help;
+};
+
+extern const struct action_info action_table[ACTION_COUNT];
+
+enum option {
+	OPT_TARGET_SYSTEM,
+	OPT_SSH_CONFIG,
+	OPT_IDENTITY,
+	OPT_AGENT,
+	OPT_TARGET_INSTALL_DIR,
+	OPT_TARGET_TMP_DIR,
+	OPT_UPLOAD,
+	OPT_APP_WORKING_DIR,
+	OPT_ENV,
+	OPT_RETURN_APP_EXITCODE,
+	OPT_DURATION,
+	OPT_KNOB,
+	OPT_RESULT_DIR,
+	OPT_SEARCH_DIR,
+	OPT_SOURCE_SEARCH_DIR,
+	OPT_FINALIZATION_MODE,
+	OPT_NO_SUMMARY,
+	OPT_GROUP_BY,
+	OPT_FILTER,
+	OPT_SOURCE_OBJECT,
+	OPT_INLINE_MODE,
+	OPT_LIMIT,
+	OPT_FORMAT,
+	OPT_CSV_DELIMITER,
+	OPT_REPORT_OUTPUT,
+	OPT_QUIET,
+	// VTune's, which mean nothing here.
+	OPT_IGNORED_VALUE,
+	OPT_IGNORED_FLAG,
+	OPTION_COUNT,
+};
+
+struct option_info {
+	const char *name;
+	const char *aliases;
+	const char *value;   // what the help calls its value; NULL for a flag
+	const char *choices; // separated by spaces; NULL if the value is free
+	unsigned actions;    // a bit for each that takes it
+	bool repeats;
+	const char *help; // NULL to leave it out of the help
+};
+
+extern const struct option_info option_table[OPTION_COUNT];
+
+static inline bool option_applies(enum option option, enum action action)
+{
+	return option_table[option].actions >> action & 1;
+}

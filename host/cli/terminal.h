@@ -1,0 +1,19 @@
+// The console of the command line: messages on stderr, a status line, and questions on the tty.
+#pragma once
+
+#include "host/base/console.h"
+
+struct terminal {
+	struct console console; // first, so that its callbacks can find the rest
+	bool quiet, shows_status;
+	unsigned rows; // of the screen when its last row was reserved; 0 if it is not
+};
+
+void terminal_init(struct terminal *terminal, bool quiet);
+
+// Prints even when quiet.
+void terminal_error(struct terminal *terminal, const char *text);
+
+// The width of a terminal, or 0 if the descriptor is none.
+size_t terminal_columns(int fd);
+bool terminal_has_colour(int fd);

@@ -1,0 +1,3 @@
+#include "host/export/export.h"
+
+const struct report *const exports[] = { &export_folded, NULL };

@@ -1,0 +1,71 @@
+#include "host/finalize/finalize.h"
+
+#include <sys/file.h>
+
+#include "host/finalize/name_warnings.h"
+#include "host/finalize/summary.h"
+
+static struct err *profile_make(const struct result *result, struct search *search,
+				struct console *console, struct buf *packed)
+{
+	SCOPED(receipt_deinit) struct receipt receipt = { 0 };
+	SCOPED(stream_close) struct stream stream = { 0 };
+	SCOPED(str_vec_deinit) struct str_vec notes = { 0 };
+	TRY(receipt_load(&receipt, result));
+	TRY(stream_open(&stream, result->stream_path));
+	if (!stream.begin && !stream.chunks.len)
+		return err_new(ERR_FAILED,
+			       "%s holds no data that can be read; restore the result from a copy, "
+			       "or collect again",
+			       result->stream_path);
+	(void)search;
+
+	SCOPED(builder_deinit) struct builder builder;
+	builder_init(&builder);
+	SCOPED(modules_deinit) struct modules modules = { result, &receipt, &stream, &builder };
+	struct tally tally = { 0 };
+	replay_stream(&stream, &modules, console, &tally);
+	struct account account = account_settle(&stream, &tally, &modules);
+	name_warnings_add(&notes, &modules, account.total_ns, tally.samples);
+	SCOPED_JSON json_t *summary = summary_make(
+		&(struct findings){ result, &receipt, &stream, &tally, &account, &notes });
+	builder_pack(&builder, summary, packed);
+	return NULL;
+}
+
+struct err *finalize_result(const struct result *result, struct search *search,
+			    struct console *console, struct profile *profile)
+{
+	SCOPED_BUF struct buf packed = { 0 };
+	struct err *err = profile_make(result, search, console, &packed);
+	console->status(console, NULL);
+	if (err)
+		return err;
+	if (!profile_parse(profile, cursor_over(packed.at, packed.len)))
+		return err_new(
+			ERR_FAILED,
+			"the profile of %s does not fit in memory; free some, or use a larger host",
+			result->dir);
+	// A collection that still runs will have more to say, so its profile is not kept.
+	SCOPED_FD int stream_fd = open(result->stream_path, O_RDONLY | O_CLOEXEC);
+	if (flock(stream_fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+		return NULL;
+	SCOPED(err_release)
+	struct err *saving = fs_replace(result->profile_path, packed.at, packed.len);
+	if (saving)
+		console_note(console,
+			     "the profile is not stored, so every report will make it again: %s",
+			     saving->message);
+	return NULL;
+}
+
+struct err *finalize_load(const struct result *result, struct search *search,
+			  struct console *console, struct profile *profile)
+{
+	SCOPED(fs_unmap) struct mapped_file stored = { 0 };
+	SCOPED(err_release) struct err *absent = fs_map(&stored, result->profile_path);
+	if (!absent && !search->dirs->len &&
+	    profile_parse(profile, cursor_over(stored.bytes, stored.len)))
+		return NULL;
+	return finalize_result(result, search, console, profile);
+}

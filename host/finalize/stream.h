@@ -1,0 +1,48 @@
+// Reads a stored stream, keeping every record that is sound.
+#pragma once
+
+#include "host/base/fs.h"
+#include "proto/control.pb-c.h"
+#include "proto/facts.h"
+#include "proto/message.h"
+#include "sonde/map.h"
+
+struct stream_chunk {
+	uint32_t lane, segment, index, samples;
+	struct cursor frame_body; // unpacked again when it is decoded, so that memory stays flat
+};
+
+struct stream_file {
+	Pb__FileKind kind;
+	uint32_t id, pid;
+	uint64_t size, modified_s;
+	char *path, *build_id; // `build_id` is in hex, or NULL
+};
+
+// All zeros is empty.
+struct stream {
+	struct mapped_file mapping;
+	struct parcel begin_parcel, counters_parcel, end_parcel;
+	const Pb__Begin *begin; // each of these three is NULL if it is missing
+	const Pb__Counters *counters;
+	const Pb__End *end;
+	VEC(struct stream_chunk) chunks; // in the order of lane, segment and index
+	VEC(struct stream_file) files;
+	struct map file_index;
+	struct str_vec warnings;
+	uint64_t damaged_bytes, missing_records;
+};
+
+MUST_USE struct err *stream_open(struct stream *stream, const char *path);
+
+// `bytes` must outlive the stream.
+void stream_parse(struct stream *stream, struct cursor bytes);
+void stream_close(struct stream *stream);
+
+const struct stream_file *stream_file(const struct stream *stream, uint32_t id);
+
+static inline struct facts stream_facts(const struct stream *stream)
+{
+	return stream->begin ? (struct facts){ stream->begin->facts, stream->begin->n_facts }
+			     : (struct facts){ 0 };
+}

@@ -1,0 +1,163 @@
+#include "host/finalize/summary.h"
+
+#include "sonde/clock.h"
+
+static json_t *fact_json(struct facts facts, const char *key)
+{
+	SCOPED_FREE char *text = facts_text(facts, key);
+	return json_text(text);
+}
+
+// The value of a "name : value" line; the caller frees it.
+static char *cpuinfo_field(const char *cpuinfo, const char *name)
+{
+	const char *line = strstr(cpuinfo, name);
+	const char *value = line ? strchr(line, ':') : NULL;
+	if (!value)
+		return NULL;
+	value += 1 + strspn(value + 1, " \t");
+	return str_from(value, strcspn(value, "\n"));
+}
+
+static json_t *cpu_name(struct facts facts)
+{
+	SCOPED_FREE char *cpuinfo = facts_text(facts, "/proc/cpuinfo");
+	SCOPED_FREE char *name = cpuinfo_field(cpuinfo, "model name");
+	SCOPED_FREE char *implementer = cpuinfo_field(cpuinfo, "CPU implementer");
+	SCOPED_FREE char *part = cpuinfo_field(cpuinfo, "CPU part");
+	if (!name && implementer && part)
+		name = str_format("implementer %s part %s", implementer, part);
+	return json_text(name ? name : "unknown");
+}
+
+static json_t *target_json(struct facts facts)
+{
+	SCOPED_FREE char *online = facts_text(facts, "/sys/devices/system/cpu/online");
+	struct u32_vec cpus = { 0 };
+	json_int_t count = cpu_list_parse(online, &cpus) && cpus.len
+				   ? (json_int_t)cpus.len
+				   : facts_number(facts, "agent.cpus", 0);
+	VEC_FREE(&cpus);
+	return json_pack("{s:o, s:o, s:o, s:o, s:I}", "hostname",
+			 fact_json(facts, "uname.nodename"), "arch", fact_json(facts, "agent.arch"),
+			 "kernel", fact_json(facts, "uname.release"), "cpu", cpu_name(facts),
+			 "cpus", count);
+}
+
+static char *stop_reason(const struct findings *findings)
+{
+	const Pb__End *end = findings->stream->end;
+	if (!end)
+		return str_dup("the raw data ends before the collection did");
+	switch (end->reason) {
+	case PB__STOP_REASON__STOP_EXITED:
+		break;
+	case PB__STOP_REASON__STOP_INTERRUPTED:
+		return str_dup("interrupted by Ctrl-C");
+	case PB__STOP_REASON__STOP_DURATION:
+		return str_dup("the duration elapsed");
+	case PB__STOP_REASON__STOP_AGENT_SIGNAL:
+		return str_dup("a signal on the target stopped the agent");
+	default:
+		return str_dup("stopped on request");
+	}
+	if (!end->has_exit_signal)
+		return str_format("the program exited with status %u", end->exit_code);
+	const char *name = sigabbrev_np((int)end->exit_signal);
+	if (!name)
+		return str_format("the program was killed by signal %u", end->exit_signal);
+	return str_format("the program was killed by signal %u, SIG%s (%s)", end->exit_signal, name,
+			  sigdescr_np((int)end->exit_signal));
+}
+
+static json_t *exit_code(const Pb__End *end)
+{
+	if (!end || (!end->has_exit_code && !end->has_exit_signal))
+		return json_null();
+	return json_integer(end->has_exit_signal ? 128 + (json_int_t)end->exit_signal
+						 : end->exit_code);
+}
+
+static bool is_partial(const struct findings *findings)
+{
+	const struct stream *stream = findings->stream;
+	return !stream->begin || !stream->end || stream->damaged_bytes || stream->missing_records ||
+	       findings->tally->undecodable || findings->receipt->failure ||
+	       (stream->counters && stream->counters->spool_lost) ||
+	       stream->end->reason == PB__STOP_REASON__STOP_AGENT_SIGNAL;
+}
+
+static uint64_t elapsed_ns(const struct findings *findings)
+{
+	const struct stream *stream = findings->stream;
+	uint64_t counted_ns = stream->begin && stream->counters
+				      ? stream->counters->time_ns - MIN(stream->counters->time_ns,
+									stream->begin->time_ns)
+				      : 0;
+	return stream->end && counted_ns
+		       ? counted_ns
+		       : MAX(counted_ns, findings->tally->last_time_us * NS_PER_US);
+}
+
+static void set_count(json_t *object, const char *key, uint64_t count)
+{
+	json_object_set_new(object, key, json_integer((json_int_t)MIN(count, (uint64_t)INT64_MAX)));
+}
+
+static void set_seconds(json_t *object, const char *key, uint64_t ns)
+{
+	uint64_t us = ns / NS_PER_US;
+	json_object_set_new(object, key, json_real((double)us / 1e6));
+}
+
+static void add_receipt(json_t *summary, const struct findings *findings)
+{
+	const struct tally *tally = findings->tally;
+	const Pb__Counters *counters = findings->stream->counters;
+	json_t *stacks = json_object();
+	json_t *agent = json_object();
+	set_count(summary, "samples", tally->samples);
+	set_count(summary, "lost_samples", findings->account->lost_samples);
+	set_count(summary, "unresolved_samples", tally->unresolved);
+	set_count(stacks, "complete", tally->stacks[STACK_COMPLETE]);
+	set_count(stacks, "joined", tally->stacks[STACK_JOINED]);
+	set_count(stacks, "truncated", tally->stacks[STACK_TRUNCATED]);
+	json_object_set_new(summary, "stacks", stacks);
+	set_count(summary, "wire_bytes", findings->receipt->wire_bytes);
+	set_count(summary, "fetched_bytes", findings->receipt->fetched_bytes);
+	set_count(summary, "uploaded_agent_bytes", findings->receipt->uploaded_agent_bytes);
+	if (counters) {
+		set_seconds(agent, "cpu_time_s", counters->agent_cpu_ns);
+		set_count(agent, "peak_rss_bytes", counters->agent_peak_rss_bytes);
+	} else {
+		json_object_set_new(agent, "cpu_time_s", json_null());
+		json_object_set_new(agent, "peak_rss_bytes", json_null());
+	}
+	json_object_set_new(summary, "agent", agent);
+}
+
+json_t *summary_make(const struct findings *findings)
+{
+	const struct stream *stream = findings->stream;
+	const json_t *meta = findings->result->meta;
+	SCOPED_FREE char *reason = stop_reason(findings);
+	json_t *summary = json_pack("{s:s, s:s, s:s, s:s, s:o, s:O?}", "analysis",
+				    json_get_text(meta, "analysis"), "status",
+				    is_partial(findings) ? "partial" : "complete", "stop_reason",
+				    reason, "sampler", "sw", "exit_code", exit_code(stream->end),
+				    "command", json_object_get(meta, "command"));
+	set_seconds(summary, "elapsed_s", elapsed_ns(findings));
+	set_seconds(summary, "cpu_time_s", findings->account->total_ns);
+	set_seconds(summary, "paused_s", 0);
+	set_seconds(summary, "sampling_interval_s",
+		    stream->begin ? stream->begin->plan->period_ns : findings->tally->period_ns);
+	json_object_set_new(summary, "stacks_collected",
+			    json_boolean(!stream->begin || stream->begin->plan->stack_bytes));
+	add_receipt(summary, findings);
+	json_object_set_new(summary, "targets",
+			    json_pack("[o]", target_json(stream_facts(stream))));
+	json_object_set_new(summary, "metrics", json_object());
+	json_object_set_new(summary, "unavailable", json_object());
+	json_object_set_new(summary, "warnings", summary_warnings(findings));
+	return summary;
+}

@@ -1,0 +1,158 @@
+#include "host/profile/builder.h"
+
+#include "sonde/digest.h"
+
+// clang-format off
+#define EACH_COLUMN(X) \
+	X(module_name) X(module_path) X(module_stored) \
+	X(function_name) X(function_full) X(function_file) X(function_module) X(function_kind) \
+	X(function_start) \
+	X(location_function) X(location_file) X(location_line) X(location_outer) X(location_address) \
+	X(stack_parent) X(stack_location) \
+	X(thread_pid) X(thread_tid) X(thread_name) X(thread_process) \
+	X(sample_stack) X(sample_thread) X(sample_cpu) X(sample_time_us) X(sample_weight_ns)
+// clang-format on
+
+void builder_init(struct builder *builder)
+{
+	*builder = (struct builder){ 0 };
+	buf_put(&builder->strings, "", 1);
+	builder_module(builder, "", "", "");
+	builder_function(builder, &(struct function_info){ .name = "", .full = "" });
+	builder_location(builder, 0, NULL, 0, 0, 0);
+	VEC_PUSH(&builder->stack_parent, 0);
+	VEC_PUSH(&builder->stack_location, 0);
+}
+
+void builder_deinit(struct builder *builder)
+{
+#define COLUMN_FREE(name) free(builder->name.at);
+	EACH_COLUMN(COLUMN_FREE)
+	buf_deinit(&builder->strings);
+	map_deinit(&builder->string_index);
+	map_deinit(&builder->function_index);
+	map_deinit(&builder->stack_index);
+	map_deinit(&builder->thread_index);
+}
+
+uint32_t builder_string(struct builder *builder, const char *text)
+{
+	size_t len = text ? strlen(text) : 0;
+	if (!len || builder->strings.len + len >= UINT32_MAX)
+		return 0;
+	XXH128_hash_t hash = XXH3_128bits(text, len);
+	struct map_slot *slot = map_claim(&builder->string_index, hash.high64, hash.low64);
+	if (!slot->value) {
+		slot->value = builder->strings.len;
+		buf_put(&builder->strings, text, len + 1);
+	}
+	return (uint32_t)slot->value;
+}
+
+uint32_t builder_module(struct builder *builder, const char *name, const char *path,
+			const char *stored)
+{
+	VEC_PUSH(&builder->module_name, builder_string(builder, name));
+	VEC_PUSH(&builder->module_path, builder_string(builder, path));
+	return (uint32_t)VEC_PUSH(&builder->module_stored, builder_string(builder, stored));
+}
+
+// Two static functions may share a name. Their source files tell them apart, or else their starts.
+static bool is_same_function(const struct builder *builder, uint32_t function, uint32_t file,
+			     uint64_t start)
+{
+	uint32_t known_file = builder->function_file.at[function];
+	uint64_t known_start = builder->function_start.at[function];
+	if (start && start == known_start)
+		return true;
+	return file && known_file ? file == known_file : !start || !known_start;
+}
+
+uint32_t builder_function(struct builder *builder, const struct function_info *info)
+{
+	uint32_t full = builder_string(builder, info->full);
+	uint32_t file = builder_string(builder, info->file);
+	for (uint64_t namesake = 0;; namesake++) {
+		struct map_slot *slot = map_claim(&builder->function_index,
+						  (uint64_t)info->module << 32 | full, namesake);
+		if (!slot->value) {
+			VEC_PUSH(&builder->function_name, builder_string(builder, info->name));
+			VEC_PUSH(&builder->function_full, full);
+			VEC_PUSH(&builder->function_file, file);
+			VEC_PUSH(&builder->function_module, info->module);
+			VEC_PUSH(&builder->function_kind, info->kind);
+			slot->value = 1 + VEC_PUSH(&builder->function_start, info->start);
+		}
+		uint32_t function = (uint32_t)slot->value - 1;
+		if (!is_same_function(builder, function, file, info->start))
+			continue;
+		if (!builder->function_start.at[function])
+			builder->function_start.at[function] = info->start;
+		if (!builder->function_file.at[function])
+			builder->function_file.at[function] = file;
+		return function;
+	}
+}
+
+uint32_t builder_location(struct builder *builder, uint32_t function, const char *file,
+			  uint32_t line, uint64_t address, uint32_t outer)
+{
+	VEC_PUSH(&builder->location_function, function);
+	VEC_PUSH(&builder->location_file, builder_string(builder, file));
+	VEC_PUSH(&builder->location_line, line);
+	VEC_PUSH(&builder->location_outer, outer);
+	return (uint32_t)VEC_PUSH(&builder->location_address, address);
+}
+
+uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location)
+{
+	struct map_slot *slot = map_claim(&builder->stack_index, parent, location);
+	if (!slot->value) {
+		VEC_PUSH(&builder->stack_parent, parent);
+		slot->value = VEC_PUSH(&builder->stack_location, location);
+	}
+	return (uint32_t)slot->value;
+}
+
+uint32_t builder_thread(struct builder *builder, uint32_t pid, uint32_t tid, const char *name,
+			const char *process)
+{
+	uint32_t process_name = builder_string(builder, process);
+	struct map_slot *slot =
+		map_claim(&builder->thread_index, (uint64_t)pid << 32 | tid, process_name);
+	if (!slot->value) {
+		VEC_PUSH(&builder->thread_pid, pid);
+		VEC_PUSH(&builder->thread_tid, tid);
+		VEC_PUSH(&builder->thread_name, 0);
+		slot->value = 1 + VEC_PUSH(&builder->thread_process, process_name);
+	}
+	builder->thread_name.at[slot->value - 1] = builder_string(builder, name);
+	return (uint32_t)slot->value - 1;
+}
+
+void builder_sample(struct builder *builder, uint32_t stack, uint32_t thread, uint32_t cpu,
+		    uint64_t time_us, uint64_t weight_ns)
+{
+	VEC_PUSH(&builder->sample_stack, stack);
+	VEC_PUSH(&builder->sample_thread, thread);
+	VEC_PUSH(&builder->sample_cpu, cpu);
+	VEC_PUSH(&builder->sample_time_us, time_us);
+	VEC_PUSH(&builder->sample_weight_ns, weight_ns);
+}
+
+void builder_pack(const struct builder *builder, const json_t *summary, struct buf *out)
+{
+	Pb__Profile table = PB__PROFILE__INIT;
+	SCOPED_FREE char *summary_text = mem_check(json_dumps(summary, JSON_COMPACT));
+	table.version = PROFILE_VERSION;
+	table.summary = pb_text(summary_text);
+	table.strings = pb_bytes(builder->strings.at, builder->strings.len);
+#define COLUMN_LEND(name) table.name = builder->name.at, table.n_##name = builder->name.len;
+	EACH_COLUMN(COLUMN_LEND)
+	size_t len = pb__profile__get_packed_size(&table);
+	uint8_t *start = buf_room(out, sizeof(struct digest) + len);
+	pb__profile__pack(&table, start + sizeof(struct digest));
+	struct digest digest = digest_of(start + sizeof(struct digest), len);
+	memcpy(start, digest.bytes, sizeof(digest.bytes));
+	out->len += sizeof(digest) + len;
+}

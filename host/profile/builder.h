@@ -1,0 +1,49 @@
+// Builds a profile's tables, storing each string, function and stack once.
+#pragma once
+
+#include "host/profile/profile.h"
+#include "sonde/buf.h"
+#include "sonde/map.h"
+
+struct builder {
+	struct buf strings;
+	struct u32_vec module_name, module_path, module_stored;
+	struct u32_vec function_name, function_full, function_file, function_module, function_kind;
+	struct u64_vec function_start;
+	struct u32_vec location_function, location_file, location_line, location_outer;
+	struct u64_vec location_address;
+	struct u32_vec stack_parent, stack_location;
+	struct u32_vec thread_pid, thread_tid, thread_name, thread_process;
+	struct u32_vec sample_stack, sample_thread, sample_cpu;
+	struct u64_vec sample_time_us, sample_weight_ns;
+	struct map string_index, function_index, stack_index, thread_index;
+};
+
+struct function_info {
+	const char *name, *full, *file; // `file` may be NULL
+	uint32_t module;
+	uint64_t start; // 0 for an inlined copy or a clone, which joins the function of its name
+	enum function_kind kind;
+};
+
+// Module 0, function 0 and location 0 exist from the start, and have no names.
+void builder_init(struct builder *builder);
+void builder_deinit(struct builder *builder);
+
+uint32_t builder_string(struct builder *builder, const char *text);
+uint32_t builder_module(struct builder *builder, const char *name, const char *path,
+			const char *stored);
+uint32_t builder_function(struct builder *builder, const struct function_info *info);
+uint32_t builder_location(struct builder *builder, uint32_t function, const char *file,
+			  uint32_t line, uint64_t address, uint32_t outer);
+uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location);
+
+// A thread keeps the last name that it is given.
+uint32_t builder_thread(struct builder *builder, uint32_t pid, uint32_t tid, const char *name,
+			const char *process);
+
+void builder_sample(struct builder *builder, uint32_t stack, uint32_t thread, uint32_t cpu,
+		    uint64_t time_us, uint64_t weight_ns);
+
+// Appends what profile_parse() reads: a digest, then the message.
+void builder_pack(const struct builder *builder, const json_t *summary, struct buf *out);

@@ -1,0 +1,207 @@
+// What ran, where its time went, and how far the numbers can be trusted.
+#include "host/base/text.h"
+#include "host/report/report.h"
+
+#define TOP_FUNCTIONS 10
+#define MARGIN 2
+#define LABEL_COLUMNS 10
+#define WRAP_COLUMNS 100
+
+// Breaks at spaces, on a terminal only: elsewhere a line is something to search for.
+static void put_wrapped(const struct output *output, size_t indent, const char *text)
+{
+	SCOPED_FREE char *safe = text_safe(text);
+	size_t width = output->columns ? MIN(output->columns, WRAP_COLUMNS) : SIZE_MAX;
+	size_t at = indent;
+	for (char *rest = safe; rest;) {
+		const char *word = strsep(&rest, " ");
+		size_t columns = text_columns(word);
+		if (word != safe && at + 1 + columns > width)
+			at = (size_t)fprintf(output->file, "\n%*s", (int)indent, "") - 1;
+		else if (word != safe)
+			at += (size_t)fprintf(output->file, " ");
+		fputs(word, output->file);
+		at += columns;
+	}
+	fputc('\n', output->file);
+}
+
+PRINTF_LIKE(4, 5)
+static void put_line(const struct output *output, enum style style, const char *label,
+		     const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	SCOPED_FREE char *text = str_vformat(format, args);
+	va_end(args);
+	fprintf(output->file, "%*s%s%-*s%s", MARGIN, "", output_style(output, style), LABEL_COLUMNS,
+		label, output_style(output, STYLE_PLAIN));
+	put_wrapped(output, MARGIN + LABEL_COLUMNS, text);
+}
+
+static double number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static void put_heading(const struct output *output, const json_t *summary)
+{
+	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
+	SCOPED_BUF struct buf title = { 0 };
+	SCOPED_BUF struct buf fitted = { 0 };
+	size_t i;
+	json_t *word;
+	buf_format(&title, "%s of", json_get_text(summary, "analysis"));
+	json_array_foreach(json_object_get(summary, "command"), i, word) {
+		buf_put_text(&title, " ");
+		text_put_shell_word(&title, json_is_string(word) ? json_string_value(word) : "");
+	}
+	SCOPED_FREE char *safe = text_safe(buf_text(&title));
+	text_put_fitted(&fitted, safe, output->columns ? output->columns : 200);
+	fprintf(output->file, "%s%s%s\n\n", output_style(output, STYLE_STRONG), buf_text(&fitted),
+		output_style(output, STYLE_PLAIN));
+
+	uint64_t cpus = json_get_count(target, "cpus");
+	double elapsed = number(summary, "elapsed_s");
+	double cpu_time = number(summary, "cpu_time_s");
+	bool partial = str_eq(json_get_text(summary, "status"), "partial");
+	if (*json_get_text(target, "arch"))
+		put_line(output, STYLE_FAINT, "Target", "%s: %s, Linux %s, %s CPU%s (%s)",
+			 json_get_text(target, "hostname"), json_get_text(target, "arch"),
+			 json_get_text(target, "kernel"), text_count(cpus).text,
+			 cpus == 1 ? "" : "s", json_get_text(target, "cpu"));
+	put_line(output, partial || number(summary, "exit_code") != 0 ? STYLE_ALERT : STYLE_FAINT,
+		 "Ended", "%s%s", json_get_text(summary, "stop_reason"),
+		 partial ? "; the result is partial" : "");
+	put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
+	put_line(output, STYLE_FAINT, "CPU time", "%.3f s (%.2f CPUs busy on average)", cpu_time,
+		 elapsed > 0 ? cpu_time / elapsed : 0);
+}
+
+static void put_top_functions(const struct report_request *request)
+{
+	SCOPED(table_deinit) struct table table = { 0 };
+	struct output output = request->output;
+	output.margin = MARGIN;
+	size_t rows = hotspots_table(request->profile, request->query,
+				     request->limit ? request->limit : TOP_FUNCTIONS, &table);
+	if (!rows || !json_get_count(request->profile->summary, "samples"))
+		return;
+	fputc('\n', output.file);
+	table_print_text(&table, &output);
+	if (rows > table_rows(&table))
+		fprintf(output.file, "%*s%s... and %s more%s\n", MARGIN, "",
+			output_style(&output, STYLE_FAINT),
+			text_count(rows - table_rows(&table)).text,
+			output_style(&output, STYLE_PLAIN));
+}
+
+// Rounds down, so that "100%" means all.
+static double percent(uint64_t part, uint64_t whole)
+{
+	uint64_t tenths = part * 1000 / whole;
+	return (double)tenths / 10;
+}
+
+static void put_receipt(const struct output *output, const json_t *summary)
+{
+	const json_t *stacks = json_object_get(summary, "stacks");
+	const json_t *agent = json_object_get(summary, "agent");
+	uint64_t samples = json_get_count(summary, "samples");
+	uint64_t lost = json_get_count(summary, "lost_samples");
+	fputc('\n', output->file);
+	put_line(output, lost ? STYLE_ALERT : STYLE_FAINT, "Samples",
+		 "%s, one for each %g ms of CPU time; %s lost, %s without a name",
+		 text_count(samples).text, number(summary, "sampling_interval_s") * 1000,
+		 text_count(lost).text,
+		 text_count(json_get_count(summary, "unresolved_samples")).text);
+	if (json_is_false(json_object_get(summary, "stacks_collected")))
+		put_line(output, STYLE_FAINT, "Stacks", "not collected");
+	else if (samples)
+		put_line(output, STYLE_FAINT, "Stacks", "%.1f%% complete; %s joined, %s truncated",
+			 percent(json_get_count(stacks, "complete"), samples),
+			 text_count(json_get_count(stacks, "joined")).text,
+			 text_count(json_get_count(stacks, "truncated")).text);
+	put_line(output, STYLE_FAINT, "Link", "%s received; %s of binaries fetched; agent %s",
+		 text_bytes(json_get_count(summary, "wire_bytes")).text,
+		 text_bytes(json_get_count(summary, "fetched_bytes")).text,
+		 json_get_count(summary, "uploaded_agent_bytes") ? "installed" : "was cached");
+	if (json_get_count(agent, "peak_rss_bytes"))
+		put_line(output, STYLE_FAINT, "Agent", "%.3f s of CPU time, %s of memory",
+			 number(agent, "cpu_time_s"),
+			 text_bytes(json_get_count(agent, "peak_rss_bytes")).text);
+}
+
+static void print_text(const struct report_request *request)
+{
+	const struct output *output = &request->output;
+	const json_t *summary = request->profile->summary;
+	SCOPED_BUF struct buf dir = { 0 };
+	size_t i;
+	json_t *warning;
+	put_heading(output, summary);
+	put_top_functions(request);
+	put_receipt(output, summary);
+	json_array_foreach(json_object_get(summary, "warnings"), i, warning) {
+		fputs(i ? "" : "\n", output->file);
+		put_line(output, STYLE_ALERT, "Warning", "%s",
+			 json_is_string(warning) ? json_string_value(warning) : "");
+	}
+	text_put_shell_word(&dir, request->result->dir);
+	fputc('\n', output->file);
+	put_line(output, STYLE_FAINT, "Result", "%s", request->result->dir);
+	if (json_get_count(summary, "samples"))
+		put_line(output, STYLE_FAINT, "Next", "sonde report top-down -r %s",
+			 buf_text(&dir));
+}
+
+// One row for each value, named by its path in the JSON. The summary is three levels deep.
+static void flatten(struct table *table, const char *path, json_t *value,
+		    int levels) // NOLINT(misc-no-recursion)
+{
+	const char *key;
+	size_t index;
+	json_t *child;
+	if (json_is_object(value) && levels) {
+		json_object_foreach(value, key, child) {
+			SCOPED_FREE char *below = str_format("%s%s%s", path, *path ? "." : "", key);
+			flatten(table, below, child, levels - 1);
+		}
+	} else if (json_is_array(value) && levels) {
+		json_array_foreach(value, index, child) {
+			SCOPED_FREE char *below = str_format("%s.%zu", path, index);
+			flatten(table, below, child, levels - 1);
+		}
+	} else {
+		SCOPED_FREE char *literal = mem_check(json_dumps(value, JSON_ENCODE_ANY));
+		table_add_text(table, "%s", path);
+		if (json_is_real(value))
+			table_add_text(table, "%.6f", json_real_value(value));
+		else
+			table_add_text(table, "%s",
+				       json_is_string(value) ? json_string_value(value)
+				       : json_is_null(value) ? ""
+							     : literal);
+	}
+}
+
+static struct err *print(const struct report_request *request)
+{
+	SCOPED(table_deinit) struct table table = { 0 };
+	if (request->output.format == FORMAT_TEXT) {
+		print_text(request);
+	} else if (request->output.format == FORMAT_JSON) {
+		json_dumpf(request->profile->summary, request->output.file,
+			   JSON_INDENT(2) | JSON_REAL_PRECISION(12) | JSON_ENSURE_ASCII);
+		fputc('\n', request->output.file);
+	} else {
+		table_add_column(&table, "Metric Name", CELL_TEXT, USE_ALWAYS);
+		table_add_column(&table, "Metric Value", CELL_TEXT, USE_ALWAYS);
+		flatten(&table, "", request->profile->summary, 3);
+		table_print(&table, &request->output);
+	}
+	return NULL;
+}
+
+const struct report report_summary = { "summary", "the run, its top functions and its receipt",
+				       print };

@@ -1,0 +1,114 @@
+#include "host/result/cache.h"
+
+#include <pwd.h>
+
+static char *cache_root(void)
+{
+	const char *base = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME");
+	if (base && *base == '/')
+		return str_format("%s/sonde", base);
+	const struct passwd *account = home && *home ? NULL : getpwuid(getuid());
+	return str_format("%s/.cache/sonde", account ? account->pw_dir : home ? home : "");
+}
+
+bool cache_init(struct cache *cache, const char *fallback_dir)
+{
+	SCOPED_FREE char *root = cache_root();
+	cache->binaries_dir = str_format("%s/binaries", root);
+	cache->stamps_dir = str_format("%s/stamps", root);
+	if (fs_make_dirs(cache->binaries_dir, 0700) && fs_make_dirs(cache->stamps_dir, 0700) &&
+	    access(cache->binaries_dir, W_OK) == 0)
+		return true;
+	str_replace(&cache->binaries_dir, str_dup(fallback_dir));
+	str_replace(&cache->stamps_dir, NULL);
+	return false;
+}
+
+void cache_deinit(struct cache *cache)
+{
+	free(cache->binaries_dir);
+	free(cache->stamps_dir);
+}
+
+char *cache_path(const struct cache *cache, const struct digest *digest)
+{
+	return str_format("%s/%s", cache->binaries_dir, digest_text(digest).text);
+}
+
+bool file_has_digest(const char *path, const struct digest *digest)
+{
+	struct stat status;
+	struct digest found;
+	SCOPED_FD int fd = io_open_regular(path, &status);
+	return fd >= 0 && digest_file(fd, (uint64_t)status.st_size, &found) &&
+	       digest_eq(&found, digest);
+}
+
+// Results share the entry's inode, so a change to one of them would spoil it.
+bool cache_has(const struct cache *cache, const struct digest *digest)
+{
+	SCOPED_FREE char *path = cache_path(cache, digest);
+	return file_has_digest(path, digest);
+}
+
+void cache_note_stamp(const struct cache *cache, const struct digest *stamp,
+		      const struct digest *digest)
+{
+	if (!cache->stamps_dir)
+		return;
+	SCOPED_FREE char *path = str_format("%s/%s", cache->stamps_dir, digest_text(stamp).text);
+	err_destroy(fs_replace(path, digest->bytes, sizeof(digest->bytes))); // it only saves time
+}
+
+bool cache_recall_stamp(const struct cache *cache, const struct digest *stamp,
+			struct digest *digest)
+{
+	if (!cache->stamps_dir)
+		return false;
+	SCOPED_FREE char *path = str_format("%s/%s", cache->stamps_dir, digest_text(stamp).text);
+	SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && read(fd, digest->bytes, sizeof(digest->bytes)) == sizeof(digest->bytes);
+}
+
+struct err *cache_publish(const struct cache *cache, struct draft *draft, struct digest *digest)
+{
+	if (!digest_file(draft->fd, (uint64_t)lseek(draft->fd, 0, SEEK_END), digest))
+		return err_os(errno, "read back %s", draft->path);
+	SCOPED_FREE char *path = cache_path(cache, digest);
+	return draft_publish(draft, path, 0444);
+}
+
+static struct err *draft_from(struct draft *draft, const char *dir, const char *path)
+{
+	struct stat status;
+	SCOPED_FD int fd = io_open_regular(path, &status);
+	if (fd < 0)
+		return err_os(errno, "read %s", path);
+	TRY(draft_open(draft, dir));
+	return draft_copy(draft, fd);
+}
+
+struct err *cache_import(const struct cache *cache, const char *path, struct digest *digest)
+{
+	struct stat status;
+	SCOPED_FD int fd = io_open_regular(path, &status);
+	if (fd >= 0 && digest_file(fd, (uint64_t)status.st_size, digest) &&
+	    cache_has(cache, digest))
+		return NULL;
+	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
+	TRY(draft_from(&draft, cache->binaries_dir, path));
+	return cache_publish(cache, &draft, digest);
+}
+
+struct err *cache_export(const struct cache *cache, const struct digest *digest, const char *dir,
+			 const char *name)
+{
+	SCOPED_FREE char *from = cache_path(cache, digest);
+	SCOPED_FREE char *to = str_format("%s/%s", dir, name);
+	if (link(from, to) == 0 || (errno == EEXIST && file_has_digest(to, digest)))
+		return NULL;
+	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
+	TRY(draft_from(&draft, dir, from));
+	return draft_publish(&draft, to, 0444);
+}

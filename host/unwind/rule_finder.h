@@ -1,0 +1,15 @@
+// Finds the rule for an address of a binary, from the best source that has one.
+#pragma once
+
+#include "host/binary/binary.h"
+
+struct rule_finder {
+	struct binary *binary;
+	Dwarf_CFI *eh_frame;
+};
+
+void rule_finder_init(struct rule_finder *finder, struct binary *binary);
+void rule_finder_deinit(struct rule_finder *finder);
+
+// For a return address, the rule is that of the call before it.
+struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool is_return);

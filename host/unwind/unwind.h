@@ -1,0 +1,36 @@
+// A sample's whole user stack: from its own copy, and where that ends early, joined to the rest.
+#pragma once
+
+#include "host/unwind/walk.h"
+
+enum stack_end {
+	STACK_COMPLETE, // its own copy reached the thread's first frame
+	STACK_JOINED,	// the outer frames come from a peek, or from frame pointers
+	STACK_TRUNCATED,
+	STACK_END_COUNT,
+};
+
+// What is remembered about one thread within one segment. All zeros at first.
+struct unwind_history {
+	// In peeks: when the outer frames last changed, and until when they are too restless to
+	// join.
+	unsigned changed_at, restless_until;
+	// The last join, which a run of samples usually repeats.
+	struct {
+		unsigned peek_count, evidence;
+		uint64_t sp;
+		uint32_t location;
+		bool joined;
+	} last;
+	struct walked_frames outer;
+};
+
+struct unwound {
+	enum stack_end end;
+	struct walked_frames inner;	   // innermost first
+	const struct walked_frames *outer; // the same, after those; NULL if none were joined
+	struct walked_frames scratch;
+};
+
+void unwind_sample(struct code_book *book, const struct arch *kernel, struct decoded_thread *thread,
+		   struct unwind_history *history, struct unwound *out);

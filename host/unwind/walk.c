@@ -1,0 +1,151 @@
+#include "host/unwind/walk.h"
+
+#define FRAMES_MAX (1U << 18)
+#define STACK_SWITCHES_MAX 16
+
+static struct word word_decode(const struct decoder *decoder, sieved_t sieved, uint64_t base,
+			       unsigned word_bytes)
+{
+	if (!sieved)
+		return (struct word){ WORD_UNKNOWN, 0 };
+	if (!sieved_is_code(sieved))
+		return (struct word){ WORD_ADDRESS, sieved_address(sieved, base, word_bytes) };
+	const struct decoded_code *code = &decoder->codes.at[sieved_code(sieved)];
+	if (decoder->regions.at[code->region].kind == REGION(STACK))
+		return (struct word){ WORD_ADDRESS, code->offset };
+	return (struct word){ WORD_CODE, sieved_code(sieved) };
+}
+
+bool walk_read(const struct walk *walk, struct stack_window *window, uint64_t address,
+	       struct word *word)
+{
+	sieved_t sieved;
+	if (!stack_window_read(window, address, &sieved))
+		return false;
+	*word = word_decode(walk->book->decoder, sieved, address, window->word_bytes);
+	return true;
+}
+
+bool walk_begin(struct walk *walk, struct code_book *book, const struct arch *kernel,
+		const struct decoded_thread *thread)
+{
+	const struct arch *arch =
+		thread->word_bytes == kernel->word_bytes ? kernel : kernel->narrow;
+	sieved_t pc = thread->regs[kernel->perf_pc];
+	if (!arch || !sieved_is_code(pc))
+		return false;
+	*walk = (struct walk){
+		.book = book, .arch = arch, .sp = thread->stack.start, .interrupted = true
+	};
+	for (unsigned reg = 0; reg < arch->dwarf_regs; reg++)
+		walk->regs[reg] = word_decode(
+			book->decoder,
+			thread->regs[arch->perf_of_dwarf ? arch->perf_of_dwarf[reg] : reg],
+			walk->sp, thread->word_bytes);
+	walk->regs[arch->dwarf_sp] = (struct word){ WORD_ADDRESS, walk->sp };
+	walk->site = book->site(book, sieved_code(pc), false);
+	return true;
+}
+
+enum reading {
+	READ_OK,
+	READ_BEYOND,
+	READ_POPPED,
+};
+
+struct step {
+	const struct walk *walk;
+	struct stack_window *window;
+	struct word cfa;
+	uint64_t last_slot;
+};
+
+static enum reading value_of(struct step *step, const struct rule_value *rule, struct word *out)
+{
+	struct word word = rule->base == BASE_CFA ? step->cfa : step->walk->regs[rule->base];
+	step->last_slot = 0;
+	if (word.kind != WORD_ADDRESS) {
+		*out = rule->load || rule->offset ? (struct word){ WORD_UNKNOWN, 0 } : word;
+		return READ_OK;
+	}
+	word.value += (uint64_t)rule->offset;
+	if (rule->load) {
+		step->last_slot = word.value;
+		// An epilogue's table still lists the registers that it has already popped.
+		if (word.value < step->walk->sp && step->walk->interrupted)
+			return READ_POPPED;
+		if (!walk_read(step->walk, step->window, word.value, &word))
+			return READ_BEYOND;
+		word.value += word.kind == WORD_ADDRESS ? (uint64_t)rule->after : 0;
+	}
+	*out = word;
+	return READ_OK;
+}
+
+// Callers lie further up the same stack, unless a signal moved to another. That bounds any rule.
+static bool moves_outward(const struct walk *walk, const struct rule *rule, uint64_t sp)
+{
+	if (rule->signal_frame)
+		return walk->stack_switches < STACK_SWITCHES_MAX;
+	return sp > walk->sp || (sp == walk->sp && walk->interrupted);
+}
+
+static bool step_out(struct walk *walk, struct stack_window *window, struct walked_frame *frame,
+		     enum walk_end *end)
+{
+	const struct rule *rule = walk->site.rule;
+	unsigned sp_reg = walk->arch->dwarf_sp;
+	struct step step = { walk, window };
+	struct word values[DWARF_REGS];
+	uint64_t found = 0;
+	*end = WALK_BEYOND;
+	if (value_of(&step, &rule->cfa, &step.cfa) == READ_BEYOND)
+		return false;
+	frame->slot = 0;
+	for (uint64_t rest = rule->restored; rest; rest &= rest - 1) {
+		unsigned reg = (unsigned)__builtin_ctzll(rest);
+		enum reading reading = value_of(&step, &rule->regs[reg], &values[reg]);
+		if (reading == READ_BEYOND)
+			return false;
+		found |= (uint64_t)(reading == READ_OK) << reg;
+		if (reg == rule->return_column && reading == READ_OK)
+			frame->slot = step.last_slot;
+	}
+	bool has_return = found >> rule->return_column & 1;
+	struct word pc = has_return ? values[rule->return_column] : walk->regs[rule->return_column];
+	struct word sp = found >> sp_reg & 1 ? values[sp_reg] : step.cfa;
+	*end = rule->may_be_root ? WALK_ROOT : WALK_STUCK;
+	// A frame that made a call has overwritten its link register.
+	if (pc.kind != WORD_CODE || sp.kind != WORD_ADDRESS ||
+	    (!has_return && !walk->interrupted) || !moves_outward(walk, rule, sp.value))
+		return false;
+
+	for (; found; found &= found - 1)
+		walk->regs[__builtin_ctzll(found)] = values[__builtin_ctzll(found)];
+	walk->regs[sp_reg] = sp;
+	walk->sp = sp.value;
+	walk->interrupted = rule->signal_frame;
+	walk->stack_switches += rule->signal_frame;
+	walk->site = walk->book->site(walk->book, (uint32_t)pc.value, !rule->signal_frame);
+	frame->location = walk->site.location;
+	frame->code = (uint32_t)pc.value;
+	return true;
+}
+
+enum walk_end walk_outward(struct walk *walk, struct stack_window *window,
+			   struct walked_frames *frames)
+{
+	while (frames->len < FRAMES_MAX) {
+		enum rule_kind kind = walk->site.rule->kind;
+		if (kind != RULE_STEP)
+			return kind == RULE_ROOT	   ? WALK_ROOT
+			       : kind == RULE_STACK_SWITCH ? WALK_BEYOND
+							   : WALK_STUCK;
+		struct walked_frame frame;
+		enum walk_end end;
+		if (!step_out(walk, window, &frame, &end))
+			return end;
+		VEC_PUSH(frames, frame);
+	}
+	return WALK_STUCK;
+}

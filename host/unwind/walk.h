@@ -1,0 +1,63 @@
+// Steps through the frames of one sieved stack.
+#pragma once
+
+#include "host/arch/arch.h"
+#include "proto/decoder.h"
+
+// An address of code, looked up once.
+struct site {
+	const struct rule *rule;
+	uint32_t location; // the caller's own name for it
+};
+
+// What the codes of one segment mean.
+struct code_book {
+	const struct decoder *decoder;
+	struct site (*site)(struct code_book *book, uint32_t code, bool is_return);
+};
+
+struct word {
+	enum {
+		WORD_UNKNOWN,
+		WORD_CODE,
+		WORD_ADDRESS
+	} kind;
+	uint64_t value;
+};
+
+// A walk is at one frame. It can be copied, to go on from there in more than one way.
+struct walk {
+	struct code_book *book;
+	const struct arch *arch;
+	struct word regs[DWARF_REGS];
+	uint64_t sp;
+	struct site site;
+	bool interrupted; // the frame made no call: it is the first, or a signal hit it
+	unsigned stack_switches;
+};
+
+// A frame, and where its return address was found; `slot` is 0 for one in a register.
+struct walked_frame {
+	uint32_t location, code;
+	uint64_t slot;
+};
+
+VEC_DECLARE(walked_frames, struct walked_frame);
+
+enum walk_end {
+	WALK_ROOT,
+	WALK_BEYOND, // the next frame lies outside the window, or on another stack
+	WALK_STUCK,
+};
+
+// Starts at a sample's innermost frame; false if it has no pc. `kernel` is the target's own.
+bool walk_begin(struct walk *walk, struct code_book *book, const struct arch *kernel,
+		const struct decoded_thread *thread);
+
+// Appends the callers, innermost first, and stays at the last that it found.
+enum walk_end walk_outward(struct walk *walk, struct stack_window *window,
+			   struct walked_frames *frames);
+
+// False outside the window.
+bool walk_read(const struct walk *walk, struct stack_window *window, uint64_t address,
+	       struct word *word);
