@@ -1,0 +1,74 @@
+import hashlib
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from driver import Sonde
+from lab import IS_ROOT, ROOT, Board, Server
+
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+@pytest.fixture
+def sonde(tmp_path):
+    return Sonde(tmp_path)
+
+
+@pytest.fixture
+def as_root():
+    if not IS_ROOT:
+        pytest.skip("needs root")
+
+
+@pytest.fixture
+def may_sample():
+    if PARANOID > 2 and not IS_ROOT:
+        pytest.skip(f"kernel.perf_event_paranoid is {PARANOID}, so only root may sample")
+
+
+@pytest.fixture
+def make_server(tmp_path):
+    if PARANOID > 2:
+        pytest.skip(f"kernel.perf_event_paranoid is {PARANOID}, so no ordinary user may sample")
+    if subprocess.run(["unshare", "-m" if IS_ROOT else "-rm", "true"]).returncode:
+        pytest.skip("this user may not make namespaces")
+    servers = []
+
+    def make(**settings):
+        servers.append(Server(tmp_path / f"server{len(servers)}"))
+        return servers[-1].boot(**settings)
+    yield make
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def server(make_server):
+    return make_server()
+
+
+@pytest.fixture(scope="session")
+def board(tmp_path_factory):
+    board = Board(tmp_path_factory.mktemp("board") / "arm64")
+    try:
+        yield board.boot()
+    finally:
+        board.stop()
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a file of tests/workloads, once for each set of flags, and gives the program."""
+    top = tmp_path_factory.mktemp("programs")
+
+    def compile_once(source, *flags, cc="gcc", name=None):
+        folder = top / hashlib.sha256(repr((source, flags, cc, name)).encode()).hexdigest()[:12]
+        program = folder / (name or Path(source).stem)
+        if not program.exists():
+            folder.mkdir(exist_ok=True)
+            subprocess.run([cc, "-O2", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE",
+                            ROOT / "tests/workloads" / source, *flags, "-o", program.name],
+                           cwd=folder, check=True)
+        return program
+    return compile_once

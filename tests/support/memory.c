@@ -1,0 +1,6 @@
+#include "sonde/base.h"
+
+void mem_exhausted(void)
+{
+	abort();
+}

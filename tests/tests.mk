@@ -1,0 +1,91 @@
+# The demo, the tests and the linters.
+
+.PHONY: test test-unit test-fuzz test-e2e test-sanitized fuzz lint format
+
+PYTEST ?= /usr/bin/python3 -B -m pytest
+PYTEST_FLAGS ?=
+FUZZ_SECONDS ?= 60
+
+$(BUILD)/demo/split: tests/workloads/split.c tests/workloads/work.h | $(DEPS_BUILD)
+	@mkdir -p $(@D)
+	$(call quiet,CC,$@) $(CC) -O2 -fomit-frame-pointer $< -o $@
+
+demo: $(BUILD)/sonde $(BUILD)/demo/split ## profile an example through a throw-away sshd on loopback
+	@sh tests/demo.sh $^
+
+# One set of objects, under ASan and UBSan, serves the unit tests, the fuzzers, and a second run of
+# the end-to-end tests.
+SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+$(eval $(call host_objects,sanitized,clang,$$(SANITIZE) -fsanitize=fuzzer-no-link))
+sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
+sanitized_link = $(call quiet,LINK,$@) clang $(SANITIZE) $^ $(HOST_LIBS) $(1) -o $@
+
+$(BUILD)/sanitized/sonde: $(call sanitized,$(HOST_SOURCES))
+	$(call sanitized_link)
+
+$(BUILD)/sanitized/sonde-agent: $(call sanitized,$(AGENT_SOURCES))
+	$(call sanitized_link,-Wl$(COMMA)--as-needed)
+COMMA := ,
+
+TESTED_SOURCES := $(filter-out %/main.c,$(sort $(HOST_SOURCES) $(AGENT_SOURCES))) $(wildcard tests/support/*.c)
+$(BUILD)/sanitized/libtested.a: $(call sanitized,$(TESTED_SOURCES))
+	$(call quiet,AR,$@) rm -f $@ && $(AR) rcsT $@ $^
+
+UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/sanitized/tests/%.o $(BUILD)/sanitized/libtested.a
+	@mkdir -p $(@D)
+	$(call sanitized_link,-lcmocka)
+
+$(FUZZERS): $(BUILD)/%: $(BUILD)/sanitized/tests/%.o $(BUILD)/sanitized/libtested.a
+	@mkdir -p $(@D)
+	$(call sanitized_link,-fsanitize=fuzzer)
+
+$(BUILD)/lab/arm64/kernel: tests/lab/board-files.sh cross/debian.sh | $(DEPS_BUILD)
+	$(call quiet,FETCH,$(@D)) sh $< arm64 linux-image-arm64 $(@D)
+
+TEST_PARTS := $(UNIT_TESTS) $(FUZZERS) $(BUILD)/sonde $(BUILD)/sanitized/sonde \
+	$(BUILD)/sanitized/sonde-agent $(BUILD)/lab/arm64/kernel
+
+run_unit = for test in $(UNIT_TESTS); do $$test || exit 1; done
+run_fuzz = sh tests/fuzz/run.sh $(BUILD) $(1) $(FUZZERS)
+run_e2e = BUILD=$(BUILD) $(PYTEST) -p no:cacheprovider -q -rs tests/e2e $(PYTEST_FLAGS)
+run_sanitized = SONDE=$(BUILD)/sanitized/sonde SONDE_TEST_AGENT=$(abspath $(BUILD))/sanitized/sonde-agent \
+	$(run_e2e) -m 'not unsanitized'
+
+# One recipe, so that under -j nothing compiles beside the tests that measure CPU time.
+test: $(TEST_PARTS) ## run the unit and end-to-end tests, also under ASan and UBSan
+	@$(run_unit)
+	@$(call run_fuzz,-runs=5000)
+	$(run_sanitized)
+	$(run_e2e)
+
+test-unit: $(UNIT_TESTS) ## run only the unit tests
+	@$(run_unit)
+
+test-e2e: $(BUILD)/sonde $(BUILD)/lab/arm64/kernel ## run only the end-to-end tests (PYTEST_FLAGS='-k NAME' picks some)
+	$(run_e2e)
+
+test-sanitized: $(BUILD)/sanitized/sonde $(BUILD)/sanitized/sonde-agent $(BUILD)/lab/arm64/kernel ## run those under ASan and UBSan
+	$(run_sanitized)
+
+fuzz: $(FUZZERS) $(BUILD)/sonde ## run each fuzzer for FUZZ_SECONDS
+	@$(call run_fuzz,-max_total_time=$(FUZZ_SECONDS))
+
+C_FILES := $(wildcard include/sonde/*.h proto/*.[ch] target-agent/*.[ch] host/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GEN_HEADERS) $(GEN)/agents.inc
+	@mkdir -p $(@D)
+	$(call quiet,TIDY,$<) clang-tidy --quiet $< -- $(BASE_FLAGS) -Wno-missing-prototypes 2>$@.log || { cat $@.log; exit 1; }
+	@touch $@
+
+lint: $(TIDY_STAMPS) ## run clang-format, clang-tidy, shellcheck and flake8, and check the layers
+	@clang-format --dry-run --Werror $(C_FILES)
+	shellcheck .ci/run cross/*.sh tests/*.sh tests/*/*.sh
+	flake8 --max-line-length 100 tests
+	sh tests/layers.sh
+
+format: | $(DEPS_BUILD) ## lay out the C sources
+	@clang-format -i $(C_FILES)
