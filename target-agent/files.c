@@ -197,7 +197,7 @@ static void describe(struct held_file *file, Pb__File *out)
 	out->path = pb_text(file->path);
 	PB_SET(out, size, file->size);
 	PB_SET(out, pid, file->pid);
-	PB_SET(out, modified_s, file->mtime_ns / NS_PER_S);
+	PB_SET(out, modified_ns, file->mtime_ns);
 	if (file->has_stamp)
 		PB_SET(out, stamp, pb_bytes(file->stamp.bytes, sizeof(file->stamp.bytes)));
 	if (file->build_id_bytes)
@@ -242,7 +242,9 @@ static struct held_file *kallsyms_add(struct files *files)
 	struct held_file *file = file_add(files, FILE_KIND(KALLSYMS), 0, "/proc/kallsyms");
 	SCOPED_BUF struct buf evidence = { 0 };
 	SCOPED_BUF struct buf modules = { 0 };
-	io_read_file("/proc/kallsyms", &evidence, HEAD_BYTES);
+	io_read_file("/sys/kernel/notes", &evidence, HEAD_BYTES);
+	build_id_find(file, &evidence);
+	io_read_file("/proc/kallsyms", &evidence, 2 * (size_t)HEAD_BYTES);
 	io_read_file("/proc/modules", &modules, MIB);
 	for (char *rest = buf_text(&modules); rest;) { // without the use counts, which come and go
 		const char *line = strsep(&rest, "\n");

@@ -21,7 +21,7 @@ static void file_add(struct stream *stream, const Pb__File *file)
 		.id = file->id,
 		.pid = file->pid,
 		.size = file->size,
-		.modified_s = file->modified_s,
+		.modified_ns = file->modified_ns,
 		.path = str_from(file->path.data, MIN(file->path.len, PATH_MAX_BYTES)),
 	};
 	if (file->build_id.len >= 2)

@@ -15,7 +15,7 @@ struct stream_chunk {
 struct stream_file {
 	Pb__FileKind kind;
 	uint32_t id, pid;
-	uint64_t size, modified_s;
+	uint64_t size, modified_ns;
 	char *path, *build_id; // `build_id` is in hex, or NULL
 };
 
