@@ -24,7 +24,7 @@ enum rule_kind {
 struct rule {
 	enum rule_kind kind;
 	bool signal_frame; // the caller was interrupted, so its pc is no return address
-	bool may_be_root;  // if no caller is found
+
 	bool frame_record; // there is one, although the CFA does not depend on it
 	uint8_t return_column;
 	struct rule_value cfa;

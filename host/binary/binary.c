@@ -1,7 +1,79 @@
 #include "host/binary/binary.h"
 
+#include <lzma.h>
+
 #include "host/binary/companion.h"
 #include "host/binary/plt.h"
+#include "host/binary/split_dwarf.h"
+
+#define MINI_DEBUG_MAX_BYTES (256 * MIB)
+
+// MiniDebugInfo: a small ELF file with the local symbols, packed with xz into a section.
+static void mini_debug_open(struct binary *binary)
+{
+	struct cursor packed = elf_file_section_bytes(&binary->file, ".gnu_debugdata");
+	SCOPED_BUF struct buf plain = { 0 };
+	lzma_stream xz = { .next_in = packed.at, .avail_in = packed.left };
+	if (!packed.left)
+		return;
+	lzma_ret status = lzma_stream_decoder(&xz, MINI_DEBUG_MAX_BYTES, 0);
+	while (status == LZMA_OK && plain.len < MINI_DEBUG_MAX_BYTES) {
+		xz.next_out = buf_room(&plain, xz.avail_out = 256 * KIB);
+		status = lzma_code(&xz, LZMA_FINISH);
+		plain.len = (size_t)xz.total_out;
+	}
+	lzma_end(&xz);
+	if (status == LZMA_STREAM_END)
+		err_destroy(elf_file_adopt(&binary->mini_debug, &plain));
+	if (!binary->mini_debug.elf)
+		binary->flaw = "its MiniDebugInfo is damaged";
+}
+
+static Dwarf *dwarf_open(struct elf_file *file)
+{
+	elf_file_expand_zstd(file);
+	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+}
+
+// Left to itself, libdw would look for a missing dwz or .dwo file wherever the binary says.
+static const char *dwarf_load(struct binary *binary, struct elf_file *holder)
+{
+	binary->dwarf = dwarf_open(holder);
+	if (!binary->dwarf)
+		return "its debug information is damaged";
+	if (elf_file_section(holder, ".gnu_debugaltlink", NULL)) {
+		SCOPED_FREE char *id = companion_shared_id(holder, NULL);
+		SCOPED_FREE char *dir = path_dir(binary->path);
+		SCOPED_FREE char *path = companion_shared_path(dir, id ? id : "");
+		err_destroy(elf_file_open(&binary->shared_debug, path));
+		binary->shared_dwarf =
+			binary->shared_debug.elf ? dwarf_open(&binary->shared_debug) : NULL;
+		if (!binary->shared_dwarf ||
+		    elf_file_section(&binary->shared_debug, ".gnu_debugaltlink", NULL))
+			return "the dwz file that its debug information refers to is missing";
+		dwarf_setalt(binary->dwarf, binary->shared_dwarf);
+	}
+	return split_units_redirect(binary->dwarf) ? NULL
+						   : "its split debug information is damaged";
+}
+
+static void debug_open(struct binary *binary)
+{
+	SCOPED_FREE char *debug_path = companion_debug_path(binary->path);
+	err_destroy(elf_file_open(&binary->debug, debug_path)); // most have none
+	if (!binary->debug.elf)
+		mini_debug_open(binary);
+	struct elf_file *holder =
+		elf_file_has_dwarf(&binary->debug) ? &binary->debug : &binary->file;
+	const char *flaw = elf_file_has_dwarf(holder) ? dwarf_load(binary, holder) : NULL;
+	if (flaw) {
+		binary->flaw = flaw;
+		dwarf_end(MEM_TAKE(binary->dwarf));
+	} else if (!binary->dwarf && elf_file_section(holder, ".debug_frame", NULL) &&
+		   !elf_file_section(holder, ".debug_info", NULL)) {
+		binary->dwarf = dwarf_open(holder);
+	}
+}
 
 struct err *binary_open(struct binary *binary, const char *path)
 {
@@ -11,26 +83,36 @@ struct err *binary_open(struct binary *binary, const char *path)
 		binary_close(binary);
 		return err_new(ERR_FAILED, "it has no loadable segment");
 	}
-	SCOPED_FREE char *debug_path = companion_debug_path(path);
-	err_destroy(elf_file_open(&binary->debug, debug_path)); // most have none
+	binary->path = str_dup(path);
+	if (binary->file.truncated)
+		binary->flaw =
+			"the file is cut short, or was deleted and had to be read from memory";
+	debug_open(binary);
 	symbols_add(&binary->symbols, &binary->file);
 	symbols_add(&binary->symbols, &binary->debug);
+	symbols_add(&binary->symbols, &binary->mini_debug);
 	symbols_sort(&binary->symbols);
 	plt_add_stubs(&binary->stubs, &binary->file, &binary->symbols);
 	symbols_sort(&binary->stubs);
 	frame_ranges_read(&binary->spans, &binary->file);
+	go_table_find(&binary->go, &binary->file);
 	return NULL;
 }
 
 void binary_close(struct binary *binary)
 {
+	dwarf_index_deinit(&binary->index);
 	dwarf_end(binary->dwarf);
+	dwarf_end(binary->shared_dwarf);
 	symbols_deinit(&binary->symbols);
 	symbols_deinit(&binary->stubs);
 	VEC_FREE(&binary->spans);
 	elf_file_close(&binary->file);
 	elf_file_close(&binary->debug);
-	binary->dwarf = NULL;
+	elf_file_close(&binary->shared_debug);
+	elf_file_close(&binary->mini_debug);
+	free(binary->path);
+	*binary = (struct binary){ 0 };
 }
 
 bool binary_is_stub(const struct binary *binary, uint64_t address)
@@ -40,6 +122,9 @@ bool binary_is_stub(const struct binary *binary, uint64_t address)
 
 struct symbol binary_function(const struct binary *binary, uint64_t address)
 {
+	struct go_function go;
+	if (go_table_function(&binary->go, address, &go))
+		return (struct symbol){ .start = go.start, .end = go.end, .name = go.name };
 	const struct symbol *symbol = symbols_find(&binary->stubs, address);
 	symbol = symbol ? symbol : symbols_find(&binary->symbols, address);
 	if (symbol)
@@ -49,9 +134,28 @@ struct symbol binary_function(const struct binary *binary, uint64_t address)
 	const struct code_span *span = code_spans_find(&binary->spans, address);
 	const struct symbol *label = symbols_find_label(&binary->symbols, address);
 	if (label && (span ? label->start >= span->start : binary->symbols.has_locals))
-		return (struct symbol){ label->start, span ? span->end : label->end, label->name,
-					0 };
+		return (struct symbol){ label->start, span ? span->end : label->end, label->name, 0,
+					label->is_thumb };
 	if (span)
 		return (struct symbol){ span->start, span->end, NULL, 0 };
 	return (struct symbol){ address, address + 1, NULL, 0 };
+}
+
+void binary_frames(struct binary *binary, const struct symbol *function, uint64_t address,
+		   struct source_frames *frames)
+{
+	struct go_function go;
+	frames->len = 0;
+	if (binary->dwarf && !binary_is_stub(binary, address))
+		dwarf_index_frames(&binary->index, binary->dwarf, address, frames);
+	if (!frames->len)
+		VEC_PUSH(frames, { 0 });
+	struct source_frame *first = frames->at;
+	if (frames->len == 1 && !first->file && go_table_function(&binary->go, address, &go)) {
+		go_table_line(&binary->go, &go, go.start, &first->function_file,
+			      &first->function_line);
+		go_table_line(&binary->go, &go, address, &first->file, &first->line);
+	}
+	if (function->name && !(first->name && first->name_is_best))
+		first->name = function->name;
 }

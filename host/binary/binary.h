@@ -2,16 +2,21 @@
 // link-time ones. One thread uses a binary at a time.
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include "host/binary/dwarf_index.h"
 #include "host/binary/frame_ranges.h"
+#include "host/binary/go_table.h"
 #include "host/binary/symbols.h"
 
 struct binary {
-	struct elf_file file, debug;
+	char *path;
+	struct elf_file file, debug, shared_debug, mini_debug;
 	struct symbols symbols, stubs;
 	struct code_spans spans;
-	Dwarf *dwarf; // may be NULL
+	struct go_table go;
+
+	Dwarf *dwarf, *shared_dwarf; // may be NULL
+	struct dwarf_index index;
+	const char *flaw; // why it has fewer names or lines than it should, or NULL
 };
 
 // On failure, the message completes "the file cannot be used: ...".
@@ -21,6 +26,10 @@ void binary_close(struct binary *binary);
 // The function around an address. Its name is NULL if it has none; its range is the one address
 // if not even that is known.
 struct symbol binary_function(const struct binary *binary, uint64_t address);
+
+// Replaces `frames` with at least one. The first has the name that `function` should be shown by.
+void binary_frames(struct binary *binary, const struct symbol *function, uint64_t address,
+		   struct source_frames *frames);
 
 // Whether the address is in a PLT, where nothing is on the stack yet.
 bool binary_is_stub(const struct binary *binary, uint64_t address);

@@ -143,10 +143,10 @@ static bool opens(struct elf_file *file, const char *path)
 	return !err;
 }
 
-void companions_missing(struct companions *out, const char *binaries_dir,
-			const struct digest *binary, const char *target_path)
+void companions_missing(struct companions *out, const char *binaries_dir, const char *stored_name,
+			const char *target_path)
 {
-	SCOPED_FREE char *stored = str_format("%s/%s", binaries_dir, digest_text(binary).text);
+	SCOPED_FREE char *stored = str_format("%s/%s", binaries_dir, stored_name);
 	SCOPED_FREE char *debug_path = companion_debug_path(stored);
 	SCOPED_FREE char *target_dir = path_dir(target_path);
 	SCOPED(elf_file_close) struct elf_file file = { 0 };

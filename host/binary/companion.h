@@ -3,7 +3,6 @@
 #pragma once
 
 #include "host/binary/elf_file.h"
-#include "sonde/digest.h"
 
 enum companion_kind {
 	COMPANION_DEBUG,  // its symbols and DWARF
@@ -28,8 +27,8 @@ void companions_deinit(struct companions *companions);
 
 // Appends what is lacking in `binaries_dir` for a binary that is stored there. Once its debug file
 // is stored too, that may lack more.
-void companions_missing(struct companions *out, const char *binaries_dir,
-			const struct digest *binary, const char *target_path);
+void companions_missing(struct companions *out, const char *binaries_dir, const char *stored_name,
+			const char *target_path);
 
 // NULL if the file at `path` is the one; otherwise why it is not.
 const char *companion_mismatch(const struct companion *companion, const char *path);

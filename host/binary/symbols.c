@@ -22,6 +22,7 @@ static void symbol_add(struct symbols *symbols, const struct elf_file *file, con
 		.start = start,
 		.end = in->st_size ? start + in->st_size : section.sh_addr + section.sh_size,
 		.name = name,
+		.is_thumb = start != in->st_value,
 		.binding_rank = binding == STB_GLOBAL  ? 0
 				: binding == STB_LOCAL ? 2
 						       : 1,

@@ -7,6 +7,7 @@ struct symbol {
 	uint64_t start, end;
 	const char *name; // points into an ELF file, or into `owned`
 	uint8_t binding_rank;
+	bool is_thumb;
 };
 
 VEC_DECLARE(symbol_vec, struct symbol);

@@ -80,6 +80,24 @@ static struct err *print_to(const char *path, const struct report *report,
 	return err;
 }
 
+static struct err *source_object_read(const struct arguments *arguments, struct query *query,
+				      struct report_request *request)
+{
+	const char *object = argument(arguments, OPT_SOURCE_OBJECT);
+	request->source_dirs = &arguments->values[OPT_SOURCE_SEARCH_DIR];
+	VEC_EACH(dir, request->source_dirs)
+		if (access(*dir, R_OK) != 0)
+			return err_os(errno, "search %s", *dir);
+	if (!object)
+		return NULL;
+	if (!str_starts(object, "function="))
+		return err_new(ERR_USAGE,
+			       "-source-object cannot be '%s'; write -source-object function=NAME",
+			       object);
+	request->function = strchr(object, '=') + 1;
+	return query_add_filter(query, object);
+}
+
 static struct err *view(struct invocation *invocation, const struct report *report,
 			struct output output)
 {
@@ -91,6 +109,7 @@ static struct err *view(struct invocation *invocation, const struct report *repo
 	struct report_request request = { &result, &profile, &query, .output = output,
 					  .console = invocation->console };
 	TRY(query_from_arguments(arguments, &query));
+	TRY(source_object_read(arguments, &query, &request));
 	TRY(argument_count(arguments, OPT_LIMIT, &request.limit));
 	TRY(search_init(&search, &arguments->values[OPT_SEARCH_DIR]));
 	TRY(result_open(&result, argument(arguments, OPT_RESULT_DIR)));

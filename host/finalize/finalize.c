@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include "host/finalize/debug_finder.h"
 #include "host/finalize/name_warnings.h"
 #include "host/finalize/summary.h"
 
@@ -18,7 +19,7 @@ static struct err *profile_make(const struct result *result, struct search *sear
 			       "%s holds no data that can be read; restore the result from a copy, "
 			       "or collect again",
 			       result->stream_path);
-	(void)search;
+	debug_files_find(result, &receipt, &stream, search, console, &notes);
 
 	SCOPED(builder_deinit) struct builder builder;
 	builder_init(&builder);

@@ -1,44 +1,36 @@
-// The modules of one stream: turns a region and an offset into a location and an unwind rule.
+// The modules of one stream, each opened when a sample first needs it.
 #pragma once
 
+#include "host/binary/kallsyms.h"
+#include "host/finalize/module.h"
 #include "host/finalize/stream.h"
 #include "host/profile/builder.h"
 #include "host/result/receipt.h"
-#include "host/unwind/rule_finder.h"
-#include "host/unwind/walk.h"
+#include "proto/decoder.h"
 
-struct module {
-	uint32_t id; // in the profile
-	region_kind kind;
-	char *name, *path;
-	char *problem; // why it has no names at all, or NULL
-	struct binary binary;
-	struct rule_finder rules;
-	struct map
-		functions; // of the profile, by the address of their symbol's name and their start
-	uint64_t unnamed_ns;
-};
-
+// Set the first four, and zero the rest.
 struct modules {
 	const struct result *result;
 	const struct receipt *receipt;
 	const struct stream *stream;
 	struct builder *builder;
 	VEC(struct module *) all;
-	struct map by_region, by_identity;
-	struct map sites, rules;
-	VEC(struct site) site_list;
-	VEC(struct module *) unnamed_in; // by location: its module, if it has no name
+	struct map by_region, by_identity, ids;
+	struct kallsyms kallsyms;
+	uint64_t kernel_slide; // from the vmlinux's addresses to the running kernel's
 };
 
 void modules_deinit(struct modules *modules);
 
 struct module *modules_find(struct modules *modules, const struct decoded_region *region);
 
-// `arch` is the sampled process's.
-struct site modules_site(struct modules *modules, struct module *module, const struct arch *arch,
-			 uint64_t offset, bool is_return);
+// One that is known only by its name, such as "[ext4]".
+struct module *modules_named(struct modules *modules, region_kind kind, const char *name);
 
-// A location that stands for no code, such as "[truncated]".
+// What a result calls a file that never arrived, and was found by its build id; the caller frees
+// it.
+char *modules_found_name(const char *build_id);
+
+// A location that stands for no code, such as "[truncated]". `module` may be empty.
 uint32_t modules_marker(struct modules *modules, const char *name, const char *module,
 			enum function_kind kind);

@@ -1,6 +1,8 @@
 #include "host/finalize/replay.h"
 
 #include "host/base/text.h"
+#include "host/finalize/chunk.h"
+#include "host/finalize/sites.h"
 #include "sonde/clock.h"
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
@@ -8,6 +10,7 @@
 struct replay {
 	const struct stream *stream;
 	struct modules *modules;
+	struct sites sites;
 	struct console *console;
 	struct tally *tally;
 	bool has_stacks;
@@ -33,6 +36,7 @@ struct segment {
 	struct replay *replay;
 	struct decoder decoder;
 	const struct arch *kernel, *process;
+	uint64_t time_ns; // of the sample in hand
 	VEC(struct code_sites) sites;
 	VEC(struct thread_memory) threads;
 };
@@ -41,12 +45,13 @@ static struct site site_of(struct code_book *book, uint32_t code, bool is_return
 {
 	struct segment *segment = (struct segment *)book;
 	struct site *site = &segment->sites.at[code].as[is_return];
-	if (!site->rule) {
+	if (!site->rule || site->varies) {
 		const struct decoded_code *entry = &segment->decoder.codes.at[code];
 		struct modules *modules = segment->replay->modules;
 		struct module *module =
 			modules_find(modules, &segment->decoder.regions.at[entry->region]);
-		*site = modules_site(modules, module, segment->process, entry->offset, is_return);
+		*site = sites_get(&segment->replay->sites, module, segment->process, entry->offset,
+				  is_return, segment->time_ns);
 	}
 	return *site;
 }
@@ -79,6 +84,19 @@ static enum stack_end path_add_user(struct segment *segment, struct decoded_thre
 	return unwound->end;
 }
 
+// With no names, all of the kernel is one location, and is shown once.
+static void path_add_kernel(struct segment *segment, const struct u32_vec *chain)
+{
+	struct u32_vec *path = &segment->replay->path;
+	for (size_t i = 0; i < chain->len; i++) {
+		uint32_t location =
+			site_of(&segment->book, chain->at[i], i + 1 < chain->len).location;
+		if (!i || location != VEC_LAST(path) ||
+		    segment->replay->modules->builder->location_address.at[location])
+			VEC_PUSH(path, location);
+	}
+}
+
 // The outer frames are mostly those of the thread's last sample.
 static uint32_t path_intern(struct builder *builder, struct thread_memory *memory,
 			    const struct u32_vec *path)
@@ -104,25 +122,18 @@ static void sample_add(struct segment *segment, struct decoded_thread *thread)
 	segment->process = thread->word_bytes == 4 && segment->kernel->narrow
 				   ? segment->kernel->narrow
 				   : segment->kernel;
+	segment->time_ns = thread->time_us * NS_PER_US;
 	replay->path.len = 0;
 	// Inside exec and exit there is no user stack to lose.
 	tally->stacks[thread->has_user ? path_add_user(segment, thread, memory) : STACK_COMPLETE]++;
 	segment->process = segment->kernel;
-	for (size_t i = 0; thread->in_kernel && i < thread->kernel_chain.len; i++)
-		VEC_PUSH(&replay->path, site_of(&segment->book, thread->kernel_chain.at[i],
-						i + 1 < thread->kernel_chain.len)
-						.location);
+	if (thread->in_kernel)
+		path_add_kernel(segment, &thread->kernel_chain);
 	if (!replay->path.len)
 		VEC_PUSH(&replay->path, replay->nowhere_marker);
 
 	uint64_t period_ns = segment->decoder.period_ns;
-	uint32_t leaf = VEC_LAST(&replay->path);
-	struct module *unnamed_in =
-		leaf < modules->unnamed_in.len ? modules->unnamed_in.at[leaf] : NULL;
-	if (unnamed_in) {
-		unnamed_in->unnamed_ns += period_ns;
-		tally->unresolved++;
-	}
+	tally->unresolved += !sites_land(&replay->sites, VEC_LAST(&replay->path), period_ns);
 	if (!replay->start_us)
 		replay->start_us = thread->time_us;
 	uint64_t time_us = thread->time_us - MIN(thread->time_us, replay->start_us);
@@ -137,11 +148,7 @@ static void sample_add(struct segment *segment, struct decoded_thread *thread)
 static bool chunk_load(struct segment *segment, const struct stream_chunk *chunk)
 {
 	struct decoder *decoder = &segment->decoder;
-	SCOPED_PARCEL struct parcel parcel = { 0 };
-	const Pb__FromAgent *message =
-		parcel_unpack(&parcel, &pb__from_agent__descriptor, chunk->frame_body);
-	if (!message || !decoder_load(decoder, message->record->chunk->data.data,
-				      message->record->chunk->data.len))
+	if (!chunk_decode(decoder, chunk))
 		return false;
 	segment->kernel = arch_by_name(decoder->arch);
 	while (segment->sites.len < decoder->codes.len)
@@ -198,6 +205,7 @@ void replay_stream(const struct stream *stream, struct modules *modules, struct 
 	struct replay replay = {
 		.stream = stream,
 		.modules = modules,
+		.sites.modules = modules,
 		.console = console,
 		.tally = tally,
 		.has_stacks = !begin || begin->plan->stack_bytes,
@@ -216,6 +224,7 @@ void replay_stream(const struct stream *stream, struct modules *modules, struct 
 			end++;
 		segment_replay(&replay, chunks + first, end - first);
 	}
+	sites_deinit(&replay.sites);
 	VEC_FREE(&replay.path);
 	VEC_FREE(&replay.unwound.inner);
 	VEC_FREE(&replay.unwound.scratch);

@@ -6,7 +6,7 @@
 #define EACH_COLUMN(X) \
 	X(module_name) X(module_path) X(module_stored) \
 	X(function_name) X(function_full) X(function_file) X(function_module) X(function_kind) \
-	X(function_start) \
+	X(function_start) X(function_line) X(source_path) X(source_digest) X(source_built_ns) \
 	X(location_function) X(location_file) X(location_line) X(location_outer) X(location_address) \
 	X(stack_parent) X(stack_location) \
 	X(thread_pid) X(thread_tid) X(thread_name) X(thread_process) \
@@ -81,6 +81,7 @@ uint32_t builder_function(struct builder *builder, const struct function_info *i
 			VEC_PUSH(&builder->function_file, file);
 			VEC_PUSH(&builder->function_module, info->module);
 			VEC_PUSH(&builder->function_kind, info->kind);
+			VEC_PUSH(&builder->function_line, info->line);
 			slot->value = 1 + VEC_PUSH(&builder->function_start, info->start);
 		}
 		uint32_t function = (uint32_t)slot->value - 1;
@@ -88,10 +89,20 @@ uint32_t builder_function(struct builder *builder, const struct function_info *i
 			continue;
 		if (!builder->function_start.at[function])
 			builder->function_start.at[function] = info->start;
-		if (!builder->function_file.at[function])
+		if (!builder->function_file.at[function]) {
 			builder->function_file.at[function] = file;
+			builder->function_line.at[function] = info->line;
+		}
 		return function;
 	}
+}
+
+void builder_source(struct builder *builder, const char *path, uint64_t built_ns,
+		    const char *digest)
+{
+	VEC_PUSH(&builder->source_path, builder_string(builder, path));
+	VEC_PUSH(&builder->source_digest, builder_string(builder, digest));
+	VEC_PUSH(&builder->source_built_ns, built_ns);
 }
 
 uint32_t builder_location(struct builder *builder, uint32_t function, const char *file,

@@ -10,6 +10,8 @@ struct builder {
 	struct u32_vec module_name, module_path, module_stored;
 	struct u32_vec function_name, function_full, function_file, function_module, function_kind;
 	struct u64_vec function_start;
+	struct u32_vec function_line, source_path, source_digest;
+	struct u64_vec source_built_ns;
 	struct u32_vec location_function, location_file, location_line, location_outer;
 	struct u64_vec location_address;
 	struct u32_vec stack_parent, stack_location;
@@ -21,7 +23,7 @@ struct builder {
 
 struct function_info {
 	const char *name, *full, *file; // `file` may be NULL
-	uint32_t module;
+	uint32_t module, line;
 	uint64_t start; // 0 for an inlined copy or a clone, which joins the function of its name
 	enum function_kind kind;
 };
@@ -34,6 +36,8 @@ uint32_t builder_string(struct builder *builder, const char *text);
 uint32_t builder_module(struct builder *builder, const char *name, const char *path,
 			const char *stored);
 uint32_t builder_function(struct builder *builder, const struct function_info *info);
+void builder_source(struct builder *builder, const char *path, uint64_t built_ns,
+		    const char *digest);
 uint32_t builder_location(struct builder *builder, uint32_t function, const char *file,
 			  uint32_t line, uint64_t address, uint32_t outer);
 uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location);

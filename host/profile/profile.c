@@ -37,6 +37,9 @@ static bool table_is_sound(const Pb__Profile *table)
 	       REFERS(function_file, functions, strings) &&
 	       REFERS(function_module, functions, modules) &&
 	       REFERS(function_kind, functions, FUNCTION_UNSAMPLED + 1) &&
+	       table->n_function_line == functions &&
+	       REFERS(source_path, table->n_source_built_ns, strings) &&
+	       REFERS(source_digest, table->n_source_built_ns, strings) &&
 	       all_earlier(table->location_outer, locations) &&
 	       REFERS(location_function, locations, functions) &&
 	       REFERS(location_file, locations, strings) && table->n_location_line == locations &&

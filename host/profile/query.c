@@ -10,6 +10,15 @@ void query_deinit(struct query *query)
 	VEC_FREE(&query->groups);
 }
 
+struct query query_regrouped(const struct query *query, enum grouping first, enum grouping second)
+{
+	struct query view = *query;
+	memset(&view.groups, 0, sizeof(view.groups));
+	VEC_PUSH(&view.groups, first);
+	VEC_PUSH(&view.groups, second);
+	return view;
+}
+
 bool query_groups_by(const struct query *query, enum grouping grouping)
 {
 	VEC_EACH(group, &query->groups)
@@ -60,7 +69,7 @@ struct bundle {
 
 VEC_DECLARE(bundles, struct bundle);
 
-static void cost_add(struct cost *sum, const struct cost *more)
+void cost_add(struct cost *sum, const struct cost *more)
 {
 	sum->ns += more->ns;
 	sum->spin_ns += more->spin_ns;

@@ -25,11 +25,16 @@ void query_deinit(struct query *query);
 MUST_USE struct err *query_add_groups(struct query *query, const char *list);
 MUST_USE struct err *query_add_filter(struct query *query, const char *text);
 
+// A view of the query with other groups, for one call. Only its `groups` must be freed.
+struct query query_regrouped(const struct query *query, enum grouping first, enum grouping second);
+
 bool query_groups_by(const struct query *query, enum grouping grouping);
 
 struct cost {
 	uint64_t ns, spin_ns, overhead_ns, samples;
 };
+
+void cost_add(struct cost *sum, const struct cost *more);
 
 // A row of a list, or a node of a tree.
 struct node {

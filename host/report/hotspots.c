@@ -1,5 +1,5 @@
 // Where the time is spent, hottest first.
-#include "host/report/report.h"
+#include "host/report/annotate.h"
 
 // Which columns follow the times, so that rows of equal names can be told apart.
 struct details {
@@ -30,10 +30,7 @@ static void columns_add(struct table *table, const struct query *query, struct d
 		table_add_column(table, grouping_title(*group),
 				 *group == GROUP_SOURCE_LINE ? CELL_NUMERAL : CELL_TEXT,
 				 USE_ALWAYS);
-	table_add_column(table, "CPU Time", CELL_TIME, USE_WITH_SHARE);
-	table_add_column(table, "CPU Time:Effective Time", CELL_TIME, USE_DATA_ONLY);
-	table_add_column(table, "CPU Time:Spin Time", CELL_TIME, USE_DATA_ONLY);
-	table_add_column(table, "CPU Time:Overhead Time", CELL_TIME, USE_DATA_ONLY);
+	time_columns_add(table);
 	if (details.file)
 		table_add_column(table, "Source File", CELL_TEXT, USE_ALWAYS);
 	if (details.module)
@@ -70,10 +67,7 @@ static void row_add(struct table *table, const struct profile *profile, const st
 		label_add(table, profile, GROUP_FUNCTION, row->subject);
 	VEC_EACH(group, &query->groups)
 		label_add(table, profile, *group, row->subject);
-	table_add_time(table, row->self.ns);
-	table_add_time(table, row->self.ns - row->self.spin_ns - row->self.overhead_ns);
-	table_add_time(table, row->self.spin_ns);
-	table_add_time(table, row->self.overhead_ns);
+	time_cells_add(table, &row->self);
 	if (details.file)
 		label_add(table, profile, GROUP_SOURCE_FILE, row->subject);
 	if (details.module)
@@ -108,9 +102,15 @@ size_t hotspots_table(const struct profile *profile, const struct query *query, 
 
 static struct err *print(const struct report_request *request)
 {
+	const struct query *query = request->query;
 	SCOPED(table_deinit) struct table table = { 0 };
-	if (!hotspots_table(request->profile, request->query, request->limit, &table) &&
-	    request->query->filters.len)
+	if (request->function && query_groups_by(query, GROUP_ADDRESS))
+		TRY(annotate_assembly(request, &table));
+	else if (request->function &&
+		 (!query->groups.len || query_groups_by(query, GROUP_SOURCE_LINE)))
+		TRY(annotate_source(request, &table));
+	else if (!hotspots_table(request->profile, query, request->limit, &table) &&
+		 query->filters.len)
 		console_note(
 			request->console,
 			"no sample passes the filter; -group-by with its column lists the values");

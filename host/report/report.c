@@ -20,6 +20,22 @@ struct err *report_find(const struct report *const *list, const char *what, cons
 	return nearest_error(what, name, &names);
 }
 
+void time_columns_add(struct table *table)
+{
+	table_add_column(table, "CPU Time", CELL_TIME, USE_WITH_SHARE);
+	table_add_column(table, "CPU Time:Effective Time", CELL_TIME, USE_DATA_ONLY);
+	table_add_column(table, "CPU Time:Spin Time", CELL_TIME, USE_DATA_ONLY);
+	table_add_column(table, "CPU Time:Overhead Time", CELL_TIME, USE_DATA_ONLY);
+}
+
+void time_cells_add(struct table *table, const struct cost *cost)
+{
+	table_add_time(table, cost->ns);
+	table_add_time(table, cost->ns - cost->spin_ns - cost->overhead_ns);
+	table_add_time(table, cost->spin_ns);
+	table_add_time(table, cost->overhead_ns);
+}
+
 static bool has_column(const struct table *table, const char *title, size_t among)
 {
 	for (size_t i = 0; i < among; i++)

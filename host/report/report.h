@@ -14,6 +14,8 @@ struct report_request {
 	size_t limit; // of rows; 0 for the report's own default
 	struct output output;
 	struct console *console;
+	const char *function; // from -source-object, or NULL; the query is filtered to it
+	const struct str_vec *source_dirs; // may be NULL
 };
 
 struct report {
@@ -33,6 +35,10 @@ MUST_USE struct err *report_find(const struct report *const *list, const char *w
 // Fills a table as `report hotspots` does; gives how many rows there are before the limit.
 size_t hotspots_table(const struct profile *profile, const struct query *query, size_t limit,
 		      struct table *table);
+
+// The four columns of CPU time.
+void time_columns_add(struct table *table);
+void time_cells_add(struct table *table, const struct cost *cost);
 
 // The four columns that describe a function.
 void function_columns_add(struct table *table);

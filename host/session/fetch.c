@@ -85,7 +85,8 @@ static void companions_seek(struct fetcher *fetcher, uint32_t owner, const char 
 			    const struct digest *digest)
 {
 	SCOPED(companions_deinit) struct companions missing = { 0 };
-	companions_missing(&missing, fetcher->context.result->binaries_dir, digest, path);
+	companions_missing(&missing, fetcher->context.result->binaries_dir,
+			   digest_text(digest).text, path);
 	VEC_EACH(companion, &missing) {
 		if (!companion->paths.len ||
 		    !first_time(fetcher, companion->name, strlen(companion->name)))

@@ -1,6 +1,7 @@
 #include "host/unwind/rule_finder.h"
 
 #include "host/unwind/cfi.h"
+#include "host/unwind/exidx.h"
 
 #define ENTRY_CODE_BYTES 128
 
@@ -8,16 +9,19 @@ void rule_finder_init(struct rule_finder *finder, struct binary *binary)
 {
 	*finder = (struct rule_finder){ .binary = binary,
 					.eh_frame = dwarf_getcfi_elf(binary->file.elf) };
+	code_reader_init(&finder->reader, &binary->file);
 }
 
 void rule_finder_deinit(struct rule_finder *finder)
 {
 	dwarf_cfi_end(finder->eh_frame);
+	code_reader_deinit(&finder->reader);
 }
 
 // The dynamic loader's entry code does not say that it is the first frame. Old linkers gave plain
 // libraries an entry point too, which means nothing.
-static bool is_entry_code(const struct binary *binary, uint64_t address)
+static bool is_entry_code(const struct binary *binary, uint64_t address,
+			  const struct symbol *function)
 {
 	const struct elf_file *file = &binary->file;
 	GElf_Phdr interpreter;
@@ -26,7 +30,39 @@ static bool is_entry_code(const struct binary *binary, uint64_t address)
 	    (elf_file_dynamic(file, DT_NEEDED) && !elf_file_segment(file, PT_INTERP, &interpreter)))
 		return false;
 	const struct code_span *span = code_spans_find(&binary->spans, entry);
-	return span ? address < span->end : !code_spans_find(&binary->spans, address);
+	if (span)
+		return address < span->end;
+	return function->name ? strstr(function->name, "_start") != NULL
+			      : !code_spans_find(&binary->spans, address);
+}
+
+// The scheduler's stack begins at mcall and morestack; the other switches keep the frame chain.
+static struct rule go_rule(const struct binary *binary, const struct go_function *function,
+			   uint64_t address)
+{
+	const struct arch *arch = binary->file.arch;
+	int32_t frame_bytes;
+	if (function->is_top_frame || str_eq(function->name, "runtime.goexit") ||
+	    str_eq(function->name, "runtime.mcall") || str_eq(function->name, "runtime.morestack"))
+		return (struct rule){ .kind = RULE_ROOT };
+	if (function->writes_sp)
+		return (struct rule){ .kind = RULE_STACK_SWITCH };
+	if (!go_table_frame_bytes(&binary->go, function, address, &frame_bytes) ||
+	    frame_bytes > INT32_MAX / 2)
+		return (struct rule){ .kind = RULE_NONE };
+	struct rule rule = arch_entry_rule(arch);
+	rule.cfa.offset += frame_bytes;
+	if (frame_bytes && arch->has_link_register)
+		rule_saved_at(&rule, arch->dwarf_return, -frame_bytes);
+	rule.frame_record = frame_bytes && arch->word_bytes == 8;
+	return rule;
+}
+
+// V8's builtins run in the frame of the JavaScript function that they serve, or build one like it.
+static bool is_runtime_stub(const struct symbol *function)
+{
+	return function->name && (str_starts(function->name, "Builtins_") ||
+				  str_starts(function->name, "v8_Default_embedded_blob"));
 }
 
 struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool is_return)
@@ -34,6 +70,7 @@ struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool 
 	struct binary *binary = finder->binary;
 	const struct arch *arch = binary->file.arch;
 	struct rule rule = { .kind = RULE_NONE };
+	struct go_function go;
 	if (!arch)
 		return rule;
 	if (arch->signal_rule &&
@@ -41,12 +78,23 @@ struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool 
 		rule.signal_frame = true;
 		return rule;
 	}
-	address -= is_return;
-	if (is_entry_code(binary, address))
+	uint64_t within = address - is_return;
+	if (go_table_function(&binary->go, within, &go))
+		return go_rule(binary, &go, within);
+	struct symbol function = binary_function(binary, within);
+	if (is_entry_code(binary, within, &function))
 		return (struct rule){ .kind = RULE_ROOT };
-	if (cfi_rule(finder->eh_frame, arch, address, &rule))
+
+	bool covered =
+		cfi_rule(finder->eh_frame, arch, within, &rule) ||
+		(binary->dwarf && cfi_rule(dwarf_getcfi(binary->dwarf), arch, within, &rule));
+	if (covered && rule.kind != RULE_NONE)
 		return rule;
-	if (binary_is_stub(binary, address))
+	if (binary_is_stub(binary, within))
 		return arch_entry_rule(arch);
-	return arch_frame_pointer_rule(arch);
+	if (exidx_rule(&binary->file, within, &rule) ||
+	    (!is_runtime_stub(&function) &&
+	     code_reader_rule(&finder->reader, &function, address, is_return, &rule)))
+		return rule;
+	return covered ? (struct rule){ .kind = RULE_NONE } : arch_frame_pointer_rule(arch);
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "host/binary/binary.h"
+#include "host/unwind/code_reader.h"
 
 struct rule_finder {
 	struct binary *binary;
 	Dwarf_CFI *eh_frame;
+	struct code_reader reader;
 };
 
 void rule_finder_init(struct rule_finder *finder, struct binary *binary);

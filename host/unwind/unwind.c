@@ -86,31 +86,32 @@ static bool join_by_peeks(const struct walk *cut, struct decoded_thread *thread,
 // Whether a function keeps a frame record, so that the kernel's walk did not step over its caller.
 static bool keeps_frame_record(const struct arch *arch, const struct rule *rule)
 {
-	const struct rule_value *fp = &rule->regs[arch->dwarf_fp];
-	if (rule->kind != RULE_STEP || !(rule->restored >> arch->dwarf_fp & 1) ||
-	    !(rule->restored >> rule->return_column & 1))
-		return rule->kind == RULE_STACK_SWITCH;
-	return (rule->cfa.base == arch->dwarf_fp || arch->has_link_register ||
-		rule->frame_record) &&
-	       fp->offset + (int32_t)arch->word_bytes == rule->regs[rule->return_column].offset;
+	if (rule->kind == RULE_STACK_SWITCH || rule->frame_record)
+		return true;
+	return rule->kind == RULE_STEP &&
+	       rule->restored >> arch->dwarf_fp & rule->restored >> rule->return_column & 1 &&
+	       (rule->cfa.base == arch->dwarf_fp || arch->has_link_register) &&
+	       (int64_t)rule->regs[arch->dwarf_fp].offset + arch->word_bytes ==
+		       rule->regs[rule->return_column].offset;
 }
 
-// How many entries of the kernel's chain the walk has already passed; false if it cannot tell.
-static bool chain_position(const struct walk *first, struct decoded_thread *thread,
-			   uint64_t last_slot, size_t *passed)
+// How many entries of the kernel's chain the walk has passed: one for each record below its sp.
+// False if the chain does not lead to the frame at which the walk was cut.
+static bool chain_position(const struct walk *first, const struct walk *cut,
+			   struct decoded_thread *thread, size_t *passed)
 {
 	struct word link = first->regs[first->arch->dwarf_fp];
-	for (*passed = 0; last_slot; ++*passed) {
-		if (link.kind != WORD_ADDRESS || *passed >= thread->user_chain.len)
+	struct word own = cut->regs[cut->arch->dwarf_fp];
+	for (*passed = 0;
+	     link.kind == WORD_ADDRESS && link.value >= first->sp && link.value < cut->sp;
+	     ++*passed)
+		if (*passed >= thread->user_chain.len ||
+		    !walk_read(first, &thread->stack, link.value, &link))
 			return false;
-		if (link.value + first->arch->word_bytes == last_slot) {
-			++*passed;
-			break;
-		}
-		if (!walk_read(first, &thread->stack, link.value, &link))
-			return false;
-	}
-	return true;
+	const struct rule *rule = cut->site.rule;
+	return rule->kind == RULE_STACK_SWITCH ||
+	       (rule->frame_record && link.kind == WORD_ADDRESS) ||
+	       (link.kind == WORD_ADDRESS && own.kind == WORD_ADDRESS && link.value == own.value);
 }
 
 // Appends what the kernel found by following frame pointers. True if that reaches the root.
@@ -119,8 +120,7 @@ static bool join_by_chain(const struct walk *first, const struct walk *cut,
 {
 	size_t passed;
 	out->scratch.len = 0;
-	if (!cut->arch->has_frame_records ||
-	    !chain_position(first, thread, VEC_LAST(&out->inner).slot, &passed))
+	if (!cut->arch->has_frame_records || !chain_position(first, cut, thread, &passed))
 		return false;
 	struct site site = cut->site;
 	for (size_t left = thread->user_chain.len - passed;

@@ -114,7 +114,7 @@ static bool step_out(struct walk *walk, struct stack_window *window, struct walk
 	bool has_return = found >> rule->return_column & 1;
 	struct word pc = has_return ? values[rule->return_column] : walk->regs[rule->return_column];
 	struct word sp = found >> sp_reg & 1 ? values[sp_reg] : step.cfa;
-	*end = rule->may_be_root ? WALK_ROOT : WALK_STUCK;
+	*end = WALK_STUCK;
 	// A frame that made a call has overwritten its link register.
 	if (pc.kind != WORD_CODE || sp.kind != WORD_ADDRESS ||
 	    (!has_return && !walk->interrupted) || !moves_outward(walk, rule, sp.value))

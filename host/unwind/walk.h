@@ -8,6 +8,7 @@
 struct site {
 	const struct rule *rule;
 	uint32_t location; // the caller's own name for it
+	bool varies;	   // with time, so that it must be looked up for each sample
 };
 
 // What the codes of one segment mean.

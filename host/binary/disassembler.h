@@ -1,0 +1,19 @@
+// Capstone, set up for a binary's architecture.
+#pragma once
+
+#include <capstone/capstone.h>
+
+#include "host/binary/elf_file.h"
+
+struct disassembler {
+	csh handle;
+	cs_insn *instruction;
+	const struct elf_file *file;
+};
+
+// False if capstone lacks the architecture; the disassembler is then empty.
+bool disassembler_init(struct disassembler *disassembler, const struct elf_file *file, bool thumb);
+void disassembler_deinit(struct disassembler *disassembler);
+
+// The instruction at an address, valid until the next call; NULL if capstone does not know it.
+const cs_insn *disassembler_at(struct disassembler *disassembler, uint64_t address);

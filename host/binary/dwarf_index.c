@@ -1,0 +1,158 @@
+#include "host/binary/dwarf_index.h"
+
+#include <dwarf.h>
+
+#define DIE_DEPTH_MAX 1024
+#define OVERLAPS_MAX 4096
+
+static void scope_add(struct die_scope *parent, Dwarf_Die *die)
+{
+	Dwarf_Addr base;
+	Dwarf_Addr start;
+	Dwarf_Addr end;
+	size_t before = parent->ranges.len;
+	// The linker leaves code that it discarded at 0 or 1.
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start > 1 && end > start)
+			VEC_PUSH(&parent->ranges, { start, end, 0, (uint32_t)parent->inner.len });
+	if (parent->ranges.len > before)
+		VEC_PUSH(&parent->inner, { .die = *die });
+}
+
+// Adds every DIE with the tag, in pre-order. What belongs to a nested function is not inlined here.
+static void scope_gather(struct die_scope *scope, Dwarf_Die root, int tag)
+{
+	VEC(Dwarf_Die) path = { 0 };
+	Dwarf_Die die;
+	bool more = dwarf_child(&root, &die) == 0;
+	while (more) {
+		int found = dwarf_tag(&die);
+		Dwarf_Die child;
+		if (found == tag)
+			scope_add(scope, &die);
+		if ((tag == DW_TAG_subprogram || found != DW_TAG_subprogram) &&
+		    path.len < DIE_DEPTH_MAX && dwarf_child(&die, &child) == 0) {
+			VEC_PUSH(&path, die);
+			die = child;
+			continue;
+		}
+		while (!(more = dwarf_siblingof(&die, &child) == 0) && path.len)
+			die = path.at[--path.len];
+		die = child;
+	}
+	VEC_FREE(&path);
+}
+
+static int range_compare(const void *left, const void *right)
+{
+	const struct die_range *a = left;
+	const struct die_range *b = right;
+	return a->start != b->start ? ORDER(a->start, b->start) : ORDER(b->owner, a->owner);
+}
+
+static void ranges_sort(struct die_ranges *ranges)
+{
+	uint64_t reach = 0;
+	VEC_SORT(ranges, range_compare);
+	VEC_EACH(range, ranges)
+		range->reach = reach = MAX(reach, range->end);
+}
+
+// Of overlapping ranges, the one that starts last; of equal ones, the first that was declared.
+static struct die_scope *scope_find(struct die_scope *scope, uint64_t address)
+{
+	size_t at = VEC_COUNT_UP_TO(&scope->ranges, start, address);
+	for (size_t steps = 0; at-- && scope->ranges.at[at].reach > address && steps < OVERLAPS_MAX;
+	     steps++)
+		if (address < scope->ranges.at[at].end)
+			return &scope->inner.at[scope->ranges.at[at].owner];
+	return NULL;
+}
+
+static struct die_scope *unit_find(struct dwarf_index *index, Dwarf *dwarf, uint64_t address)
+{
+	Dwarf_Die die;
+	if (!index->units.is_read) {
+		for (Dwarf_CU *unit = NULL;
+		     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+			scope_add(&index->units, &die);
+		ranges_sort(&index->units.ranges);
+		index->units.is_read = true;
+	}
+	return scope_find(&index->units, address);
+}
+
+static struct die_scope *function_find(struct die_scope *unit, uint64_t address)
+{
+	if (!unit->is_read) {
+		Dwarf_Die split = { 0 };
+		uint8_t type = 0;
+		dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+		scope_gather(unit, type == DW_UT_skeleton && split.addr ? split : unit->die,
+			     DW_TAG_subprogram);
+		ranges_sort(&unit->ranges);
+		unit->is_read = true;
+	}
+	struct die_scope *function = scope_find(unit, address);
+	if (function && !function->is_read) {
+		scope_gather(function, function->die, DW_TAG_inlined_subroutine);
+		function->is_read = true;
+	}
+	return function;
+}
+
+static void inlined_add(struct dwarf_index *index, Dwarf_Die *call, struct source_frames *frames)
+{
+	Dwarf_Attribute attribute;
+	struct source_frame frame = { 0 };
+	VEC_LAST(frames).file =
+		dwarf_names_file(&index->names, dwarf_attr(call, DW_AT_call_file, &attribute));
+	VEC_LAST(frames).line = dwarf_number(dwarf_attr(call, DW_AT_call_line, &attribute));
+	dwarf_names_describe(&index->names, call, &frame);
+	VEC_PUSH(frames, frame);
+}
+
+void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
+			struct source_frames *frames)
+{
+	struct die_scope *unit = unit_find(index, dwarf, address);
+	if (!unit)
+		return;
+	struct die_scope *function = function_find(unit, address);
+	VEC_PUSH(frames, { 0 });
+	if (function) {
+		dwarf_names_describe(&index->names, &function->die, &VEC_LAST(frames));
+		uint32_t last_owner = UINT32_MAX;
+		VEC_EACH(range, &function->ranges) {
+			if (address < range->start || address >= range->end ||
+			    range->owner == last_owner || frames->len >= DIE_DEPTH_MAX)
+				continue;
+			last_owner = range->owner;
+			inlined_add(index, &function->inner.at[range->owner].die, frames);
+		}
+	}
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+	int line = 0;
+	if (row && dwarf_lineno(row, &line) == 0) {
+		VEC_LAST(frames).file =
+			dwarf_names_path(&index->names, &unit->die, dwarf_linesrc(row, NULL, NULL));
+		VEC_LAST(frames).line = (uint32_t)line;
+	}
+}
+
+static void scope_free(struct die_scope *scope)
+{
+	VEC_FREE(&scope->ranges);
+	VEC_FREE(&scope->inner);
+}
+
+void dwarf_index_deinit(struct dwarf_index *index)
+{
+	VEC_EACH(unit, &index->units.inner) {
+		VEC_EACH(function, &unit->inner)
+			scope_free(function);
+		scope_free(unit);
+	}
+	scope_free(&index->units);
+	dwarf_names_deinit(&index->names);
+}

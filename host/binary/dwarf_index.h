@@ -1,0 +1,33 @@
+// Lines and inlined frames from DWARF. It reads a unit, and then a function, only when an address
+// falls into it. libdw's own lookup needs .debug_aranges, which clang leaves out.
+#pragma once
+
+#include "host/binary/dwarf_names.h"
+
+// A range of addresses, and whose it is.
+struct die_range {
+	uint64_t start, end;
+	uint64_t reach; // the furthest end of this and all earlier ones, once sorted
+	uint32_t owner;
+};
+
+VEC_DECLARE(die_ranges, struct die_range);
+
+// A unit, with its functions; or a function, with its inlined calls in pre-order.
+struct die_scope {
+	Dwarf_Die die;
+	bool is_read;
+	struct die_ranges ranges; // of `inner`
+	VEC(struct die_scope) inner;
+};
+
+// All zeros is empty.
+struct dwarf_index {
+	struct die_scope units;
+	struct dwarf_names names;
+};
+
+// Appends the frames at an address; none if the DWARF does not cover it.
+void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
+			struct source_frames *frames);
+void dwarf_index_deinit(struct dwarf_index *index);

@@ -1,0 +1,142 @@
+#include "host/binary/dwarf_names.h"
+
+#include <dwarf.h>
+
+#include "sonde/buf.h"
+
+#define ORIGIN_HOPS_MAX 8
+#define SCOPE_DEPTH_MAX 64
+
+void dwarf_names_deinit(struct dwarf_names *names)
+{
+	MAP_EACH(slot, &names->made)
+		free(slot->pointer);
+	map_deinit(&names->made);
+}
+
+uint32_t dwarf_number(Dwarf_Attribute *attribute)
+{
+	Dwarf_Word value = 0;
+	return attribute && dwarf_formudata(attribute, &value) == 0 ? (uint32_t)value : 0;
+}
+
+const char *dwarf_names_path(struct dwarf_names *names, Dwarf_Die *unit, const char *file)
+{
+	Dwarf_Attribute attribute;
+	const char *dir =
+		file && *file != '/'
+			? dwarf_formstring(dwarf_attr_integrate(unit, DW_AT_comp_dir, &attribute))
+			: NULL;
+	// libdw has already joined the names that are directly in a relative build folder.
+	if (!dir || (str_starts(file, dir) && file[strlen(dir)] == '/'))
+		return file;
+	struct map_slot *slot = map_claim(&names->made, (uintptr_t)file, 1);
+	if (!slot->pointer)
+		slot->pointer = str_format("%s/%s", dir, str_starts(file, "./") ? file + 2 : file);
+	return slot->pointer;
+}
+
+// The attribute's own unit has the file table, which with LTO or dwz is not the DIE's.
+const char *dwarf_names_file(struct dwarf_names *names, Dwarf_Attribute *attribute)
+{
+	Dwarf_Die unit;
+	Dwarf_Files *files;
+	Dwarf_Half version;
+	size_t count;
+	uint32_t index = dwarf_number(attribute);
+	if (!attribute ||
+	    !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, &count) != 0 ||
+	    index >= count)
+		return NULL;
+	return dwarf_names_path(names, &unit, dwarf_filesrc(files, index, NULL, NULL));
+}
+
+// The DIE that stands where the source has the function: inside its namespace, class or module.
+static Dwarf_Die declaration_of(Dwarf_Die die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die next;
+	for (int hops = 0; hops < ORIGIN_HOPS_MAX; hops++) {
+		if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute),
+				       &next) &&
+		    !dwarf_formref_die(dwarf_attr(&die, DW_AT_specification, &attribute), &next))
+			break;
+		die = next;
+	}
+	return die;
+}
+
+static void scope_put(struct buf *out, Dwarf_Die *scope)
+{
+	const char *name = dwarf_diename(scope);
+	int tag = dwarf_tag(scope);
+	if (tag == DW_TAG_namespace)
+		buf_format(out, "%s::", name ? name : "(anonymous namespace)");
+	else if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
+		 tag == DW_TAG_union_type)
+		buf_format(out, "%s::", name ? name : "{lambda}");
+	else if (name && (tag == DW_TAG_module || tag == DW_TAG_subprogram))
+		buf_format(out, "%s::", name);
+}
+
+// DIEs have no link to their parent. Offsets grow, so one child at each level holds the target.
+static char *name_qualified(Dwarf_Die *declaration, const char *name)
+{
+	struct buf out = { 0 };
+	Dwarf_Off target = dwarf_dieoffset(declaration);
+	Dwarf_Die scope;
+	Dwarf_Die next;
+	dwarf_diecu(declaration, &scope, NULL, NULL);
+	for (int depth = 0; depth < SCOPE_DEPTH_MAX && dwarf_child(&scope, &scope) == 0; depth++) {
+		while (dwarf_siblingof(&scope, &next) == 0 && dwarf_dieoffset(&next) <= target)
+			scope = next;
+		if (dwarf_dieoffset(&scope) >= target)
+			break;
+		scope_put(&out, &scope);
+	}
+	buf_put_text(&out, name);
+	return buf_take_text(&out);
+}
+
+static bool is_fortran(int language)
+{
+	return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+	       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+	       language == DW_LANG_Fortran08;
+}
+
+static bool is_flat(int language)
+{
+	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+	       language == DW_LANG_C11 || language == DW_LANG_Go;
+}
+
+void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
+			  struct source_frame *frame)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die declaration = declaration_of(*function);
+	Dwarf_Die unit;
+	int language = dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+	frame->function_file = dwarf_names_file(
+		names, dwarf_attr_integrate(function, DW_AT_decl_file, &attribute));
+	frame->function_line =
+		dwarf_number(dwarf_attr_integrate(function, DW_AT_decl_line, &attribute));
+	frame->name_is_best = is_fortran(language);
+	frame->name =
+		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+	if (!frame->name)
+		frame->name = dwarf_formstring(
+			dwarf_attr_integrate(function, DW_AT_MIPS_linkage_name, &attribute));
+	// In C, a linkage name is an assembler's alias, such as __GI_memcpy.
+	if (frame->name && (str_starts(frame->name, "_Z") || str_starts(frame->name, "_R")))
+		return;
+	frame->name = dwarf_diename(function);
+	if (!frame->name || is_flat(language))
+		return;
+	struct map_slot *slot = map_claim(&names->made, (uintptr_t)declaration.addr, 0);
+	if (!slot->pointer)
+		slot->pointer = name_qualified(&declaration, frame->name);
+	frame->name = slot->pointer;
+}

@@ -1,0 +1,15 @@
+// What a line table says about an address: the function, and each one inlined into it there.
+#pragma once
+
+#include "sonde/vec.h"
+
+// The strings last as long as the table that they came from. Any of them may be NULL.
+struct source_frame {
+	const char *name; // mangled, where the language has that
+	const char *file, *function_file;
+	uint32_t line, function_line;
+	bool name_is_best; // better than the symbol's, as in Fortran
+};
+
+// Outermost first. An outer frame's file and line are those of its call.
+VEC_DECLARE(source_frames, struct source_frame);

@@ -1,0 +1,11 @@
+// One function's time, beside its source or its instructions.
+#pragma once
+
+#include "host/report/report.h"
+
+MUST_USE struct err *annotate_source(const struct report_request *request, struct table *table);
+MUST_USE struct err *annotate_assembly(const struct report_request *request, struct table *table);
+
+// The function's rows by `grouping`, and the table's total. It fails if there are none.
+MUST_USE struct err *annotate_rows(const struct report_request *request, enum grouping grouping,
+				   struct nodes *rows, struct table *table);

@@ -1,0 +1,147 @@
+// A function's instructions, each with its time.
+#include <inttypes.h>
+
+#include "host/binary/binary.h"
+#include "host/binary/demangle.h"
+#include "host/binary/disassembler.h"
+#include "host/report/annotate.h"
+
+#define FUNCTION_MAX_BYTES (4 * MIB)
+
+struct listing {
+	const struct report_request *request;
+	struct table *table;
+	struct nodes rows;
+	struct map pending; // row + 1, by module and address, until it is printed
+	struct source_frames frames;
+};
+
+static void row_add(struct listing *listing, uint32_t module, uint64_t address, uint32_t line,
+		    const char *text)
+{
+	uint64_t row = map_get(&listing->pending, module, address);
+	map_remove(&listing->pending, module, address);
+	table_add_text(listing->table, "0x%" PRIx64, address);
+	table_add_text(listing->table, "%.0u", line);
+	table_add_text(listing->table, "%s", text);
+	time_cells_add(listing->table, row ? &listing->rows.at[row - 1].self : &(struct cost){ 0 });
+}
+
+// A jump or call to another function gets that one's name.
+static char *instruction_text(const struct binary *binary, const struct symbol *function,
+			      const cs_insn *instruction)
+{
+	const char *operand = instruction->op_str + (*instruction->op_str == '#');
+	char *end;
+	uint64_t target = strtoull(operand, &end, 16);
+	struct symbol callee =
+		str_starts(operand, "0x") && !*end && strchr("bcj", *instruction->mnemonic)
+			? binary_function(binary, target)
+			: *function;
+	if (!callee.name || callee.start == function->start)
+		return str_format("%s%s%s", instruction->mnemonic, *operand ? " " : "",
+				  instruction->op_str);
+	SCOPED(plain_name_deinit) struct plain_name name;
+	plain_name_init(&name, callee.name);
+	return str_format("%s %s <%s>", instruction->mnemonic, instruction->op_str, name.brief);
+}
+
+// The line in the function that was asked for, which may be inlined here, or have others inlined.
+static uint32_t line_at(struct listing *listing, struct binary *binary,
+			const struct symbol *function, uint64_t address, uint32_t declared)
+{
+	binary_frames(binary, function, address, &listing->frames);
+	VEC_EACH(frame, &listing->frames)
+		if (frame->function_line == declared)
+			return frame->line;
+	return 0;
+}
+
+// Where capstone does not know an instruction, its length is unknown too, and the next sampled
+// address is the only sure place to go on from.
+static uint64_t resume_at(const struct listing *listing, const struct binary *binary,
+			  const struct symbol *function, uint32_t module, uint64_t address)
+{
+	if (binary->file.arch && binary->file.arch->has_link_register)
+		return address + (function->is_thumb ? 2 : 4);
+	while (++address < function->end && !map_get(&listing->pending, module, address))
+		;
+	return address;
+}
+
+static void function_list(struct listing *listing, struct binary *binary, uint32_t module,
+			  uint64_t sampled, uint32_t declared)
+{
+	struct symbol function = binary_function(binary, sampled);
+	SCOPED(disassembler_deinit) struct disassembler disassembler;
+	disassembler_init(&disassembler, &binary->file,
+			  function.is_thumb || (!function.name && binary->file.header.e_entry & 1));
+	function.end = MIN(function.end, function.start + FUNCTION_MAX_BYTES);
+	for (uint64_t address = function.start; address < function.end;) {
+		const cs_insn *instruction = disassembler_at(&disassembler, address);
+		SCOPED_FREE char *text = instruction
+						 ? instruction_text(binary, &function, instruction)
+						 : str_dup("(not decoded)");
+		uint64_t next = instruction
+					? address + instruction->size
+					: resume_at(listing, binary, &function, module, address);
+		row_add(listing, module, address,
+			line_at(listing, binary, &function, address, declared), text);
+		address = next;
+	}
+}
+
+static void module_list(struct listing *listing, uint32_t module)
+{
+	const struct profile *profile = listing->request->profile;
+	const Pb__Profile *in = profile->table;
+	const char *stored = path_base(profile_text(profile, in->module_stored[module]));
+	SCOPED_FREE char *path =
+		str_format("%s/%s", listing->request->result->binaries_dir, stored);
+	SCOPED(binary_close) struct binary binary;
+	SCOPED(err_release) struct err *err = binary_open(&binary, path);
+	if (err)
+		console_note(listing->request->console,
+			     "warning: the result does not hold the code of %s, so only addresses "
+			     "are shown; if it is a file, give it with -search-dir",
+			     profile_text(profile, in->module_name[module]));
+	VEC_EACH(row, &listing->rows) {
+		uint32_t function = in->location_function[row->subject.location];
+		uint64_t address = in->location_address[row->subject.location];
+		if (in->function_module[function] != module)
+			continue;
+		if (!err && map_get(&listing->pending, module, address))
+			function_list(listing, &binary, module, address,
+				      in->function_line[function]);
+		if (map_get(&listing->pending, module, address))
+			row_add(listing, module, address, in->location_line[row->subject.location],
+				"");
+	}
+}
+
+struct err *annotate_assembly(const struct report_request *request, struct table *table)
+{
+	const Pb__Profile *in = request->profile->table;
+	struct listing listing = { request, table };
+	SCOPED(map_deinit) struct map listed = { 0 };
+	TRY(annotate_rows(request, GROUP_ADDRESS, &listing.rows, table));
+	table_add_column(table, "Address", CELL_TEXT, USE_ALWAYS);
+	table_add_column(table, "Source Line", CELL_NUMERAL, USE_IF_FILLED);
+	table_add_column(table, "Assembly", CELL_TEXT, USE_ALWAYS);
+	time_columns_add(table);
+	for (size_t i = 0; i < listing.rows.len; i++) {
+		uint32_t location = listing.rows.at[i].subject.location;
+		map_claim(&listing.pending, in->function_module[in->location_function[location]],
+			  in->location_address[location])
+			->value = i + 1;
+	}
+	VEC_EACH(row, &listing.rows) {
+		uint32_t module = in->function_module[in->location_function[row->subject.location]];
+		if (!map_claim(&listed, module, 0)->value++)
+			module_list(&listing, module);
+	}
+	VEC_FREE(&listing.rows);
+	VEC_FREE(&listing.frames);
+	map_deinit(&listing.pending);
+	return NULL;
+}

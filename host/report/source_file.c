@@ -1,0 +1,116 @@
+#include "host/report/source_file.h"
+
+#include <fts.h>
+
+#include "host/base/text.h"
+#include "sonde/clock.h"
+#include "sonde/digest.h"
+
+#define SOURCE_MAX_BYTES (64 * MIB)
+#define TAB_COLUMNS 8
+// A target that dates its files before this has no clock.
+#define YEAR_2000_NS (946684800 * NS_PER_S)
+
+static size_t common_tail(const char *a, const char *b)
+{
+	size_t a_len = strlen(a);
+	size_t b_len = strlen(b);
+	size_t same = 0;
+	while (same < MIN(a_len, b_len) && a[a_len - 1 - same] == b[b_len - 1 - same])
+		same++;
+	return same;
+}
+
+// Of the files with that name, the one whose folders are most like the recorded ones.
+static char *search_in(struct str_vec *dirs, const char *recorded)
+{
+	char *best = NULL;
+	FTS *walk =
+		dirs->len ? fts_open(str_vec_argv(dirs),
+				     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL)
+			  : NULL;
+	for (FTSENT *entry; walk && (entry = fts_read(walk));)
+		if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP &&
+		    str_eq(entry->fts_name, path_base(recorded)) &&
+		    (!best || common_tail(entry->fts_path, recorded) > common_tail(best, recorded)))
+			str_replace(&best, str_dup(entry->fts_path));
+	if (walk)
+		fts_close(walk);
+	return best;
+}
+
+// The folders that this command names, then those that the collection named, then where it was.
+static char *locate(const struct report_request *request, const char *recorded)
+{
+	SCOPED(str_vec_deinit) struct str_vec dirs = { 0 };
+	size_t i;
+	json_t *dir;
+	if (request->source_dirs)
+		VEC_EACH(given, request->source_dirs)
+			str_vec_add(&dirs, *given);
+	json_array_foreach(json_object_get(request->result->meta, "source_search_dirs"), i, dir)
+		if (json_is_string(dir))
+			str_vec_add(&dirs, json_string_value(dir));
+	char *found = search_in(&dirs, recorded);
+	return found ? found : str_dup(recorded);
+}
+
+static const char *change_evidence(const struct report_request *request, uint32_t path_string,
+				   const char *path, const struct buf *text)
+{
+	const Pb__Profile *in = request->profile->table;
+	struct digest digest = digest_of(text->at, text->len);
+	struct stat source = { 0 };
+	struct stat stream = { 0 };
+	stat(path, &source);
+	stat(request->result->stream_path, &stream);
+	uint64_t built_ns = timespec_ns(stream.st_mtim);
+	for (size_t i = 0; i < in->n_source_path; i++) {
+		const char *known = profile_text(request->profile, in->source_digest[i]);
+		if (in->source_path[i] == path_string && *known)
+			return str_eq(known, digest_text(&digest).text)
+				       ? NULL
+				       : "has changed since the program was built";
+		if (in->source_path[i] == path_string && in->source_built_ns[i] > YEAR_2000_NS)
+			built_ns = MIN(built_ns, in->source_built_ns[i]);
+	}
+	return timespec_ns(source.st_mtim) > built_ns
+		       ? "is newer than the program, and may have changed"
+		       : NULL;
+}
+
+static char *line_expanded(const char *line)
+{
+	struct buf out = { 0 };
+	for (; *line && *line != '\r'; line++)
+		if (*line == '\t')
+			text_put_spaces(&out, TAB_COLUMNS - out.len % TAB_COLUMNS);
+		else
+			buf_put(&out, line, 1);
+	return buf_take_text(&out);
+}
+
+void source_file_read(const struct report_request *request, uint32_t path_string,
+		      uint32_t last_line, struct str_vec *lines)
+{
+	const char *recorded = profile_text(request->profile, path_string);
+	SCOPED_FREE char *path = locate(request, recorded);
+	SCOPED_BUF struct buf text = { 0 };
+	if (!io_read_file(path, &text, SOURCE_MAX_BYTES)) {
+		console_note(request->console,
+			     "warning: the source %s is not on this host; name a folder that has "
+			     "it with -source-search-dir",
+			     recorded);
+		return;
+	}
+	const char *change = change_evidence(request, path_string, path, &text);
+	for (char *rest = buf_text(&text); rest && *rest;)
+		VEC_PUSH(lines, line_expanded(strsep(&rest, "\n")));
+	if (lines->len < last_line)
+		change = "has changed since the program was built: it is too short";
+	if (change)
+		console_note(request->console,
+			     "warning: %s %s, so its lines may not be the ones that ran; name the "
+			     "right version with -source-search-dir",
+			     path, change);
+}
