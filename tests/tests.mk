@@ -34,7 +34,9 @@ $(BUILD)/sanitized/libtested.a: $(call sanitized,$(TESTED_SOURCES))
 UNIT_TESTS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 FUZZERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 
-$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/sanitized/tests/%.o $(BUILD)/sanitized/libtested.a
+TOOLS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+
+$(UNIT_TESTS) $(TOOLS): $(BUILD)/%: $(BUILD)/sanitized/tests/%.o $(BUILD)/sanitized/libtested.a
 	@mkdir -p $(@D)
 	$(call sanitized_link,-lcmocka)
 
@@ -45,7 +47,7 @@ $(FUZZERS): $(BUILD)/%: $(BUILD)/sanitized/tests/%.o $(BUILD)/sanitized/libteste
 $(BUILD)/lab/arm64/kernel: tests/lab/board-files.sh cross/debian.sh | $(DEPS_BUILD)
 	$(call quiet,FETCH,$(@D)) sh $< arm64 linux-image-arm64 $(@D)
 
-TEST_PARTS := $(UNIT_TESTS) $(FUZZERS) $(BUILD)/sonde $(BUILD)/sanitized/sonde \
+TEST_PARTS := $(TOOLS) $(UNIT_TESTS) $(FUZZERS) $(BUILD)/sonde $(BUILD)/sanitized/sonde \
 	$(BUILD)/sanitized/sonde-agent $(BUILD)/lab/arm64/kernel
 
 run_unit = for test in $(UNIT_TESTS); do $$test || exit 1; done
@@ -64,7 +66,7 @@ test: $(TEST_PARTS) ## run the unit and end-to-end tests, also under ASan and UB
 test-unit: $(UNIT_TESTS) ## run only the unit tests
 	@$(run_unit)
 
-test-e2e: $(BUILD)/sonde $(BUILD)/lab/arm64/kernel ## run only the end-to-end tests (PYTEST_FLAGS='-k NAME' picks some)
+test-e2e: $(TOOLS) $(BUILD)/sonde $(BUILD)/lab/arm64/kernel ## run only the end-to-end tests (PYTEST_FLAGS='-k NAME' picks some)
 	$(run_e2e)
 
 test-sanitized: $(BUILD)/sanitized/sonde $(BUILD)/sanitized/sonde-agent $(BUILD)/lab/arm64/kernel ## run those under ASan and UBSan

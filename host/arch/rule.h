@@ -26,6 +26,7 @@ struct rule {
 	bool signal_frame; // the caller was interrupted, so its pc is no return address
 
 	bool frame_record; // there is one, although the CFA does not depend on it
+	bool passes_fp;	   // there is none, and the frame pointer is still the caller's
 	uint8_t return_column;
 	struct rule_value cfa;
 	uint64_t restored; // a bit for each of `regs` that is set; the others keep their values

@@ -78,6 +78,8 @@ static enum stack_end path_add_user(struct segment *segment, struct decoded_thre
 		VEC_PUSH(&replay->path, replay->truncated_marker);
 	if (unwound->outer) {
 		path_add_frames(&replay->path, unwound->outer, unwound->outer->len);
+		VEC_EACH(location, &replay->path)
+			*location = *location == LOCATION_GAP ? replay->joined_marker : *location;
 		VEC_PUSH(&replay->path, replay->joined_marker);
 	}
 	path_add_frames(&replay->path, &unwound->inner, unwound->inner.len);

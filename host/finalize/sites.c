@@ -27,6 +27,7 @@ void sites_deinit(struct sites *sites)
 static const struct rule *rule_intern(struct sites *sites, const struct rule *rule)
 {
 	uint64_t key[3 + 2 * DWARF_REGS] = { (uint64_t)rule->kind << 24 |
+					     (uint64_t)rule->passes_fp << 18 |
 					     (uint64_t)rule->signal_frame << 17 |
 					     (uint64_t)rule->frame_record << 16 |
 					     rule->return_column };

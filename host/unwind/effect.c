@@ -179,7 +179,9 @@ struct effect effect_at(struct disassembler *disassembler, uint64_t address)
 	const struct elf_file *file = disassembler->file;
 	const cs_insn *instruction = disassembler_at(disassembler, address);
 	bool is_arm64 = file->header.e_machine == EM_AARCH64;
-	struct effect effect = { .next = address + (instruction ? instruction->size : 4) };
+	struct effect effect = { .next = address + (instruction ? instruction->size
+						    : is_arm64	? 4
+								: 0) };
 	if (!instruction) {
 		struct cursor code = elf_file_bytes_at(file, address);
 		effect.flow = is_arm64 && cursor_u32(&code) ? FLOW_NEXT : FLOW_TRAP;

@@ -55,6 +55,7 @@ static struct rule go_rule(const struct binary *binary, const struct go_function
 	if (frame_bytes && arch->has_link_register)
 		rule_saved_at(&rule, arch->dwarf_return, -frame_bytes);
 	rule.frame_record = frame_bytes && arch->word_bytes == 8;
+	rule.passes_fp = !frame_bytes;
 	return rule;
 }
 

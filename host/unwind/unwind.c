@@ -124,7 +124,9 @@ static bool join_by_chain(const struct walk *first, const struct walk *cut,
 		return false;
 	struct site site = cut->site;
 	for (size_t left = thread->user_chain.len - passed;
-	     left && keeps_frame_record(cut->arch, site.rule); left--) {
+	     left && (site.rule->passes_fp || keeps_frame_record(cut->arch, site.rule)); left--) {
+		if (site.rule->passes_fp)
+			VEC_PUSH(&out->scratch, { .location = LOCATION_GAP });
 		site = cut->book->site(cut->book, thread->user_chain.at[left - 1], true);
 		VEC_PUSH(&out->scratch, { .location = site.location });
 	}

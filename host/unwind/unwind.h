@@ -10,6 +10,9 @@ enum stack_end {
 	STACK_END_COUNT,
 };
 
+// Among joined frames: one caller is missing here.
+#define LOCATION_GAP 0
+
 // What is remembered about one thread within one segment. All zeros at first.
 struct unwind_history {
 	// In peeks: when the outer frames last changed, and until when they are too restless to
