@@ -31,15 +31,17 @@ sieved_t sieve_code(struct sieve *sieve, const struct sieve_rules *rules, uint64
 static inline sieved_t classify(struct sieve *sieve, const struct sieve_rules *rules,
 				uint64_t value, uint64_t base, uint64_t below)
 {
-	if (!(value & (rules->word_bytes - 1))) {
-		if (value - (base - below) < REACH_BYTES && value <= rules->top)
-			return sieved_from_distance((int64_t)(value - base) /
-						    (rules->word_bytes == 8 ? 8 : 4));
-		if (value >= rules->home_start && value < rules->home_end)
-			return sieved_from_code(
-				dictionary_address(sieve->dictionary, REGION(STACK), value));
-	}
-	return sieve_code(sieve, rules, value);
+	// Code first: where the top is unknown, a library may lie within reach above the stack.
+	sieved_t code = sieve_code(sieve, rules, value);
+	if (code || value & (rules->word_bytes - 1))
+		return code;
+	if (value - (base - below) < REACH_BYTES && value <= rules->top)
+		return sieved_from_distance((int64_t)(value - base) /
+					    (rules->word_bytes == 8 ? 8 : 4));
+	if (value >= rules->home_start && value < rules->home_end)
+		return sieved_from_code(
+			dictionary_address(sieve->dictionary, REGION(STACK), value));
+	return 0;
 }
 
 sieved_t sieve_register(struct sieve *sieve, const struct sieve_rules *rules, uint64_t value,

@@ -18,21 +18,14 @@
 // Without a bound, the copy of a thread's stack runs on into whatever is mapped next.
 static uint64_t top_find(const struct stack_copy *copy)
 {
-	// glibc keeps each thread's list of robust futexes just above its stack.
+	struct process_stat stat = { 0 };
+	if (copy->thread->tid == copy->thread->pid)
+		return procfs_stat(copy->thread->pid, &stat) ? stat.stack_start : 0;
+	// glibc keeps each other thread's list of robust futexes just above its stack.
 	void *list = NULL;
 	size_t list_bytes;
 	syscall(SYS_get_robust_list, copy->thread->tid, &list, &list_bytes);
-	uint64_t above = (uintptr_t)list & ~UINT64_C(7);
-	if (copy->thread->tid != copy->thread->pid)
-		return above;
-	struct process_stat stat = { 0 };
-	procfs_stat(copy->thread->pid, &stat);
-	bool on_main_stack =
-		stat.stack_start >= copy->sp && stat.stack_start - copy->sp < STACK_PEEK_MAX_BYTES;
-	// The child of a fork runs on the stack of the thread that forked it.
-	if (!on_main_stack && above > copy->sp && above - copy->sp < copy->len)
-		return above;
-	return stat.stack_start;
+	return (uintptr_t)list & ~UINT64_C(7);
 }
 
 static void bottom_find(struct stack_bounds *bounds, const struct stack_copy *copy)

@@ -70,6 +70,19 @@ static bool signal_rule_64(struct cursor code, struct rule *rule)
 	return true;
 }
 
+// pop %eax; mov $119, %eax; int $0x80, or the same with 173 and no pop for a handler with siginfo.
+static bool signal_rule_32(struct cursor code, struct rule *rule)
+{
+	bool plain = CODE_IS(code, "\x58\xb8\x77\0\0\0\xcd\x80");
+	if (!plain && !CODE_IS(code, "\xb8\xad\0\0\0\xcd\x80"))
+		return false;
+	*rule = rule_step(arch_i686.dwarf_sp, plain ? 4 : 160, arch_i686.dwarf_return);
+	for (unsigned reg = 0; reg < arch_i686.dwarf_regs; reg++)
+		rule_saved_at(rule, reg, 44 - 4 * (int32_t)reg);
+	rule_saved_at(rule, arch_i686.dwarf_return, 56);
+	return true;
+}
+
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.uname_pattern = "x86_64|amd64",
@@ -107,4 +120,5 @@ const struct arch arch_i686 = {
 					    PERF_SI, PERF_DI },
 	.has_frame_records = true,
 	.plt_decode = plt_decode_32,
+	.signal_rule = signal_rule_32,
 };

@@ -23,9 +23,9 @@ static void symbol_add(struct symbols *symbols, const struct elf_file *file, con
 		.end = in->st_size ? start + in->st_size : section.sh_addr + section.sh_size,
 		.name = name,
 		.is_thumb = start != in->st_value,
-		.binding_rank = binding == STB_GLOBAL  ? 0
-				: binding == STB_LOCAL ? 2
-						       : 1,
+		.binding_rank = binding == STB_GLOBAL || type == STT_GNU_IFUNC ? 0
+				: binding == STB_LOCAL			       ? 2
+									       : 1,
 	};
 	if (symbol.end > symbol.start)
 		VEC_PUSH(in->st_size ? &symbols->sized : &symbols->labels, symbol);

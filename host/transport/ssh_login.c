@@ -173,9 +173,10 @@ struct err *ssh_login(struct ssh_link *link, const struct ssh_config *config, co
 void ssh_link_close(struct ssh_link *link)
 {
 	// libssh leaves a socket that it was given open.
-	SCOPED_FD int fd = ssh_get_fd(link->session);
+	int fd = ssh_get_fd(link->session);
 	ssh_set_blocking(link->session, 0);
 	ssh_disconnect(link->session);
 	ssh_free(link->session);
+	fd_release(&fd);
 	*link = (struct ssh_link){ 0 };
 }

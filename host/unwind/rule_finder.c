@@ -29,11 +29,12 @@ static bool is_entry_code(const struct binary *binary, uint64_t address,
 	if (!entry || address - entry >= ENTRY_CODE_BYTES ||
 	    (elf_file_dynamic(file, DT_NEEDED) && !elf_file_segment(file, PT_INTERP, &interpreter)))
 		return false;
+	if (function->name) // the 32-bit vDSO's entry point is its system call stub
+		return str_eq(function->name, "_start") ||
+		       str_starts(function->name, "_dl_start_user") ||
+		       str_eq(function->name, "_dlstart");
 	const struct code_span *span = code_spans_find(&binary->spans, entry);
-	if (span)
-		return address < span->end;
-	return function->name ? strstr(function->name, "_start") != NULL
-			      : !code_spans_find(&binary->spans, address);
+	return span ? address < span->end : !code_spans_find(&binary->spans, address);
 }
 
 // The scheduler's stack begins at mcall and morestack; the other switches keep the frame chain.

@@ -100,12 +100,13 @@ def test_debuginfod(sonde, server, work, tmp_path):
                      no_proxy="127.0.0.1")
     assert "debuginfod does not answer" in sonde.run("finalize").err
     # The server listens on every address, so it gets a network of its own, and sonde joins it.
-    script = (f"ip link set lo up; debuginfod -d :memory: -p {url.split(':')[-1]} -F {work} & "
+    script = (f"ip link set lo up; DEBUGINFOD_URLS= debuginfod -d {tmp_path}/index "
+              f"-p {url.split(':')[-1]} -F {work} & "
               f"until DEBUGINFOD_CACHE_PATH=$(mktemp -d -p {tmp_path}) debuginfod-find debuginfo "
               f"{build_id(work / 'app')}; do sleep 0.1; done; rm -rf {tmp_path}/downloads; "
               f"{sonde.command()[0]} finalize")
     subprocess.run(["unshare", "-rnp", "--mount-proc", "--kill-child", "sh", "-ec", script],
-                   env=sonde.env, cwd=sonde.dir, check=True, timeout=60, capture_output=True)
+                   env=sonde.env, cwd=sonde.dir, check=True, timeout=60)
     assert_lines(result)
 
 

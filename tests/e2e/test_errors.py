@@ -74,13 +74,13 @@ def test_refused_login(sonde, server):
 
 @pytest.mark.parametrize("program, phrase", [
     ("./absent", f"no such program: ./absent (from {HOME})"), ("absent", "-upload"),
-    ("/etc/passwd", "chmod +x"), ("/usr", "is a folder"), ("./script", "interpreter"),
-    ("script", "write ./script"),
+    ("/etc/passwd", "chmod +x"), ("/usr", "is a folder"), ("./mine", "interpreter"),
+    ("mine", "write ./mine"),
 ])
 def test_program_does_not_start(sonde, server, tmp_path, program, phrase):
-    (tmp_path / "script").write_text("#!/no/such/interpreter\n")
-    (tmp_path / "script").chmod(0o755)
-    server.put(tmp_path / "script")
+    (tmp_path / "mine").write_text("#!/no/such/interpreter\n")
+    (tmp_path / "mine").chmod(0o755)
+    server.put(tmp_path / "mine")
     assert_refusal(sonde.collect(server, program, status=1).run, phrase)
     assert not list(sonde.dir.iterdir())
 
@@ -103,7 +103,7 @@ def test_folders_are_tried_in_turn(sonde, make_server):
     assert_refusal(sonde.collect(server, "true", status=1).run, "no usable folder",
                    ".cache/sonde (cannot be made)", "/tmp/sonde-42424 (mounted noexec)",
                    "/var/tmp/sonde-42424 (read-only or full)", "is a link", "-target-install-dir")
-    assert server.files() == []
+    assert server.files() == ["/dev/shm/sonde-42424"]
     sonde.collect(server, "true", options=["-target-install-dir", "/run/it's here"])
     server.path("/dev/shm/sonde-42424").unlink()
     sonde.collect(server, "true")

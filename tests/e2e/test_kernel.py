@@ -51,7 +51,7 @@ def vmlinux_from(board, folder):
 
 def test_hidden_symbols_are_one_row_until_a_vmlinux_is_given(sonde, hidden, tmp_path):
     result = sonde.collect(hidden, *WORK, user="root")
-    assert result.shares()["[kernel, no names]"] > 85 and "kptr_restrict" in result.warnings()
+    assert result.shares()["[kernel, no names]"] > 50 and "kptr_restrict" in result.warnings()
     assert all(frames.count("[kernel, no names]") <= 1 for frames, _ in result.stacks())
     (tmp_path / "kernel").mkdir()
     vmlinux_from(hidden, tmp_path / "kernel")

@@ -45,9 +45,9 @@ def test_stacks_are_whole(sonde, stocked, name):
 @pytest.mark.parametrize("name", ["sqlite3", "python3", "g++"])
 def test_top_functions_agree_with_perf(sonde, stocked, name):
     result = sonde.collect(stocked, "perf", "record", "-q", "-N", "-m", "16", "-e", "cpu-clock:u",
-                           "-F", "4999", *COMMANDS[name].split(),
+                           "-F", "4999", "-o", "perf.data", *COMMANDS[name].split(),
                            options=["-knob", "sampling-interval=0.4"])
-    report = stocked.sh("perf report --stdio -q --sort sym")
+    report = stocked.sh("perf report --stdio -q --sort sym -i perf.data")
     theirs = [(symbol, float(share)) for share, symbol in
               re.findall(r"([\d.]+)%\s+\[\.\] (?!0x)(.*?)\s*$", report, re.M)][:8]
     ours = result.shares("Function", "-inline-mode", "off", "-filter", "process!=perf",

@@ -47,7 +47,9 @@ def test_awkward_frames(run, kind, mode):
     below = ["never_returns"] if mode == "last_call" else []
     flags = [*BUILDS[kind].get("flags", []), "-DSECONDS=0.1"]
     assert_known_path(run(mode, cc=BUILDS[kind].get("cc", "gcc"), flags=flags),
-                      ["main", mode, *below, "innermost"], least=1)
+                      ["main", mode, *below, "innermost"],
+                      # Only a table can say in which register such a frame keeps its caller's sp.
+                      least=0 if (kind, mode) == ("no tables", "realigned") else 1)
 
 
 @pytest.mark.parametrize("kind", BUILDS)

@@ -1,0 +1,33 @@
+// An ELF file, through everything that is read from one.
+#include <sys/mman.h>
+
+#include "host/binary/companion.h"
+#include "host/unwind/rule_finder.h"
+#include "sonde/io.h"
+#include "tests/support/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	SCOPED_FD int fd = memfd_create("binary", 0);
+	SCOPED_FREE char *path = str_format("/proc/self/fd/%d", fd);
+	SCOPED(binary_close) struct binary binary = { 0 };
+	SCOPED(companions_deinit) struct companions missing = { 0 };
+	io_write_all(fd, data, size);
+	companions_missing(&missing, "/proc/self/fd", path_base(path), "/app");
+	SCOPED(err_release) struct err *err = binary_open(&binary, path);
+	if (err)
+		return 0;
+	struct rule_finder rules;
+	struct source_frames frames = { 0 };
+	rule_finder_init(&rules, &binary);
+	rules.reader.steps_left = MIN(rules.reader.steps_left, 5000);
+	for (uint64_t turn = 0; turn < 24; turn++) {
+		uint64_t address = binary.file.header.e_entry - 96 + turn * 28;
+		struct symbol function = binary_function(&binary, address);
+		binary_frames(&binary, &function, address, &frames);
+		rule_finder_find(&rules, address, turn % 2);
+	}
+	VEC_FREE(&frames);
+	rule_finder_deinit(&rules);
+	return 0;
+}

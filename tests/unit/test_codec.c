@@ -1,0 +1,188 @@
+// Whatever the samples, the host's shadow holds exactly the words that the sieve should keep.
+#include "proto/decoder.h"
+#include "proto/encoder.h"
+#include "target-agent/code_map.h"
+#include "tests/support/unit.h"
+
+#define STACK_BASE 0x7ffe0000U
+#define STACK_BYTES (96 * KIB)
+#define CODE_BASE 0x400000U
+#define CODE_BYTES 0x8000
+#define SIGNATURE (UINT64_C(0x2a) << 48)
+#define THREADS 3
+
+static const struct sample_layout layout = { "x86_64", 1000000, 0x7, 0, 1 };
+
+struct world {
+	uint64_t seed;
+	unsigned word_bytes;
+	uint8_t stack[STACK_BYTES];
+	struct code_map code;
+	struct encoder *encoder;
+	struct decoder decoder;
+};
+
+static uint64_t random_word(struct world *world)
+{
+	switch (random_below(&world->seed, 5)) {
+	case 0:
+		return CODE_BASE - 16 + random_below(&world->seed, CODE_BYTES + 32);
+	case 1:
+		return STACK_BASE + random_below(&world->seed, STACK_BYTES / 4) * 4;
+	case 2:
+		return SIGNATURE | (CODE_BASE + random_below(&world->seed, CODE_BYTES));
+	default:
+		return random_next(&world->seed);
+	}
+}
+
+static void world_change(struct world *world)
+{
+	for (uint64_t changes = random_below(&world->seed, 300); changes--;) {
+		uint64_t word = random_word(world);
+		memcpy(world->stack + random_below(&world->seed, STACK_BYTES / world->word_bytes) *
+					      world->word_bytes,
+		       &word, world->word_bytes);
+	}
+	if (world->code.len && random_below(&world->seed, 10))
+		return;
+	uint64_t start = CODE_BASE + random_below(&world->seed, 7) * 0x1000;
+	code_map_insert(&world->code,
+			(struct code_range){ start, start + 0x2000, 0x1000, REGION(FILE),
+					     1 + (uint32_t)random_below(&world->seed, 3), "/lib" });
+	world->code.version++;
+}
+
+// The sieve's rule, written the slow way.
+static void assert_word(struct world *world, sieved_t found, uint64_t value, uint64_t address)
+{
+	uint64_t stripped = value & (SIGNATURE / 0x2a - 1);
+	const struct code_range *range = code_map_find(&world->code, stripped);
+	if (value >= address && value <= STACK_BASE + STACK_BYTES &&
+	    value % world->word_bytes == 0) {
+		assert_true(found && !sieved_is_code(found));
+		assert_int_equal(sieved_address(found, address, world->word_bytes), value);
+	} else if (range) {
+		assert_true(sieved_is_code(found));
+		const struct decoded_code *code = &world->decoder.codes.at[sieved_code(found)];
+		assert_int_equal(code->offset, stripped - range->start + range->offset);
+		assert_int_equal(world->decoder.regions.at[code->region].id, range->id);
+	} else {
+		assert_int_equal(found, 0);
+	}
+}
+
+static void assert_window(struct world *world, struct stack_window *window, uint64_t start,
+			  uint64_t end)
+{
+	sieved_t word = 0;
+	assert_false(stack_window_read(window, start - world->word_bytes, &word));
+	assert_false(stack_window_read(window, end, &word));
+	for (uint64_t address = start; address < end; address += world->word_bytes) {
+		assert_true(stack_window_read(window, address, &word));
+		assert_word(world, word,
+			    word_load(world->stack + (address - STACK_BASE), world->word_bytes),
+			    address);
+	}
+}
+
+static void round_trip(struct world *world, uint64_t time_ns)
+{
+	uint32_t tid = (uint32_t)random_below(&world->seed, THREADS);
+	struct sample_thread thread = { .serial = tid, .pid = 7, .tid = tid, .name = "name" };
+	struct sieve_rules rules = { &world->code, SIGNATURE / 0x2a - 1, world->word_bytes,
+				     STACK_BASE + STACK_BYTES };
+	size_t offset = random_below(&world->seed, STACK_BYTES / 8) * 8;
+	size_t len = random_below(&world->seed,
+				  MIN(STACK_BYTES - offset, STACK_COPY_MAX_BYTES) / 8 + 1) *
+		     8;
+	uint64_t regs[] = { STACK_BASE + offset, world->code.at[0].start + 5, 0x6f6c6c6568 };
+	uint64_t kernel[] = { ~random_below(&world->seed, 4), ~UINT64_C(9) };
+	struct raw_sample sample = { time_ns,
+				     (uint32_t)random_below(&world->seed, 200),
+				     true,
+				     regs,
+				     world->stack + offset,
+				     len,
+				     { kernel, 2 } };
+	bool peeks = !random_below(&world->seed, 8);
+	Pb__Chunk chunk;
+	if (peeks)
+		encoder_peek(world->encoder, &thread, &rules, regs[0], sample.stack,
+			     STACK_BYTES - offset);
+	encoder_sample(world->encoder, &thread, &rules, &sample);
+	assert_true(encoder_flush(world->encoder, &chunk));
+	assert_true(decoder_load(&world->decoder, chunk.data.data, chunk.data.len));
+
+	struct decoded_thread *decoded = decoder_next(&world->decoder);
+	assert_non_null(decoded);
+	assert_int_equal(decoded->tid, tid);
+	assert_int_equal(decoded->cpu, sample.cpu);
+	assert_int_equal(decoded->time_us, time_ns / 1000);
+	assert_int_equal(world->decoder.codes.at[VEC_LAST(&decoded->kernel_chain)].offset,
+			 kernel[0]);
+	assert_word(world, decoded->regs[1], regs[1], UINT64_MAX);
+	assert_int_equal(decoded->regs[2], 0);
+	assert_window(world, &decoded->stack, regs[0], regs[0] + len);
+	if (peeks)
+		assert_window(world, &decoded->peeks[(decoded->peek_count - 1) % 2], regs[0],
+			      STACK_BASE + STACK_BYTES);
+	assert_null(decoder_next(&world->decoder));
+	assert_false(world->decoder.failed);
+}
+
+static void kept_words_arrive_and_no_others(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < 6; seed++) {
+		SCOPED_FREE struct world *world = MEM_NEW(struct world);
+		world->seed = seed;
+		world->word_bytes = seed % 2 ? 4 : 8;
+		world->encoder = encoder_create(&layout, 0);
+		decoder_init(&world->decoder);
+		for (uint64_t turn = 1; turn <= 150; turn++) {
+			world_change(world);
+			round_trip(world, turn * 1000000 + random_below(&world->seed, 3000000));
+			if (turn % 60)
+				continue;
+			encoder_restart(world->encoder);
+			decoder_deinit(&world->decoder);
+			decoder_init(&world->decoder);
+		}
+		encoder_destroy(world->encoder);
+		decoder_deinit(&world->decoder);
+		VEC_FREE(&world->code);
+	}
+}
+
+static void unchanged_stacks_cost_next_to_nothing(void **state)
+{
+	(void)state;
+	SCOPED_FREE struct world *world = MEM_NEW(struct world);
+	struct encoder *encoder = encoder_create(&layout, 0);
+	struct sieve_rules rules = { &world->code, UINT64_MAX, world->word_bytes = 8, UINT64_MAX };
+	uint64_t regs[] = { STACK_BASE, CODE_BASE, 0 };
+	Pb__Chunk chunk;
+	for (int i = 0; i < 50; i++)
+		world_change(world);
+	for (uint64_t i = 0; i <= 250; i++) {
+		encoder_sample(encoder, &(struct sample_thread){ 0 }, &rules,
+			       &(struct raw_sample){ i * layout.period_ns, 0, false, regs,
+						     world->stack, 60000 });
+		if (i % 250 == 0)
+			assert_true(encoder_flush(encoder, &chunk));
+	}
+	assert_int_equal(chunk.samples, 250);
+	assert_in_range(chunk.data.len, 1, 250);
+	encoder_destroy(encoder);
+	VEC_FREE(&world->code);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(kept_words_arrive_and_no_others),
+		cmocka_unit_test(unchanged_stacks_cost_next_to_nothing),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
