@@ -34,10 +34,12 @@ void link_flush(struct link *link)
 	if (!link->out.len)
 		return;
 	ssize_t sent = write(link->out_fd, link->out.at, link->out.len);
-	if (sent >= 0)
+	if (sent >= 0) {
 		buf_consume(&link->out, (size_t)sent);
-	else if (!io_would_block())
+		link->written_bytes += (uint64_t)sent;
+	} else if (!io_would_block()) {
 		link->out.len = 0; // the peer's last words may still be there to read
+	}
 }
 
 void link_exchange(struct link *link)
@@ -60,7 +62,9 @@ enum frame_state link_take(struct link *link, struct frame *frame)
 		return FRAME_NEED_MORE;
 	enum frame_state state =
 		frame_peek(link->in.at + link->in_taken, link->in.len - link->in_taken, frame);
-	if (state == FRAME_READY)
+	if (state == FRAME_READY) {
 		link->in_taken += frame->bytes;
+		link->taken_bytes += frame->bytes;
+	}
 	return state;
 }

@@ -8,12 +8,17 @@
 // The agent prints this before its first frame; start-up files may have printed anything earlier.
 #define LINK_GREETING "\n@sonde ready\n"
 
+// Each end speaks at least this often, and takes a longer silence as a sign of trouble.
+#define LINK_HEARTBEAT_MS 500
+#define LINK_SILENCE_MS 5000
+
 struct link {
 	int in_fd, out_fd; // borrowed, and maybe the same
 	struct buf in, out;
 	size_t in_taken;
 	bool closed; // the peer hung up; frames already received can still be taken
-	uint64_t received_bytes;
+	uint64_t received_bytes, written_bytes;
+	uint64_t taken_bytes; // of whole frames
 };
 
 void link_init(struct link *link, int in_fd, int out_fd);

@@ -9,55 +9,94 @@
 
 #define OUTBOX_MEMORY_BYTES MIB
 #define OUTBOX_SPOOL_BYTES (256 * MIB)
-#define COUNT_INTERVAL_NS (500 * NS_PER_MS)
+#define TEND_INTERVAL_NS (500 * NS_PER_MS)
 // After a stop: how long the program has to end by itself, and then to die.
-#define KILL_AFTER_NS (500 * NS_PER_MS)
-#define GIVE_UP_AFTER_NS (900 * NS_PER_MS)
+#define KILL_AFTER_NS (400 * NS_PER_MS)
+#define GIVE_UP_AFTER_NS (800 * NS_PER_MS)
 #define STOPPING_STEP_MS 20
-#define IDLE_STEP_MS 1000
+#define ATTACHED_STEP_NS (100 * NS_PER_MS) // no signal tells of its end
+
+#define STOP(reason) PB__STOP_REASON__STOP_##reason
 
 void collection_init(struct collection *collection, struct link *link)
 {
-	*collection = (struct collection){ .deadline_ns = UINT64_MAX };
+	*collection = (struct collection){ 0 };
 	getrlimit(RLIMIT_NOFILE, &collection->descriptor_limit);
 	struct rlimit raised = { collection->descriptor_limit.rlim_max,
 				 collection->descriptor_limit.rlim_max };
 	if (setrlimit(RLIMIT_NOFILE, &raised) != 0)
 		raised = collection->descriptor_limit;
+	collection->descriptors = (size_t)MIN(raised.rlim_cur, INT32_MAX);
 	outbox_init(&collection->outbox, OUTBOX_MEMORY_BYTES, OUTBOX_SPOOL_BYTES);
 	files_init(&collection->files, &collection->outbox,
-		   (size_t)MIN(raised.rlim_cur / 2, FILES_MAX));
+		   MIN(collection->descriptors / 2, FILES_MAX));
 	relay_init(&collection->relay, link);
 }
 
-static void send_begin(struct collection *collection, const struct survey *survey)
+static void send_begin(struct collection *collection, const Pb__Start *start,
+		       const struct survey *survey)
 {
 	Pb__Begin begin = PB__BEGIN__INIT;
 	Pb__Record record = PB__RECORD__INIT;
 	begin.facts = survey->at;
 	begin.n_facts = survey->len;
 	begin.plan = &collection->sampler->plan;
-	PB_SET(&begin, pid, (uint32_t)collection->program.pid);
-	PB_SET(&begin, time_ns, clock_now_ns());
+	PB_SET(&begin, pid, collection->subject.pid);
+	PB_SET(&begin, time_ns, collection->started_ns);
+	PB_SET(&begin, subject, collection->subject.kind);
+	PB_SET(&begin, reach, collection->sampler->coverage.reach);
+	PB_SET(&begin, ring_buffer_ns, start->ring_buffer_ns);
+	if (collection->subject.name)
+		PB_SET(&begin, name, pb_text(collection->subject.name));
 	record.body_case = PB__RECORD__BODY_BEGIN;
 	record.begin = &begin;
 	outbox_add(&collection->outbox, &record);
 }
 
-static struct err *launch(struct collection *collection, const Pb__Program *request)
+static void send_mark(struct collection *collection, Pb__Mark__Kind kind, ProtobufCBinaryData label)
+{
+	Pb__Mark mark = PB__MARK__INIT;
+	Pb__Record record = PB__RECORD__INIT;
+	mark.kind = kind;
+	mark.time_ns = clock_now_ns();
+	PB_SET(&mark, label, pb_bytes(label.data, MIN(label.len, MARK_LABEL_MAX_BYTES)));
+	record.body_case = PB__RECORD__BODY_MARK;
+	record.mark = &mark;
+	if (collection->marks++ < MARKS_MAX)
+		outbox_add(&collection->outbox, &record);
+	else if (collection->marks == MARKS_MAX + 1)
+		outbox_warn(&collection->outbox,
+			    "only the first %d marks and pauses are listed; set fewer", MARKS_MAX);
+}
+
+static void pause_set(struct collection *collection, bool paused)
+{
+	collection->resume_ns = UINT64_MAX;
+	if (paused == (collection->pause_began_ns != 0))
+		return;
+	sampler_set_paused(collection->sampler, paused);
+	if (!paused)
+		collection->paused_ns += clock_now_ns() - collection->pause_began_ns;
+	collection->pause_began_ns = paused ? clock_now_ns() : 0;
+	send_mark(collection, paused ? PB__MARK__KIND__PAUSE : PB__MARK__KIND__RESUME, pb_text(""));
+}
+
+static struct err *launch(struct collection *collection, const Pb__Start *start)
 {
 	int stdio[3] = { -1, -1, -1 };
 	struct err *err = NULL;
-	if (request->n_stdio == ARRAY_LEN(stdio)) {
+	if (start_shares_terminal(start)) {
 		for (size_t i = 0; i < ARRAY_LEN(stdio); i++)
-			fcntl(stdio[i] = request->stdio[i], F_SETFD, FD_CLOEXEC);
+			fcntl(stdio[i] = start->stdio[i], F_SETFD, FD_CLOEXEC);
 	} else {
 		err = relay_open(&collection->relay, stdio);
 	}
+	collection->relay.input_ended = start->detached;
 	if (!err)
-		err = program_fork(&collection->program, request,
-				   request->uploaded ? collection->upload.path : NULL, stdio,
-				   &collection->descriptor_limit);
+		err = program_fork(&collection->program, start->program,
+				   start->program->uploaded ? collection->upload.path : NULL, stdio,
+				   !start_shares_terminal(start), &collection->descriptor_limit);
+	collection->subject.pid = (uint32_t)collection->program.pid;
 	ARRAY_EACH(fd, stdio)
 		fd_release(fd);
 	return err;
@@ -66,53 +105,67 @@ static struct err *launch(struct collection *collection, const Pb__Program *requ
 struct err *collection_start(struct collection *collection, const Pb__Start *start,
 			     const struct survey *survey)
 {
-	if (collection->state != COLLECTION_IDLE || collection->program.file || !start->program ||
-	    !start->program->n_argv)
+	if (start->program && !start->program->n_argv)
 		return err_new(ERR_FAILED, "this agent cannot carry out the request; use the agent "
 					   "that came with this sonde");
 	if (collection->upload.failure)
 		return MEM_TAKE(collection->upload.failure);
-	if (start->has_spool_dir)
-		collection->outbox.spool_dir = pb_to_text(start->spool_dir);
-	TRY(launch(collection, start->program));
-	TRY(sampler_create(start->plan, collection->program.pid, &collection->files,
+	collection->spool_dir = pb_to_text(start->spool_dir);
+	collection->outbox.backlog.spool_dir = collection->spool_dir;
+	collection->relay.output.spool_dir = collection->spool_dir;
+	TRY(subject_find(&collection->subject, start));
+	if (start->program)
+		TRY(launch(collection, start));
+	TRY(sampler_create(&(struct sampler_setup){ start, &collection->subject,
+						    &collection->program, &collection->files,
+						    collection->descriptors },
 			   &collection->sampler));
-	send_begin(collection, survey);
-	TRY(program_release(&collection->program));
+	uint64_t now_ns = collection->started_ns = collection->tended_ns = clock_now_ns();
+	send_begin(collection, start, survey);
+	TRY(sampler_start(collection->sampler, start->paused));
+	if (start->paused) {
+		pause_set(collection, true);
+		collection->pause_began_ns = now_ns;
+	}
+	if (start->program)
+		TRY(program_release(&collection->program));
 	collection->state = COLLECTION_RUNNING;
-	collection->counted_ns = clock_now_ns();
-	if (start->duration_ns)
-		collection->deadline_ns = collection->counted_ns + start->duration_ns;
+	collection->data_limit_bytes = start->data_limit_bytes && !start->ring_buffer_ns
+					       ? start->data_limit_bytes
+					       : UINT64_MAX;
+	collection->deadline_ns = start->duration_ns ? now_ns + start->duration_ns : UINT64_MAX;
+	collection->resume_ns =
+		start->resume_after_ns ? now_ns + start->resume_after_ns : UINT64_MAX;
 	return NULL;
+}
+
+static void counters_take(struct collection *collection, Pb__Counters *counters)
+{
+	struct rusage own;
+	uint64_t now_ns = collection->stopped_ns ? collection->stopped_ns : clock_now_ns();
+	getrusage(RUSAGE_SELF, &own);
+	sampler_count(collection->sampler, counters);
+	PB_SET(counters, time_ns, now_ns);
+	PB_SET(counters, paused_ns,
+	       collection->paused_ns +
+		       (collection->pause_began_ns ? now_ns - collection->pause_began_ns : 0));
+	PB_SET(counters, agent_cpu_ns, timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime));
+	// Not ru_maxrss: that includes whatever this process was before exec.
+	PB_SET(counters, agent_peak_rss_bytes,
+	       procfs_status_number((uint32_t)getpid(), "VmHWM:") * KIB);
 }
 
 static void send_counters(struct collection *collection)
 {
 	Pb__Counters counters = PB__COUNTERS__INIT;
 	Pb__Record record = PB__RECORD__INIT;
-	struct rusage own;
-	getrusage(RUSAGE_SELF, &own);
-	collection->counted_ns = clock_now_ns();
-	sampler_count(collection->sampler, &counters);
-	PB_SET(&counters, time_ns,
-	       collection->stopped_ns ? collection->stopped_ns : collection->counted_ns);
-	PB_SET(&counters, agent_cpu_ns, timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime));
-	// Not ru_maxrss: that includes whatever this process was before exec.
-	PB_SET(&counters, agent_peak_rss_bytes,
-	       procfs_status_number((uint32_t)getpid(), "VmHWM:") * KIB);
-	if (collection->stopped_ns)
-		PB_SET(&counters, system_ns, collection->system_ns);
+	counters_take(collection, &counters);
 	record.body_case = PB__RECORD__BODY_COUNTERS;
 	record.counters = &counters;
-	outbox_add(&collection->outbox, &record);
-}
-
-static void sampling_end(struct collection *collection, Pb__StopReason reason)
-{
-	collection->reason = reason;
-	collection->stopped_ns = clock_now_ns();
-	sampler_stop(collection->sampler);
-	program_census(&collection->program, &collection->system_ns);
+	if (collection->stopped_ns)
+		outbox_force(&collection->outbox, &record);
+	else if (!collection->sampler->context.recent) // a ring buffer's stream must not grow
+		outbox_add(&collection->outbox, &record);
 }
 
 static void collection_end(struct collection *collection)
@@ -122,7 +175,9 @@ static void collection_end(struct collection *collection)
 	Pb__Record record = PB__RECORD__INIT;
 	uint64_t system_ns;
 	end.reason = collection->reason;
-	PB_SET(&end, left_running, (uint32_t)program_census(&collection->program, &system_ns));
+	if (program->pid && end.reason != STOP(DETACHED))
+		PB_SET(&end, left_running,
+		       (uint32_t)program_census(&collection->program, &system_ns));
 	if (program->exited && WIFSIGNALED(program->status))
 		PB_SET(&end, exit_signal, (uint32_t)WTERMSIG(program->status));
 	else if (program->exited)
@@ -140,41 +195,77 @@ void collection_stop(struct collection *collection, Pb__StopReason reason)
 {
 	if (collection->state != COLLECTION_RUNNING)
 		return;
-	sampling_end(collection, reason);
+	collection->reason = reason;
+	collection->stopped_ns = clock_now_ns();
+	sampler_stop(collection->sampler);
+	if (!collection->program.pid || reason == STOP(EXITED) || reason == STOP(DETACHED)) {
+		collection_end(collection);
+		return;
+	}
 	collection->state = COLLECTION_STOPPING;
-	program_signal(&collection->program,
-		       reason == PB__STOP_REASON__STOP_INTERRUPTED ? SIGINT : SIGTERM);
+	program_signal(&collection->program, reason == STOP(INTERRUPTED) ? SIGINT : SIGTERM);
+}
+
+void collection_command(struct collection *collection, const Pb__Command *command,
+			Pb__Status *answer)
+{
+	Pb__Command__Verb verb = command->verb;
+	if (collection->state == COLLECTION_RUNNING && command->id != collection->last_command) {
+		if (verb == PB__COMMAND__VERB__STOP || verb == PB__COMMAND__VERB__CANCEL)
+			collection_stop(collection,
+					command->has_reason ? command->reason : STOP(REQUESTED));
+		else if (verb == PB__COMMAND__VERB__PAUSE || verb == PB__COMMAND__VERB__RESUME)
+			pause_set(collection, verb == PB__COMMAND__VERB__PAUSE);
+		else if (verb == PB__COMMAND__VERB__MARK)
+			send_mark(collection, PB__MARK__KIND__USER, command->label);
+	}
+	Pb__Counters counters = PB__COUNTERS__INIT;
+	if (collection->state != COLLECTION_IDLE)
+		counters_take(collection, &counters);
+	answer->command = collection->last_command = command->id;
+	answer->state = collection->state != COLLECTION_RUNNING ? PB__STATUS__STATE__ENDED
+			: collection->pause_began_ns		? PB__STATUS__STATE__PAUSED
+								: PB__STATUS__STATE__RUNNING;
+	PB_SET(answer, elapsed_ns, counters.time_ns - collection->started_ns);
+	PB_SET(answer, samples, counters.samples);
+	PB_SET(answer, lost, counters.ring_lost + counters.spool_lost);
 }
 
 static int step_running(struct collection *collection)
 {
-	program_reap(&collection->program);
 	uint64_t now_ns = clock_now_ns();
-	if (collection->program.exited) {
-		sampling_end(collection, PB__STOP_REASON__STOP_EXITED);
-		collection_end(collection);
+	bool attached = collection->subject.kind == SUBJECT(ATTACHED);
+	if (attached ? subject_is_gone(&collection->subject)
+		     : collection->program.pid && program_has_ended(&collection->program))
+		collection_stop(collection, STOP(EXITED));
+	else if (now_ns >= collection->deadline_ns)
+		collection_stop(collection, STOP(DURATION));
+	else if (outbox_bytes(&collection->outbox) >= collection->data_limit_bytes)
+		collection_stop(collection, STOP(DATA_LIMIT));
+	if (collection->state != COLLECTION_RUNNING)
 		return 0;
-	}
-	if (now_ns >= collection->deadline_ns) {
-		collection_stop(collection, PB__STOP_REASON__STOP_DURATION);
-		return 0;
-	}
-	if (now_ns - collection->counted_ns >= COUNT_INTERVAL_NS)
+	if (now_ns >= collection->resume_ns)
+		pause_set(collection, false);
+	if (now_ns - collection->tended_ns >= TEND_INTERVAL_NS) {
+		coverage_tend(&collection->sampler->coverage);
 		send_counters(collection);
-	uint64_t due_ns = MIN(collection->deadline_ns, collection->counted_ns + COUNT_INTERVAL_NS);
-	return (int)((due_ns - now_ns) / NS_PER_MS) + 1;
+		collection->tended_ns = now_ns;
+	}
+	uint64_t due_ns = MIN(MIN(collection->deadline_ns, collection->resume_ns),
+			      collection->tended_ns + TEND_INTERVAL_NS);
+	return (int)(MIN(due_ns - now_ns, attached ? ATTACHED_STEP_NS : UINT64_MAX) / NS_PER_MS) +
+	       1;
 }
 
 static int step_stopping(struct collection *collection)
 {
 	uint64_t waited_ns = clock_now_ns() - collection->stopped_ns;
-	if (program_reap(&collection->program) || waited_ns >= GIVE_UP_AFTER_NS) {
-		collection_end(collection);
-		return 0;
-	}
-	if (waited_ns >= KILL_AFTER_NS)
+	if (!program_reap(&collection->program) && waited_ns >= KILL_AFTER_NS)
 		program_signal(&collection->program, SIGKILL);
-	return STOPPING_STEP_MS;
+	if (!program_reap(&collection->program) && waited_ns < GIVE_UP_AFTER_NS)
+		return STOPPING_STEP_MS;
+	collection_end(collection);
+	return 0;
 }
 
 int collection_step(struct collection *collection)
@@ -182,21 +273,20 @@ int collection_step(struct collection *collection)
 	relay_step(&collection->relay);
 	if (collection->state == COLLECTION_RUNNING)
 		return step_running(collection);
-	if (collection->state == COLLECTION_STOPPING)
-		return step_stopping(collection);
-	return IDLE_STEP_MS;
+	return collection->state == COLLECTION_STOPPING ? step_stopping(collection) : INT32_MAX;
 }
 
 void collection_deinit(struct collection *collection)
 {
-	collection_stop(collection, PB__STOP_REASON__STOP_REQUESTED);
+	collection_stop(collection, STOP(REQUESTED));
 	while (collection->state == COLLECTION_STOPPING)
 		clock_sleep_ms((unsigned)step_stopping(collection));
 	if (collection->sampler)
 		sampler_destroy(collection->sampler);
 	program_deinit(&collection->program);
 	upload_deinit(&collection->upload);
-	relay_deinit(&collection->relay);
 	files_deinit(&collection->files);
 	outbox_deinit(&collection->outbox);
+	free(collection->subject.name);
+	free(collection->spool_dir);
 }

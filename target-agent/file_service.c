@@ -21,6 +21,12 @@ void file_service_deinit(struct file_service *service)
 	buf_deinit(&service->packed);
 }
 
+void file_service_reset(struct file_service *service)
+{
+	fd_release(&service->fd);
+	service->jobs.len = 0;
+}
+
 static void reply(struct file_service *service, uint32_t request, Pb__FileReply *body)
 {
 	Pb__FromAgent message = PB__FROM_AGENT__INIT;
@@ -60,9 +66,9 @@ void file_service_request(struct file_service *service, const Pb__FileRequest *r
 		 { request->request, request->file, request->verb, request->offset, end });
 }
 
-static bool read_slice(struct file_service *service, struct file_job *job)
+static bool read_slice(struct file_service *service, struct file_job *job, size_t most)
 {
-	size_t len = (size_t)MIN(job->end - job->offset, FILE_SLICE_BYTES);
+	size_t len = (size_t)MIN(job->end - job->offset, MIN(most, FILE_SLICE_BYTES));
 	service->plain.len = 0;
 	if (pread(service->fd, buf_room(&service->plain, len), len, (off_t)job->offset) !=
 	    (ssize_t)len)
@@ -72,10 +78,11 @@ static bool read_slice(struct file_service *service, struct file_job *job)
 	return true;
 }
 
-static bool job_advance(struct file_service *service, struct file_job *job, Pb__FileReply *answer)
+static bool job_advance(struct file_service *service, struct file_job *job, size_t slice_bytes,
+			Pb__FileReply *answer)
 {
 	if (job->verb == PB__FILE_REQUEST__VERB__READ) {
-		if (!read_slice(service, job))
+		if (!read_slice(service, job, slice_bytes))
 			return false;
 		PB_SET(answer, data,
 		       slice_pack(&service->packed, service->plain.at, service->plain.len));
@@ -83,14 +90,14 @@ static bool job_advance(struct file_service *service, struct file_job *job, Pb__
 	}
 	for (size_t done = 0; done < DIGEST_STEP_BYTES && job->offset < job->end;
 	     done += FILE_SLICE_BYTES) {
-		if (!read_slice(service, job))
+		if (!read_slice(service, job, FILE_SLICE_BYTES))
 			return false;
 		XXH3_128bits_update(service->hash, service->plain.at, service->plain.len);
 	}
 	return true;
 }
 
-void file_service_step(struct file_service *service)
+void file_service_step(struct file_service *service, size_t slice_bytes)
 {
 	struct file_job *job = &service->jobs.at[0];
 	Pb__FileReply answer = PB__FILE_REPLY__INIT;
@@ -103,7 +110,7 @@ void file_service_step(struct file_service *service)
 	files_describe(service->files, job->file, &file);
 	job->end = MIN(job->end, file.size);
 	job->offset = MIN(job->offset, job->end);
-	if (!problem && !job_advance(service, job, &answer))
+	if (!problem && !job_advance(service, job, slice_bytes, &answer))
 		problem = "reading it failed";
 
 	struct digest digest;

@@ -23,5 +23,8 @@ void file_service_init(struct file_service *service, struct files *files, struct
 void file_service_deinit(struct file_service *service);
 void file_service_request(struct file_service *service, const Pb__FileRequest *request);
 
-// Does a little of the first job, and sends at most one slice.
-void file_service_step(struct file_service *service);
+// Drops the jobs of a link that is gone.
+void file_service_reset(struct file_service *service);
+
+// Does a little of the first job, and sends at most one slice, of `slice_bytes` at most.
+void file_service_step(struct file_service *service, size_t slice_bytes);

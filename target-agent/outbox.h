@@ -1,32 +1,28 @@
 // The stream's records from their making until the host has stored them. Positions are byte
-// offsets in the stream. The newest bytes are in memory; older ones overflow to a spool file.
-// Any thread may add records.
+// offsets in the stream. Any thread may call these.
 #pragma once
 
 #include <pthread.h>
 
 #include "proto/control.pb-c.h"
-#include "sonde/buf.h"
+#include "target-agent/backlog.h"
 
 struct outbox {
 	pthread_mutex_t lock;
 	int wake_fd; // readable after a record was added
 	uint64_t sequence;
-	uint64_t stored, sent; // stored <= sent
-	uint64_t memory_start; // the spool holds [stored, memory_start)
-	struct buf memory;
-	int spool_fd;
-	uint64_t spool_origin; // the position that is at the file's offset 0, modulo its size
-	size_t memory_limit, spool_limit;
-	char *spool_dir; // owned; may be NULL
+	struct backlog backlog;
 };
 
 void outbox_init(struct outbox *outbox, size_t memory_limit, size_t spool_limit);
 void outbox_deinit(struct outbox *outbox);
 
-// Numbers the record and queues it. With no room left, chunks and counters are refused; the other
-// records are few, and too important.
+// Numbers the record and queues it. With no room left, chunks and running counters are refused;
+// the other records are few, and too important.
 bool outbox_add(struct outbox *outbox, Pb__Record *record);
+
+// Queues a record, room or not.
+void outbox_force(struct outbox *outbox, Pb__Record *record);
 
 PRINTF_LIKE(2, 3) void outbox_warn(struct outbox *outbox, const char *format, ...);
 
@@ -34,3 +30,12 @@ PRINTF_LIKE(2, 3) void outbox_warn(struct outbox *outbox, const char *format, ..
 bool outbox_send(struct outbox *outbox, struct buf *out, size_t enough);
 
 void outbox_acknowledge(struct outbox *outbox, uint64_t stored);
+
+// Goes on from what a new link's host has stored; false if it cannot have that.
+bool outbox_rewind(struct outbox *outbox, uint64_t stored);
+
+// The length of the stream so far.
+uint64_t outbox_bytes(struct outbox *outbox);
+
+// Why records were last refused.
+const char *outbox_problem(struct outbox *outbox);

@@ -20,8 +20,6 @@ static struct perf_event_attr attr_common(const Pb__Plan *plan)
 		.size = sizeof(struct perf_event_attr),
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 		.disabled = 1,
-		.inherit = 1,
-		.enable_on_exec = 1,
 		.exclude_kernel = !plan->sample_kernel,
 		.exclude_hv = 1,
 		.watermark = 1,
@@ -36,7 +34,7 @@ struct perf_event_attr perf_sampler_attr(const Pb__Plan *plan)
 	attr.type = plan->event_type;
 	attr.config = plan->event_config;
 	attr.sample_period = plan->period_ns;
-	attr.sample_type |= PERF_SAMPLE_IP;
+	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ID;
 	attr.wakeup_watermark = plan->ring_bytes / 5;
 	attr.read_format = plan->lost_counter ? PERF_FORMAT_LOST : 0;
 	if (plan->call_chain) {
@@ -58,7 +56,7 @@ struct perf_event_attr perf_sideband_attr(const Pb__Plan *plan)
 {
 	struct perf_event_attr attr = attr_common(plan);
 	attr.type = PERF_TYPE_SOFTWARE;
-	attr.config = PERF_COUNT_SW_TASK_CLOCK;
+	attr.config = PERF_COUNT_SW_CPU_CLOCK;
 	attr.mmap = attr.comm = attr.task = attr.sample_id_all = 1;
 	attr.mmap2 = plan->mmap2 != 0;
 	// Wake at once: a mapped file can be opened only while it, or its process, exists.

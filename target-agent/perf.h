@@ -9,8 +9,8 @@
 // A close-on-exec descriptor, or -1 with errno set.
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu);
 
-// The event that takes samples.
+// The event that takes samples. Both begin disabled.
 struct perf_event_attr perf_sampler_attr(const Pb__Plan *plan);
 
-// The event that reports mappings and tasks, and counts CPU time.
+// The event that reports mappings and tasks.
 struct perf_event_attr perf_sideband_attr(const Pb__Plan *plan);

@@ -32,6 +32,7 @@ bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, struct perf_s
 		return false;
 	*sample = (struct perf_sample){ .pid = head->pid,
 					.tid = head->tid,
+					.event_id = head->event_id,
 					.word_bytes = sizeof(long) };
 	struct raw_sample *raw = &sample->raw;
 	raw->time_ns = head->time_ns;

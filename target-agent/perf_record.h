@@ -10,11 +10,13 @@ struct perf_sample_head {
 	uint64_t ip;
 	uint32_t pid, tid;
 	uint64_t time_ns;
+	uint64_t event_id;
 };
 
 struct perf_sample {
 	struct raw_sample raw;
 	uint32_t pid, tid;
+	uint64_t event_id; // of the event that was opened, also where a task inherited it
 	unsigned word_bytes;
 };
 

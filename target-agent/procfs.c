@@ -48,26 +48,80 @@ bool procfs_stat_parse(const char *text, struct process_stat *stat)
 {
 	enum {
 		PARENT = 4,
+		USER = 14,
 		SYSTEM = 15,
+		CHILD_USER = 16,
 		CHILD_SYSTEM = 17,
+		THREADS = 20,
+		START = 22,
 		STACK_START = 28
 	};
 	// The name, which may hold anything, ends at the last parenthesis.
 	char *at = strrchr(text, ')');
 	if (!at || strnlen(at, 4) < 4)
 		return false;
-	*stat = (struct process_stat){ .state = at[2] };
+	char state = at[2];
+	uint64_t fields[STACK_START + 1];
 	at += 4;
-	for (int field = PARENT; field <= STACK_START; field++) {
-		uint64_t value = take_number(&at, 10);
-		if (field == PARENT)
-			stat->parent = (uint32_t)value;
-		else if (field == SYSTEM || field == CHILD_SYSTEM)
-			stat->system_ticks += value;
-		else if (field == STACK_START)
-			stat->stack_start = value;
-	}
+	for (int field = PARENT; field <= STACK_START; field++)
+		fields[field] = take_number(&at, 10);
+	*stat = (struct process_stat){
+		.state = state,
+		.parent = (uint32_t)fields[PARENT],
+		.threads = (uint32_t)fields[THREADS],
+		.user_ticks = fields[USER],
+		.system_ticks = fields[SYSTEM],
+		.child_user_ticks = fields[CHILD_USER],
+		.child_system_ticks = fields[CHILD_SYSTEM],
+		.start_ticks = fields[START],
+		.stack_start = fields[STACK_START],
+	};
 	return true;
+}
+
+bool procfs_thread_stat(uint32_t pid, uint32_t tid, struct process_stat *stat)
+{
+	SCOPED_FREE char *name = str_format("task/%u/stat", tid);
+	SCOPED_BUF struct buf text = { 0 };
+	return procfs_read(pid, name, &text) && procfs_stat_parse(buf_text(&text), stat);
+}
+
+uint64_t procfs_ticks_ns(uint64_t ticks)
+{
+	return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static void ids_list(const char *path, struct u32_vec *ids)
+{
+	DIR *dir = opendir(path);
+	if (!dir)
+		return;
+	for (struct dirent *entry; (entry = readdir(dir));) {
+		uint32_t id = (uint32_t)strtoul(entry->d_name, NULL, 10);
+		if (id)
+			VEC_PUSH(ids, id);
+	}
+	closedir(dir);
+}
+
+void procfs_processes(struct u32_vec *pids)
+{
+	ids_list("/proc", pids);
+}
+
+void procfs_threads(uint32_t pid, struct u32_vec *tids)
+{
+	SCOPED_FREE char *path = str_format("/proc/%u/task", pid);
+	ids_list(path, tids);
+}
+
+char *procfs_name(uint32_t id)
+{
+	struct buf text = { 0 };
+	if (!procfs_read(id, "comm", &text) || !text.len)
+		buf_put_text(&text, "[unknown]\n");
+	text.len--;
+	return buf_take_text(&text);
 }
 
 bool procfs_stat(uint32_t pid, struct process_stat *stat)
@@ -102,38 +156,32 @@ size_t procfs_memory(uint32_t pid, uint64_t address, void *out, size_t len)
 	return got < 0 ? 0 : (size_t)got;
 }
 
-static bool descends_from_us(const struct map *parents, uint64_t pid)
+static bool descends_from(const struct map *parents, uint64_t pid, uint64_t root)
 {
-	uint64_t self = (uint64_t)getpid();
 	// The scan is no snapshot, so a reused pid could close a loop.
 	for (size_t steps = 0; pid && steps < parents->len; steps++) {
 		pid = map_get(parents, pid, 0);
-		if (pid == self)
+		if (pid == root)
 			return true;
 	}
 	return false;
 }
 
-void procfs_descendants(struct u32_vec *pids, uint64_t *system_ns)
+void procfs_descendants(uint32_t root, struct u32_vec *pids, uint64_t *system_ns)
 {
 	SCOPED(map_deinit) struct map parents = { 0 };
+	struct u32_vec all = { 0 };
 	struct process_stat stat;
-	DIR *dir = opendir("/proc");
-	if (!dir)
-		return;
-	for (struct dirent *entry; (entry = readdir(dir));) {
-		uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-		if (pid && procfs_stat(pid, &stat) && stat.parent)
-			map_claim(&parents, pid, 0)->value = stat.parent;
-	}
-	closedir(dir);
-	MAP_EACH(slot, &parents) {
-		uint32_t pid = (uint32_t)slot->key_a;
-		if (!descends_from_us(&parents, pid) || !procfs_stat(pid, &stat))
+	procfs_processes(&all);
+	VEC_EACH(pid, &all)
+		if (procfs_stat(*pid, &stat) && stat.parent)
+			map_claim(&parents, *pid, 0)->value = stat.parent;
+	VEC_EACH(pid, &all) {
+		if (!descends_from(&parents, *pid, root) || !procfs_stat(*pid, &stat))
 			continue;
-		*system_ns += stat.system_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
-		// A process whose main thread has exited looks like a zombie too.
-		if (stat.state != 'Z' || procfs_status_number(pid, "Threads:") > 1)
-			VEC_PUSH(pids, pid);
+		*system_ns += procfs_ticks_ns(stat.system_ticks + stat.child_system_ticks);
+		if (process_is_alive(&stat))
+			VEC_PUSH(pids, *pid);
 	}
+	VEC_FREE(&all);
 }

@@ -12,12 +12,30 @@ bool procfs_next_mapping(char **text, struct mapping *mapping);
 struct process_stat {
 	char state;
 	uint32_t parent;
-	uint64_t system_ticks; // its own, and those of the children that it has waited for
-	uint64_t stack_start;  // 0 if hidden
+	uint32_t threads;
+	uint64_t user_ticks, system_ticks;
+	uint64_t child_user_ticks, child_system_ticks; // of the children that it has waited for
+	uint64_t start_ticks;			       // with the pid, this tells processes apart
+	uint64_t stack_start;			       // 0 if hidden
 };
 
 bool procfs_stat_parse(const char *text, struct process_stat *stat);
 bool procfs_stat(uint32_t pid, struct process_stat *stat);
+bool procfs_thread_stat(uint32_t pid, uint32_t tid, struct process_stat *stat);
+uint64_t procfs_ticks_ns(uint64_t ticks);
+
+// A process whose main thread has exited looks like a zombie too.
+static inline bool process_is_alive(const struct process_stat *stat)
+{
+	return (stat->state != 'Z' && stat->state != 'X') || stat->threads > 1;
+}
+
+// These append.
+void procfs_processes(struct u32_vec *pids);
+void procfs_threads(uint32_t pid, struct u32_vec *tids);
+
+// The kernel's name for a task; the caller frees it.
+char *procfs_name(uint32_t id);
 
 // The last number on the line of /proc/PID/status that starts with `label`, or 0.
 uint64_t procfs_status_number(uint32_t pid, const char *label);
@@ -25,5 +43,5 @@ uint64_t procfs_status_number(uint32_t pid, const char *label);
 // Reads another process's memory, without stopping it; gives how many bytes it could.
 size_t procfs_memory(uint32_t pid, uint64_t address, void *out, size_t len);
 
-// This process's descendants that have not exited, and their kernel time so far.
-void procfs_descendants(struct u32_vec *pids, uint64_t *system_ns);
+// Appends the descendants of `root` that have not exited, and adds their kernel time so far.
+void procfs_descendants(uint32_t root, struct u32_vec *pids, uint64_t *system_ns);

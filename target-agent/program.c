@@ -30,7 +30,7 @@ static void signals_restore(void)
 
 static void environment_set(const Pb__Program *request)
 {
-	if (request->n_stdio)
+	if (request->whole_environment)
 		clearenv();
 	for (size_t i = 0; i < request->n_environment; i++)
 		putenv(pb_to_text(request->environment[i]));
@@ -46,6 +46,7 @@ _Noreturn static void child_run(const struct program *program, const Pb__Program
 	environment_set(request);
 	if (program->own_group)
 		setsid();
+	prctl(PR_SET_PDEATHSIG, SIGKILL); // or a killed agent would leave it running for ever
 	for (int fd = 0; fd < 3; fd++)
 		dup2(stdio[fd], fd);
 	setrlimit(RLIMIT_NOFILE, descriptor_limit);
@@ -64,13 +65,13 @@ _Noreturn static void child_run(const struct program *program, const Pb__Program
 }
 
 struct err *program_fork(struct program *program, const Pb__Program *request,
-			 const char *uploaded_path, const int stdio[3],
+			 const char *uploaded_path, const int stdio[3], bool own_group,
 			 const struct rlimit *descriptor_limit)
 {
 	int go[2];
 	int report[2];
 	*program = (struct program){
-		.own_group = !request->n_stdio,
+		.own_group = own_group,
 		.go_fd = -1,
 		.report_fd = -1,
 		.file = uploaded_path ? str_dup(uploaded_path) : pb_to_text(request->argv[0]),
@@ -114,6 +115,17 @@ struct err *program_release(struct program *program)
 	return exec_error(program->file, failure.code, !program->own_group);
 }
 
+bool program_has_ended(const struct program *program)
+{
+	siginfo_t info = { 0 };
+	while (!program->exited && waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+	       info.si_pid && info.si_pid != program->pid) {
+		waitpid(info.si_pid, NULL, 0); // an orphan that became ours
+		info.si_pid = 0;
+	}
+	return program->exited || info.si_pid == program->pid;
+}
+
 bool program_reap(struct program *program)
 {
 	int status;
@@ -131,7 +143,7 @@ void program_signal(struct program *program, int signal)
 {
 	struct u32_vec pids = { 0 };
 	uint64_t system_ns = 0;
-	procfs_descendants(&pids, &system_ns);
+	procfs_descendants((uint32_t)getpid(), &pids, &system_ns);
 	if (!pids.len && !program->exited && program->pid > 0) // no /proc
 		kill(program->own_group ? -program->pid : program->pid, signal);
 	VEC_EACH(pid, &pids)
@@ -145,7 +157,7 @@ size_t program_census(struct program *program, uint64_t *system_ns)
 	struct rusage reaped;
 	*system_ns = 0;
 	if (!program_reap(program))
-		procfs_descendants(&pids, system_ns);
+		procfs_descendants((uint32_t)getpid(), &pids, system_ns);
 	getrusage(RUSAGE_CHILDREN, &reaped);
 	*system_ns += timeval_ns(reaped.ru_stime);
 	free(pids.at);

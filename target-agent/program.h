@@ -19,11 +19,14 @@ struct program {
 // Forks a child that waits for program_release(). It will have `stdio` as 0, 1 and 2, and
 // `descriptor_limit`. `uploaded_path` may be NULL.
 MUST_USE struct err *program_fork(struct program *program, const Pb__Program *request,
-				  const char *uploaded_path, const int stdio[3],
+				  const char *uploaded_path, const int stdio[3], bool own_group,
 				  const struct rlimit *descriptor_limit);
 
 // Lets the child exec, and waits until it has.
 MUST_USE struct err *program_release(struct program *program);
+
+// It leaves the program unreaped, so that /proc still shows its CPU time.
+bool program_has_ended(const struct program *program);
 
 // Collects exited children. True if none are left.
 bool program_reap(struct program *program);

@@ -6,13 +6,16 @@
 #include "sonde/io.h"
 #include "sonde/limits.h"
 
-#define OUTPUT_STEP_BYTES (64 * KIB)
+#define OUTPUT_STEP_BYTES (32 * KIB)
+#define OUTPUT_MEMORY_BYTES (2 * STDIO_WINDOW_BYTES)
+#define OUTPUT_SPOOL_BYTES (64 * MIB)
 
 void relay_init(struct relay *relay, struct link *link)
 {
 	*relay = (struct relay){ .link = link,
 				 .fds = { -1, -1, -1 },
 				 .left = { 0, UINT64_MAX, UINT64_MAX } };
+	backlog_init(&relay->output, OUTPUT_MEMORY_BYTES, OUTPUT_SPOOL_BYTES);
 }
 
 void relay_deinit(struct relay *relay)
@@ -20,7 +23,8 @@ void relay_deinit(struct relay *relay)
 	ARRAY_EACH(fd, relay->fds)
 		fd_release(fd);
 	buf_deinit(&relay->input);
-	buf_deinit(&relay->output);
+	buf_deinit(&relay->scratch);
+	backlog_deinit(&relay->output);
 }
 
 struct err *relay_open(struct relay *relay, int program_ends[3])
@@ -36,16 +40,18 @@ struct err *relay_open(struct relay *relay, int program_ends[3])
 	return NULL;
 }
 
-static bool window_is_open(const struct relay *relay)
+static bool has_more(const struct relay *relay, int fd)
 {
-	return relay->output_sent - relay->output_acknowledged < STDIO_WINDOW_BYTES;
+	return relay->fds[fd] >= 0 && relay->left[fd];
 }
 
 void relay_watch(const struct relay *relay, struct pollfd fds[RELAY_WATCHES])
 {
 	fds[0] = (struct pollfd){ .fd = relay->input.len ? relay->fds[0] : -1, .events = POLLOUT };
 	for (int fd = 1; fd < 3; fd++)
-		fds[fd] = (struct pollfd){ .fd = window_is_open(relay) ? relay->fds[fd] : -1,
+		fds[fd] = (struct pollfd){ .fd = relay->has_room && has_more(relay, fd)
+							 ? relay->fds[fd]
+							 : -1,
 					   .events = POLLIN };
 }
 
@@ -66,38 +72,55 @@ static void input_step(struct relay *relay)
 		fd_release(&relay->fds[0]);
 }
 
+static ssize_t output_read(struct relay *relay, int fd, uint64_t most)
+{
+	relay->scratch.len = 0;
+	ssize_t got =
+		io_read_some(relay->fds[fd], &relay->scratch, (size_t)MIN(most, OUTPUT_STEP_BYTES));
+	if (got == 0 || (got < 0 && !io_would_block()))
+		fd_release(&relay->fds[fd]);
+	return got;
+}
+
 static void output_step(struct relay *relay, int fd)
 {
-	if (relay->fds[fd] < 0 || !window_is_open(relay))
+	if (!has_more(relay, fd) || output_read(relay, fd, relay->left[fd]) <= 0)
 		return;
-	relay->output.len = 0;
-	ssize_t got = io_read_some(relay->fds[fd], &relay->output,
-				   (size_t)MIN(relay->left[fd], OUTPUT_STEP_BYTES));
-	if (got > 0) {
-		Pb__Output output = PB__OUTPUT__INIT;
-		Pb__FromAgent message = PB__FROM_AGENT__INIT;
-		output.fd = (uint32_t)fd;
-		output.data = pb_bytes(relay->output.at, relay->output.len);
-		message.body_case = PB__FROM_AGENT__BODY_OUTPUT;
-		message.output = &output;
-		link_send(relay->link, &message.base);
-		relay->output_sent += (uint64_t)got;
-		relay->left[fd] -= (uint64_t)got;
-	}
-	if (got == 0 || !relay->left[fd] || (got < 0 && !io_would_block()))
-		fd_release(&relay->fds[fd]);
+	Pb__Output output = PB__OUTPUT__INIT;
+	Pb__FromAgent message = PB__FROM_AGENT__INIT;
+	output.fd = (uint32_t)fd;
+	output.data = pb_bytes(relay->scratch.at, relay->scratch.len);
+	message.body_case = PB__FROM_AGENT__BODY_OUTPUT;
+	message.output = &output;
+	backlog_add(&relay->output, &message.base);
+	relay->left[fd] -= relay->scratch.len;
 }
 
 void relay_step(struct relay *relay)
 {
+	struct backlog *output = &relay->output;
 	input_step(relay);
-	output_step(relay, STDOUT_FILENO);
-	output_step(relay, STDERR_FILENO);
+	relay->has_room = relay->unattended
+				  ? backlog_make_room(output)
+				  : backlog_end(output) - output->stored < STDIO_WINDOW_BYTES;
+	for (int fd = 1; fd < 3 && relay->has_room; fd++)
+		output_step(relay, fd);
+}
+
+bool relay_send(struct relay *relay, size_t enough)
+{
+	struct buf *out = &relay->link->out;
+	size_t unwritten = (size_t)(relay->output.sent - relay->output.stored);
+	if (unwritten >= STDIO_WINDOW_BYTES)
+		return true;
+	return backlog_send(&relay->output, out,
+			    MIN(enough, out->len + STDIO_WINDOW_BYTES - unwritten));
 }
 
 void relay_input(struct relay *relay, ProtobufCBinaryData bytes)
 {
 	relay->input_ended |= !bytes.len;
+	relay->input_received += bytes.len;
 	if (relay->fds[0] >= 0)
 		buf_put(&relay->input, bytes.data, bytes.len);
 }
@@ -108,19 +131,39 @@ void relay_close_output(struct relay *relay, uint32_t fd)
 		fd_release(&relay->fds[fd]);
 }
 
+void relay_resume(struct relay *relay, const Pb__Resume *request, Pb__Resumed *answer)
+{
+	bool known =
+		request->has_output_bytes && backlog_holds(&relay->output, request->output_bytes);
+	backlog_rewind(&relay->output, known ? request->output_bytes : relay->output.stored);
+	answer->output_bytes = relay->output.sent;
+	answer->input_received = relay->input_received;
+	answer->input_written = relay->input_written;
+}
+
 void relay_finish(struct relay *relay)
 {
 	fd_release(&relay->fds[0]);
 	for (int fd = 1; fd < 3; fd++) {
 		int waiting = 0;
-		if (relay->fds[fd] >= 0 &&
-		    (ioctl(relay->fds[fd], FIONREAD, &waiting) != 0 || !waiting))
-			fd_release(&relay->fds[fd]);
+		if (relay->fds[fd] >= 0)
+			ioctl(relay->fds[fd], FIONREAD, &waiting);
 		relay->left[fd] = (uint64_t)waiting;
 	}
 }
 
 bool relay_is_done(const struct relay *relay)
 {
-	return relay->fds[STDOUT_FILENO] < 0 && relay->fds[STDERR_FILENO] < 0;
+	return !has_more(relay, STDOUT_FILENO) && !has_more(relay, STDERR_FILENO) &&
+	       relay->output.sent == backlog_end(&relay->output);
+}
+
+bool relay_discard(struct relay *relay, int wait_ms)
+{
+	struct pollfd fds[] = { { relay->fds[1], POLLIN, 0 }, { relay->fds[2], POLLIN, 0 } };
+	poll(fds, ARRAY_LEN(fds), wait_ms);
+	for (int fd = 1; fd < 3; fd++)
+		if (fds[fd - 1].revents)
+			output_read(relay, fd, UINT64_MAX);
+	return relay->fds[1] >= 0 || relay->fds[2] >= 0;
 }

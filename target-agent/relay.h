@@ -1,19 +1,23 @@
-// Carries the program's stdin, stdout and stderr over the link, a window at a time.
+// Carries the program's stdin, stdout and stderr over whichever link there is, a window at a time.
 #pragma once
 
 #include "proto/control.pb-c.h"
 #include "proto/link.h"
 #include "sonde/err.h"
+#include "target-agent/backlog.h"
 
 #define RELAY_WATCHES 3
 
 struct relay {
 	struct link *link;
 	int fds[3];	  // our ends of the pipes; -1 once closed
-	uint64_t left[3]; // to read before a pipe is closed
-	struct buf input, output;
+	uint64_t left[3]; // to read before the output counts as complete
+	struct buf input, scratch;
 	bool input_ended;
-	uint64_t input_written, output_sent, output_acknowledged;
+	uint64_t input_received, input_written;
+	struct backlog output;
+	bool unattended; // no host is listening, so output is spooled beyond the window
+	bool has_room;
 };
 
 void relay_init(struct relay *relay, struct link *link);
@@ -25,10 +29,20 @@ MUST_USE struct err *relay_open(struct relay *relay, int program_ends[3]);
 void relay_watch(const struct relay *relay, struct pollfd fds[RELAY_WATCHES]);
 void relay_step(struct relay *relay);
 
+// Moves output to the link, until that holds `enough` bytes. True if no more may go now.
+bool relay_send(struct relay *relay, size_t enough);
+
 // Empty bytes are the end of stdin.
 void relay_input(struct relay *relay, ProtobufCBinaryData bytes);
 void relay_close_output(struct relay *relay, uint32_t fd);
 
-// The program has ended: pass on what the pipes hold now, whoever else still has them open.
+// Goes on from where a new link's host is, and says where that is.
+void relay_resume(struct relay *relay, const Pb__Resume *request, Pb__Resumed *answer);
+
+// The collection has ended: pass on what the pipes hold now, whoever else still has them open.
 void relay_finish(struct relay *relay);
 bool relay_is_done(const struct relay *relay);
+
+// Reads and drops output for up to `wait_ms`, to spare a program that runs on from SIGPIPE. False
+// once nobody can write any more.
+bool relay_discard(struct relay *relay, int wait_ms);

@@ -55,6 +55,14 @@ struct cursor ring_record(const struct ring *ring, struct buf *scratch)
 	return cursor_over(scratch->at, len);
 }
 
+uint64_t ring_record_time(const struct ring *ring)
+{
+	uint64_t time_ns;
+	size_t offset = (size_t)(ring->tail + record_bytes(ring) - sizeof(time_ns));
+	memcpy(&time_ns, ring->data + (offset & (ring->bytes - 1)), sizeof(time_ns));
+	return time_ns;
+}
+
 void ring_advance(struct ring *ring)
 {
 	ring->tail += record_bytes(ring);

@@ -30,5 +30,8 @@ bool ring_peek(const struct ring *ring, void *out, size_t len);
 // The next record, with its header. It is copied to `scratch` only if it wraps around.
 struct cursor ring_record(const struct ring *ring, struct buf *scratch);
 
+// The time in the next record's last word, where the sideband's records have it.
+uint64_t ring_record_time(const struct ring *ring);
+
 // Gives that record's room back to the kernel.
 void ring_advance(struct ring *ring);

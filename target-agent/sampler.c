@@ -4,21 +4,109 @@
 
 #include "proto/message.h"
 
+// For the link, the pipes, the spools and whatever is read from /proc.
+#define SPARE_DESCRIPTORS 48
+// Beyond this, opening and stopping them all would take too long.
+#define SOURCES_MAX 16384
+#define RING_BUFFER_DEFAULT_BYTES (64 * MIB)
+
 static struct err *plan_check(const Pb__Plan *plan)
 {
 	bool has_registers = plan->sp_register < REGS_MAX && plan->pc_register < REGS_MAX &&
 			     plan->register_mask >> plan->sp_register &
 				     plan->register_mask >> plan->pc_register & 1;
-	if (!has_registers || !plan->cpus_per_worker || plan->stack_bytes > STACK_COPY_MAX_BYTES)
+	if (!has_registers || !plan->cpus_per_worker || !plan->period_ns ||
+	    plan->stack_bytes > STACK_COPY_MAX_BYTES)
 		return err_new(ERR_FAILED, "this agent cannot carry out the plan; use the agent "
 					   "that came with this sonde");
 	return NULL;
 }
 
-static struct err *workers_start(struct sampler *sampler)
+static size_t less(size_t have, size_t taken)
+{
+	return have - MIN(have, taken);
+}
+
+// Events outrank held files, which can mostly be opened again by name.
+static struct err *sources_open(struct sampler *sampler, const struct sampler_setup *setup)
+{
+	struct events *events = &sampler->events;
+	size_t spare = less(setup->descriptor_limit,
+			    SPARE_DESCRIPTORS + events->samplers.len + events->sidebands.len);
+	coverage_init(&sampler->coverage, setup->subject, events, &sampler->sideband,
+		      MIN(spare - spare / 16, SOURCES_MAX));
+	// Events that wait for an exec must know now whether it enables them.
+	events->sampling = setup->subject->kind == SUBJECT(LAUNCHED) && !setup->request->paused;
+	TRY(coverage_open(&sampler->coverage));
+	setup->files->budget =
+		MIN(setup->files->budget, less(spare, coverage_descriptors(&sampler->coverage)));
+	sampler->context.may_double = setup->subject->kind == SUBJECT(ATTACHED) &&
+				      sampler->coverage.reach == REACH(TASKS);
+	return NULL;
+}
+
+static struct sampler *sampler_assemble(const struct sampler_setup *setup)
+{
+	const Pb__Start *request = setup->request;
+	const struct subject *subject = setup->subject;
+	struct sampler *sampler = MEM_NEW(struct sampler);
+	sampler->plan = *request->plan;
+	sampler->plan.base.n_unknown_fields = 0; // they belong to the caller's message
+	family_init(&sampler->family, subject->pid, subject->with_children,
+		    subject->kind == SUBJECT(LAUNCHED));
+	jit_files_init(&sampler->jit, setup->files);
+	if (subject->kind != SUBJECT(LAUNCHED)) // the processes are older than the collection
+		sampler->jit.not_before = 0;
+	meter_init(&sampler->meter, subject, &sampler->family, setup->program);
+	recent_init(&sampler->recent, request->ring_buffer_ns,
+		    request->data_limit_bytes ? (size_t)MIN(request->data_limit_bytes, SIZE_MAX / 4)
+					      : RING_BUFFER_DEFAULT_BYTES);
+	sampler->context = (struct worker_context){
+		.plan = &sampler->plan,
+		.sideband = &sampler->sideband,
+		.outbox = setup->files->outbox,
+		.recent = request->ring_buffer_ns ? &sampler->recent : NULL,
+		.stop_fd = eventfd(0, EFD_CLOEXEC),
+	};
+	return sampler;
+}
+
+struct err *sampler_create(const struct sampler_setup *setup, struct sampler **out)
+{
+	const Pb__Plan *plan = setup->request->plan;
+	struct cpu_mask all = cpus_present();
+	TRY(plan_check(plan));
+	struct sampler *sampler = sampler_assemble(setup);
+	struct err *err = sampler->context.stop_fd < 0
+				  ? err_os(errno, "make an event descriptor")
+				  : events_open(&sampler->events, &sampler->plan,
+						&setup->subject->cpus, &all);
+	size_t workers =
+		(sampler->events.samplers.len + plan->cpus_per_worker - 1) / plan->cpus_per_worker;
+	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, &sampler->jit,
+		      &sampler->family, workers);
+	if (!err)
+		err = sources_open(sampler, setup);
+	if (err) {
+		sampler_destroy(sampler);
+		return err;
+	}
+	if (sampler->plan.ring_bytes < plan->ring_bytes)
+		outbox_warn(
+			sampler->context.outbox,
+			"the kernel would lock rings of only %zu KiB a CPU, as when another "
+			"profiler runs, so samples copy %u bytes of stack; raise 'ulimit -l' or "
+			"kernel.perf_event_mlock_kb on the target",
+			sampler->plan.ring_bytes / KIB, sampler->plan.stack_bytes);
+	*out = sampler;
+	return NULL;
+}
+
+struct err *sampler_start(struct sampler *sampler, bool paused)
 {
 	struct ring_vec *rings = &sampler->events.samplers;
 	size_t step = sampler->plan.cpus_per_worker;
+	cpus_avoid_isolated();
 	for (size_t first = 0; first < rings->len; first += step) {
 		struct worker *worker =
 			worker_start(&sampler->context, (uint32_t)sampler->workers.len,
@@ -28,45 +116,33 @@ static struct err *workers_start(struct sampler *sampler)
 				       strerror(errno));
 		VEC_PUSH(&sampler->workers, worker);
 	}
+	sampler_set_paused(sampler, paused);
 	return NULL;
 }
 
-struct err *sampler_create(const Pb__Plan *plan, pid_t pid, struct files *files,
-			   struct sampler **out)
+void sampler_set_paused(struct sampler *sampler, bool paused)
 {
-	TRY(plan_check(plan));
-	struct sampler *sampler = MEM_NEW(struct sampler);
-	sampler->plan = *plan;
-	sampler->plan.base.n_unknown_fields = 0; // they belong to the caller's message
-	struct err *err = events_open(&sampler->events, &sampler->plan, pid);
-	size_t workers =
-		(sampler->events.samplers.len + plan->cpus_per_worker - 1) / plan->cpus_per_worker;
-	jit_files_init(&sampler->jit, files);
-	sideband_init(&sampler->sideband, &sampler->events.sidebands, files, &sampler->jit,
-		      workers);
-	sampler->context = (struct worker_context){
-		.plan = &sampler->plan,
-		.sideband = &sampler->sideband,
-		.outbox = files->outbox,
-		.stop_fd = eventfd(0, EFD_CLOEXEC),
-	};
-	if (!err)
-		err = sampler->context.stop_fd < 0 ? err_os(errno, "make an event descriptor")
-						   : workers_start(sampler);
-	if (err)
-		sampler_destroy(sampler);
-	else
-		*out = sampler;
-	return err;
+	if (sampler->events.sampling == paused)
+		events_set_sampling(&sampler->events, !paused);
+	meter_set_running(&sampler->meter, !paused);
 }
 
 void sampler_stop(struct sampler *sampler)
 {
+	if (sampler->stopped)
+		return;
+	sampler->stopped = true;
 	events_disable(&sampler->events);
+	meter_set_running(&sampler->meter, false);
 	eventfd_write(sampler->context.stop_fd, 1);
 	VEC_EACH(worker, &sampler->workers)
 		worker_join(*worker);
 	VEC_FREE(&sampler->workers);
+	// The kernel reports a loss with the next record that fits, so the last is only counted.
+	sampler->counted_lost = events_lost(&sampler->events);
+	if (sampler->context.recent)
+		sampler->context.samples =
+			recent_release(&sampler->recent, sampler->context.outbox);
 }
 
 static uint64_t total(const uint64_t *counter)
@@ -76,25 +152,39 @@ static uint64_t total(const uint64_t *counter)
 
 void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 {
-	// The kernel reports a loss with the next record that fits, so the last one is only
-	// counted.
-	uint64_t counted_lost = events_lost(&sampler->events);
+	const struct coverage *coverage = &sampler->coverage;
+	struct usage usage = meter_read(&sampler->meter);
 	uint64_t reported_lost = total(&sampler->context.ring_lost);
 	PB_SET(counters, samples, total(&sampler->context.samples));
-	PB_SET(counters, ring_lost, MAX(counted_lost, reported_lost));
+	PB_SET(counters, ring_lost, MAX(sampler->counted_lost, reported_lost));
 	PB_SET(counters, spool_lost, total(&sampler->context.spool_lost));
 	PB_SET(counters, throttles, total(&sampler->context.throttles));
 	PB_SET(counters, sideband_lost, total(&sampler->sideband.lost));
 	PB_SET(counters, tasks, total(&sampler->sideband.tasks));
-	PB_SET(counters, task_clock_ns, events_task_clock_ns(&sampler->events));
+	PB_SET(counters, task_clock_ns, usage.cpu_ns);
+	if (counters->spool_lost)
+		PB_SET(counters, spool_problem, pb_text(outbox_problem(sampler->context.outbox)));
+	if (coverage->reach == REACH(BUSIEST)) {
+		PB_SET(counters, threads, coverage->busiest.most_threads);
+		PB_SET(counters, threads_covered, coverage->busiest.places);
+	}
+	if (sampler->stopped) {
+		PB_SET(counters, system_ns, usage.system_ns);
+		PB_SET(counters, clock_slack_ns, sampler->meter.slack_ns);
+		PB_SET(counters, cpus_rejoined, coverage->cpus_rejoined);
+	}
 }
 
 void sampler_destroy(struct sampler *sampler)
 {
 	sampler_stop(sampler);
 	fd_release(&sampler->context.stop_fd);
+	coverage_deinit(&sampler->coverage);
 	sideband_deinit(&sampler->sideband);
 	jit_files_deinit(&sampler->jit);
+	recent_deinit(&sampler->recent);
+	meter_deinit(&sampler->meter);
+	family_deinit(&sampler->family);
 	events_close(&sampler->events);
 	free(sampler);
 }

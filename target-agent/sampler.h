@@ -1,21 +1,41 @@
 // A running perf_event_open collection: its events, and the workers that drain them.
 #pragma once
 
-#include "target-agent/events.h"
+#include "target-agent/coverage.h"
+#include "target-agent/meter.h"
 #include "target-agent/worker.h"
+
+// What the pointers name outlives the sampler, except for the request.
+struct sampler_setup {
+	const Pb__Start *request;
+	const struct subject *subject;
+	struct program *program;
+	struct files *files;
+	size_t descriptor_limit;
+};
 
 struct sampler {
 	Pb__Plan plan; // as carried out
 	struct events events;
+	struct family family;
 	struct jit_files jit;
 	struct sideband sideband;
+	struct coverage coverage;
+	struct meter meter;
+	struct recent recent;
 	struct worker_context context;
 	VEC(struct worker *) workers;
+	uint64_t counted_lost;
+	bool stopped;
 };
 
-// Sampling begins when `pid` execs.
-MUST_USE struct err *sampler_create(const Pb__Plan *plan, pid_t pid, struct files *files,
-				    struct sampler **out);
+// Opens the events. Nothing reaches the outbox but warnings, until sampler_start().
+MUST_USE struct err *sampler_create(const struct sampler_setup *setup, struct sampler **out);
+
+// Unless the request says "paused", sampling begins now, or for a program when it execs.
+MUST_USE struct err *sampler_start(struct sampler *sampler, bool paused);
+
+void sampler_set_paused(struct sampler *sampler, bool paused);
 
 // Stops sampling, and returns when every sample is in the outbox. It may be called again.
 void sampler_stop(struct sampler *sampler);

@@ -1,5 +1,6 @@
 // The agent's side of the conversation with the host.
 #pragma once
 
-// Serves one host on stdin and stdout until it quits or hangs up. `home` is the agent's folder.
+// Serves a host on stdin and stdout, and then any that comes back for the same collection, until
+// one quits or none comes in time. `home` is the agent's folder.
 void server_run(const char *home);

@@ -1,6 +1,7 @@
 // Reads the records about tasks and mappings, and hands a copy of each to every worker.
 #pragma once
 
+#include "target-agent/family.h"
 #include "target-agent/jit_files.h"
 #include "target-agent/ring.h"
 
@@ -22,18 +23,27 @@ struct sideband {
 	struct ring_vec *rings;
 	struct files *files;
 	struct jit_files *jit;
+	struct family *family;
+	struct u64_vec goals;		   // how far each ring is to be read in this round
 	VEC(struct task_event_vec) queues; // one a worker
 	struct buf scratch;
 	uint64_t order;
-	uint64_t lost, tasks; // read with __atomic_load_n
+	// Read these with __atomic_load_n. `doubts` grows whenever records may have been missed.
+	uint64_t lost, tasks, doubts;
 };
 
 void sideband_init(struct sideband *sideband, struct ring_vec *rings, struct files *files,
-		   struct jit_files *jit, size_t workers);
+		   struct jit_files *jit, struct family *family, size_t workers);
 void sideband_deinit(struct sideband *sideband);
 
 // Drains the rings, then appends to `out` what this worker has not had yet.
 void sideband_collect(struct sideband *sideband, size_t worker, struct task_event_vec *out);
+
+// Makes the workers read each process's mappings again.
+void sideband_doubt(struct sideband *sideband);
+
+// Tells the workers of a thread whose end no event will report.
+void sideband_forget(struct sideband *sideband, uint32_t tid);
 
 // Says what a mapping holds, opening its file.
 struct code_range sideband_resolve(struct sideband *sideband, uint32_t pid, uint32_t tid,

@@ -1,6 +1,7 @@
 #include "target-agent/survey.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
@@ -19,7 +20,9 @@ static const char *const fact_files[] = {
 	"/proc/sys/kernel/perf_event_max_sample_rate",
 	"/proc/sys/kernel/perf_event_mlock_kb",
 	"/proc/sys/kernel/perf_event_paranoid",
+	"/proc/sys/kernel/random/boot_id",
 	"/sys/devices/system/cpu/online",
+	"/sys/devices/system/cpu/present",
 };
 
 // Each is the plainest timer event with one feature more. Register 0 exists everywhere.
@@ -34,6 +37,7 @@ static const struct probe {
 	{ .key = "probe.stack_copy", .plan = { .register_mask = 1, .stack_bytes = 8 } },
 	{ .key = "probe.monotonic_clock", .plan.monotonic_clock = true },
 	{ .key = "probe.lost_counter", .plan.lost_counter = true },
+	{ .key = "probe.cpu_wide", .plan.cpu_wide = true },
 	{ .key = "probe.mmap2", .plan.mmap2 = true, .sideband = true },
 };
 
@@ -60,7 +64,8 @@ static const char *probe_run(const struct probe *probe)
 	plan.period_ns = NS_PER_MS;
 	struct perf_event_attr attr =
 		probe->sideband ? perf_sideband_attr(&plan) : perf_sampler_attr(&plan);
-	SCOPED_FD int fd = perf_open(&attr, 0, -1);
+	SCOPED_FD int fd = plan.cpu_wide ? perf_open(&attr, -1, MAX(sched_getcpu(), 0))
+					 : perf_open(&attr, 0, -1);
 	if (fd >= 0)
 		return PROBE_WORKS;
 	if (errno == EACCES || errno == EPERM)

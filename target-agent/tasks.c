@@ -5,6 +5,8 @@
 #include "target-agent/procfs.h"
 
 #define REREAD_INTERVAL_NS (20 * NS_PER_MS)
+// A task runs on for a little after its exit record, and events on CPUs still sample it.
+#define AFTERLIFE_NS (200 * NS_PER_MS)
 #define COMPARE_BYTES 256
 
 static void name_set(char name[TASK_NAME_BYTES], const char *text)
@@ -22,22 +24,26 @@ static void process_release(struct tasks *tasks, struct process *process)
 	free(process);
 }
 
+static void thread_destroy(struct tasks *tasks, struct thread *thread)
+{
+	process_release(tasks, thread->process);
+	VEC_FREE(&thread->choices);
+	free(thread);
+}
+
 static void thread_remove(struct tasks *tasks, uint32_t tid)
 {
 	struct thread *thread = map_get_pointer(&tasks->threads, tid, 0);
 	if (!thread)
 		return;
 	map_remove(&tasks->threads, tid, 0);
-	process_release(tasks, thread->process);
-	free(thread);
+	thread_destroy(tasks, thread);
 }
 
 void tasks_deinit(struct tasks *tasks)
 {
-	MAP_EACH(slot, &tasks->threads) {
-		process_release(tasks, ((struct thread *)slot->pointer)->process);
-		free(slot->pointer);
-	}
+	MAP_EACH(slot, &tasks->threads)
+		thread_destroy(tasks, slot->pointer);
 	map_deinit(&tasks->threads);
 	map_deinit(&tasks->processes);
 }
@@ -121,13 +127,21 @@ static void mappings_reread(struct tasks *tasks, struct thread *thread)
 						   thread->sampled.tid, &mapping));
 }
 
+// The kernel gives no ids for a task in an outer pid namespace, or at the very end of its exit.
 static char *comm_read(uint32_t id)
 {
-	struct buf text = { 0 };
-	if (!procfs_read(id, "comm", &text) || !text.len)
-		buf_put_text(&text, "[unknown]\n");
-	text.len--;
-	return buf_take_text(&text);
+	if (!id || id == UINT32_MAX)
+		return str_dup(id ? "[exiting]" : "[other namespace]");
+	return procfs_name(id);
+}
+
+bool thread_accepts_event(struct thread *thread, uint32_t cpu, uint64_t event_id)
+{
+	VEC_EACH(choice, &thread->choices)
+		if (choice->cpu == cpu)
+			return choice->event_id == event_id;
+	VEC_PUSH(&thread->choices, { cpu, event_id });
+	return true;
 }
 
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
@@ -139,7 +153,7 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 	if (!process) {
 		SCOPED_FREE char *name = comm_read(pid);
 		process = process_add(tasks, pid, name);
-		process->losses_seen = UINT64_MAX; // so that its first sample reads its mappings
+		process->doubts_seen = UINT64_MAX; // so that its first sample reads its mappings
 	}
 	SCOPED_FREE char *name = comm_read(tid);
 	return thread_add(tasks, process, tid, name);
@@ -148,22 +162,25 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 void tasks_check_mappings(struct tasks *tasks, struct thread *thread, uint64_t pc, uint64_t time_ns)
 {
 	struct process *process = thread->process;
-	uint64_t losses = __atomic_load_n(&tasks->sideband->lost, __ATOMIC_RELAXED);
-	if ((losses == process->losses_seen && code_map_find(&process->code, pc)) ||
+	uint64_t doubts = __atomic_load_n(&tasks->sideband->doubts, __ATOMIC_RELAXED);
+	if ((doubts == process->doubts_seen && code_map_find(&process->code, pc)) ||
 	    (process->reread_ns && time_ns - process->reread_ns < REREAD_INTERVAL_NS))
 		return;
-	process->losses_seen = losses;
+	process->doubts_seen = doubts;
 	process->reread_ns = time_ns;
 	mappings_reread(tasks, thread);
 }
 
 static void apply_fork(struct tasks *tasks, const struct task_event *event)
 {
-	const struct thread *parent = tasks_thread(tasks, event->parent_pid, event->parent_tid);
+	struct thread *parent = tasks_thread(tasks, event->parent_pid, event->parent_tid);
 	struct process *process = parent->process;
 	if (event->pid != event->parent_pid) {
+		// The child may be gone before /proc can be asked about it.
+		if (process->doubts_seen == UINT64_MAX)
+			tasks_check_mappings(tasks, parent, 0, event->time_ns);
 		process = process_add(tasks, event->pid, parent->process->name);
-		process->losses_seen = parent->process->losses_seen;
+		process->doubts_seen = parent->process->doubts_seen;
 		VEC_EACH(range, &parent->process->code)
 			VEC_PUSH(&process->code, *range);
 	}
@@ -181,6 +198,25 @@ static void name_complete(struct tasks *tasks, struct thread *thread, const char
 	name_set(thread->sampled.name, process->name);
 	name_set(thread->sampled.process, process->name);
 	thread->sampled.serial = ++tasks->serial;
+}
+
+static void apply_exit(struct tasks *tasks, const struct task_event *event)
+{
+	struct thread *thread = map_get_pointer(&tasks->threads, event->tid, 0);
+	if (thread)
+		thread->exited_ns = event->time_ns;
+	if (event->time_ns < tasks->swept_ns + AFTERLIFE_NS)
+		return;
+	struct u32_vec gone = { 0 };
+	MAP_EACH(slot, &tasks->threads) {
+		thread = slot->pointer;
+		if (thread->exited_ns && thread->exited_ns <= tasks->swept_ns)
+			VEC_PUSH(&gone, thread->sampled.tid);
+	}
+	VEC_EACH(tid, &gone)
+		thread_remove(tasks, *tid);
+	VEC_FREE(&gone);
+	tasks->swept_ns = event->time_ns;
 }
 
 void tasks_apply(struct tasks *tasks, const struct task_event *event)
@@ -206,7 +242,7 @@ void tasks_apply(struct tasks *tasks, const struct task_event *event)
 		range_add(tasks, thread, event->range);
 		break;
 	case TASK_EXIT:
-		thread_remove(tasks, event->tid);
+		apply_exit(tasks, event);
 		break;
 	}
 }

@@ -1,15 +1,19 @@
 #include "target-agent/upload.h"
 
+#include <sys/file.h>
+
 #include "proto/slice.h"
 #include "sonde/io.h"
 
 static struct err *upload_begin(struct upload *upload, const char *home, ProtobufCBinaryData name)
 {
-	SCOPED_FREE char *dir = str_format("%s/upload-XXXXXX", home);
+	SCOPED_FREE char *dir = str_format("%s/sonde-upload-XXXXXX", home);
 	SCOPED_FREE char *given = pb_to_text(name);
 	if (!mkdtemp(dir))
 		return err_os(errno, "make a folder in %s for the uploaded program", home);
 	upload->path = str_format("%s/%s", dir, path_base(given));
+	upload->lock_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	flock(upload->lock_fd, LOCK_SH | LOCK_NB);
 	upload->dir = MEM_TAKE(dir);
 	return NULL;
 }
@@ -38,6 +42,7 @@ void upload_deinit(struct upload *upload)
 	if (upload->path) {
 		unlink(upload->path);
 		rmdir(upload->dir);
+		fd_release(&upload->lock_fd);
 	}
 	free(upload->path);
 	free(upload->dir);

@@ -7,6 +7,7 @@
 // All zeros is empty.
 struct upload {
 	char *dir, *path;
+	int lock_fd;	     // on `dir`, if that is set: it tells `clean` that the folder is in use
 	struct err *failure; // the first; later slices are dropped
 };
 

@@ -57,7 +57,8 @@ static void flush(struct worker *worker)
 	announce_regions(worker);
 	if (!encoder_flush(worker->encoder, &chunk))
 		return;
-	bool kept = outbox_add(context->outbox, &record);
+	bool kept = context->recent ? recent_add(context->recent, &chunk)
+				    : outbox_add(context->outbox, &record);
 	count(kept ? &context->samples : &context->spool_lost, chunk.samples);
 	// The rest of a segment cannot be decoded without a chunk that was dropped.
 	if (!kept || encoder_segment_is_full(worker->encoder) ||
@@ -106,7 +107,12 @@ static void user_part_prepare(struct worker *worker, struct thread *thread, stru
 static void sample_take(struct worker *worker, struct perf_sample *sample)
 {
 	apply_events_until(worker, sample->raw.time_ns);
+	if (!family_admits(worker->context->sideband->family, sample->pid))
+		return;
 	struct thread *thread = tasks_thread(&worker->tasks, sample->pid, sample->tid);
+	if (worker->context->may_double &&
+	    !thread_accepts_event(thread, sample->raw.cpu, sample->event_id))
+		return;
 	struct sieve_rules rules = {
 		.code = &thread->process->code,
 		.code_mask = worker->code_mask,
@@ -200,9 +206,6 @@ static void *worker_run(void *argument)
 	for (bool stopping = false; !stopping;) {
 		poll(fds.at, fds.len, IDLE_WAKE_MS);
 		stopping = fds.at[0].revents;
-		VEC_EACH(fd, &fds)
-			if (fd->revents & POLLHUP) // it stays set once the tasks are gone
-				fd->fd = -1;
 		drain(worker);
 		if (stopping || clock_now_ns() - worker->flushed_ns >= FLUSH_INTERVAL_NS)
 			flush(worker);

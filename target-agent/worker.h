@@ -1,6 +1,7 @@
 // A thread that drains the sample rings of a few CPUs into the outbox, whatever the link does.
 #pragma once
 
+#include "target-agent/recent.h"
 #include "target-agent/tasks.h"
 
 // What a worker shares with the others. It all outlives them.
@@ -8,7 +9,9 @@ struct worker_context {
 	const Pb__Plan *plan;
 	struct sideband *sideband;
 	struct outbox *outbox;
-	int stop_fd; // readable once the events are disabled
+	struct recent *recent; // takes the chunks in the outbox's place, or is NULL
+	bool may_double;       // a thread may have two events on one CPU
+	int stop_fd;	       // readable once the events are disabled
 	// Totals of all workers, changed and read atomically.
 	uint64_t samples, ring_lost, spool_lost, throttles;
 };

@@ -9,6 +9,9 @@ struct knobs {
 	uint64_t interval_ns; // 0 where the user left it to sonde, as is stack_bytes
 	uint32_t stack_bytes;
 	bool no_stacks;
+	// Options of `collect` that bear on the plan.
+	bool system_wide;
+	uint64_t ring_buffer_ns;
 };
 
 MUST_USE struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *console);

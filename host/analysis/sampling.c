@@ -21,6 +21,8 @@
 #define SIDEBAND_MIN_BYTES (32 * KIB)
 #define CPUS_PER_WORKER 8
 #define SEGMENT_MS 4000
+// A ring buffer drops whole segments, so it keeps up to one more than was asked for.
+#define RING_BUFFER_SEGMENTS 10
 
 static struct err *timer_check(struct facts facts)
 {
@@ -48,6 +50,18 @@ static struct err *timer_check(struct facts facts)
 	return NULL;
 }
 
+static struct err *system_check(struct facts facts)
+{
+	if (facts_probe_works(facts, "probe.cpu_wide"))
+		return NULL;
+	return err_new(ERR_FAILED,
+		       "this user is not permitted to sample the whole system "
+		       "(kernel.perf_event_paranoid is %" PRId64 "); log in as root, run 'sudo "
+		       "sysctl kernel.perf_event_paranoid=0' on the target, or name a program, "
+		       "-target-pid or -target-process",
+		       facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 2));
+}
+
 static uint64_t fact_within(struct facts facts, const char *key, int64_t absent, int64_t least,
 			    int64_t most)
 {
@@ -55,15 +69,25 @@ static uint64_t fact_within(struct facts facts, const char *key, int64_t absent,
 	return (uint64_t)MIN(MAX(value, least), most);
 }
 
-// What the kernel will lock for each CPU's two rings, after their header pages.
-static uint64_t lockable_bytes(struct facts facts, uint64_t cpus)
+static uint64_t cpus_listed(struct facts facts, const char *key, uint64_t absent)
+{
+	SCOPED_FREE char *text = facts_text(facts, key);
+	struct u32_vec list = { 0 };
+	uint64_t count = cpu_list_parse(text, &list) && list.len ? list.len : absent;
+	VEC_FREE(&list);
+	return count;
+}
+
+// What the kernel will lock for each CPU's two rings, after their header pages. CPUs that are
+// offline get rings, in case they come back, and bring no allowance.
+static uint64_t lockable_bytes(struct facts facts, uint64_t online, uint64_t cpus)
 {
 	if (facts_number(facts, "agent.uid", 1) == 0 ||
 	    facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 2) < 0)
 		return UINT32_MAX;
 	uint64_t bytes =
 		fact_within(facts, "/proc/sys/kernel/perf_event_mlock_kb", 516, 0, INT32_MAX) *
-			KIB +
+			KIB * online / cpus +
 		fact_within(facts, "limit.memlock", 0, 0, INT64_MAX / 2) / cpus;
 	uint64_t headers = 2 * fact_within(facts, "agent.page_bytes", 4096, 0, INT32_MAX);
 	return bytes - MIN(bytes, headers);
@@ -78,13 +102,10 @@ static uint64_t ring_span_ns(const Pb__Plan *plan)
 
 static void rings_size(struct facts facts, Pb__Plan *plan)
 {
-	SCOPED_FREE char *online = facts_text(facts, "/sys/devices/system/cpu/online");
-	struct u32_vec list = { 0 };
-	uint64_t cpus = cpu_list_parse(online, &list) && list.len
-				? list.len
-				: fact_within(facts, "agent.cpus", 1, 1, CPUS_MAX);
-	VEC_FREE(&list);
-	uint64_t lockable = lockable_bytes(facts, cpus);
+	uint64_t online = cpus_listed(facts, "/sys/devices/system/cpu/online",
+				      fact_within(facts, "agent.cpus", 1, 1, CPUS_MAX));
+	uint64_t cpus = MAX(cpus_listed(facts, "/sys/devices/system/cpu/present", online), online);
+	uint64_t lockable = lockable_bytes(facts, online, cpus);
 	PB_SET(plan, ring_bytes, RING_MIN_BYTES);
 	while (plan->ring_bytes < RING_MAX_BYTES &&
 	       2 * (uint64_t)plan->ring_bytes + SIDEBAND_MIN_BYTES <= lockable &&
@@ -143,12 +164,15 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 			       "agent that came with it",
 			       arch_name);
 	TRY(timer_check(facts));
+	if (knobs->system_wide)
+		TRY(system_check(facts));
 
 	pb__plan__init(plan);
 	plan->period_ns = knobs->interval_ns ? knobs->interval_ns : DEFAULT_INTERVAL_NS;
 	PB_SET(plan, sample_kernel, facts_probe_works(facts, "probe.kernel"));
 	PB_SET(plan, lost_counter, facts_probe_works(facts, "probe.lost_counter"));
 	PB_SET(plan, monotonic_clock, facts_probe_works(facts, "probe.monotonic_clock"));
+	PB_SET(plan, cpu_wide, facts_probe_works(facts, "probe.cpu_wide"));
 	PB_SET(plan, mmap2, facts_probe_works(facts, "probe.mmap2"));
 	PB_SET(plan, call_chain, !knobs->no_stacks && facts_probe_works(facts, "probe.call_chain"));
 	PB_SET(plan, stack_bytes,
@@ -162,7 +186,11 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 	PB_SET(plan, pc_register, arch->perf_pc);
 	PB_SET(plan, signed_addresses, arch->signed_addresses);
 	PB_SET(plan, cpus_per_worker, CPUS_PER_WORKER);
-	PB_SET(plan, segment_ms, SEGMENT_MS);
+	PB_SET(plan, segment_ms,
+	       knobs->ring_buffer_ns
+		       ? (uint32_t)MIN(knobs->ring_buffer_ns / NS_PER_MS / RING_BUFFER_SEGMENTS,
+				       SEGMENT_MS)
+		       : SEGMENT_MS);
 	rate_limit(facts, plan, notes);
 	rings_size(facts, plan);
 	load_reduce(knobs, plan, notes);

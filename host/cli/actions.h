@@ -21,11 +21,16 @@ struct invocation {
 };
 
 MUST_USE struct err *action_collect(struct invocation *invocation);
+MUST_USE struct err *action_command(struct invocation *invocation);
+MUST_USE struct err *action_reconnect(struct invocation *invocation); // `command reconnect`
+MUST_USE struct err *action_clean(struct invocation *invocation);
 MUST_USE struct err *action_report(struct invocation *invocation);
 MUST_USE struct err *action_export(struct invocation *invocation);
 MUST_USE struct err *action_finalize(struct invocation *invocation);
 MUST_USE struct err *action_help(struct invocation *invocation);
 MUST_USE struct err *action_version(struct invocation *invocation);
+
+void commands_print(void);
 
 // Answers a "?" that was given as a value.
 void choices_print(const struct arguments *arguments);

@@ -203,10 +203,10 @@ static struct err *whole_check(struct arguments *arguments)
 			       "see 'sonde help %s'",
 			       action, arguments->program.at[0], action);
 	if (action_table[arguments->action].subject && !arguments->subject)
-		return err_new(
-			ERR_USAGE,
-			"'%s' lacks its %s; write 'sonde %s hotspots', or see 'sonde help %s'",
-			action, action_table[arguments->action].subject, action, action);
+		return err_new(ERR_USAGE,
+			       "'%s' lacks its %s; write 'sonde %s %s', or see 'sonde help %s'",
+			       action, action_table[arguments->action].subject, action,
+			       arguments->action == ACTION_COMMAND ? "status" : "hotspots", action);
 	return NULL;
 }
 

@@ -1,18 +1,22 @@
-// The action `collect`.
+// The actions that run a session: `collect`, and `command reconnect`.
 #include <time.h>
 
 #include "host/analysis/analysis.h"
+#include "host/base/text.h"
 #include "host/cli/actions.h"
 #include "host/cli/interrupts.h"
+#include "host/cli/request.h"
 #include "host/finalize/finalize.h"
 #include "host/session/session.h"
 
 struct collect {
 	struct invocation *invocation;
-	const struct analysis *analysis;
+	const struct analysis *analysis; // NULL when reconnecting
 	const char *result_pattern;
 	struct knobs knobs;
-	struct target target;
+	struct ticket ticket;
+	struct connection_options way;
+	struct interrupts interrupts;
 	struct launch launch;
 	struct search search;
 	struct output output;
@@ -24,64 +28,44 @@ struct collect {
 
 static void collect_deinit(struct collect *collect)
 {
-	target_deinit(&collect->target);
+	interrupts_release(&collect->interrupts);
+	ticket_deinit(&collect->ticket);
 	search_deinit(&collect->search);
 	query_deinit(&collect->query);
 	result_close(&collect->result);
 	receipt_deinit(&collect->receipt);
 }
 
-static struct err *launch_read(const struct arguments *arguments, struct launch *launch)
+static struct err *common_settings_read(struct collect *collect)
 {
-	*launch = (struct launch){
-		.argv = &arguments->program,
-		.environment = &arguments->values[OPT_ENV],
-		.working_dir = argument(arguments, OPT_APP_WORKING_DIR),
-		.spool_dir = argument(arguments, OPT_TARGET_TMP_DIR),
-		.upload = argument(arguments, OPT_UPLOAD),
-	};
-	if (!launch->argv->len)
-		return err_new(
-			ERR_USAGE,
-			"no program is given; put it last, as in 'sonde collect %s -- ./app'",
-			arguments->subject);
-	VEC_EACH(setting, launch->environment)
-		if (!strchr(*setting, '=') || **setting == '=')
-			return err_new(ERR_USAGE, "-env cannot be '%s'; write -env NAME=VALUE",
-				       *setting);
-	TRY(argument_seconds(arguments, OPT_DURATION, &launch->duration_ns));
-	return launch_check(launch);
+	const struct arguments *arguments = collect->invocation->arguments;
+	// A closed pipe or socket, or a full quota, is an error to handle, not a reason to die.
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	TRY(output_from_arguments(arguments, &collect->output));
+	TRY(query_from_arguments(arguments, &collect->query));
+	return search_init(&collect->search, &arguments->values[OPT_SEARCH_DIR]);
 }
 
 // Everything that can be refused without a target is refused before anyone types a password.
 static struct err *settings_read(struct collect *collect)
 {
 	const struct arguments *arguments = collect->invocation->arguments;
-	const char *target = argument(arguments, OPT_TARGET_SYSTEM);
 	const char *pattern = argument(arguments, OPT_RESULT_DIR);
+	struct route *route = &collect->ticket.route;
 	collect->result_pattern = pattern ? pattern : RESULT_DEFAULT_PATTERN;
 	TRY(analysis_find(arguments->subject, &collect->analysis));
 	VEC_EACH(setting, &arguments->values[OPT_KNOB])
 		TRY(knobs_set(&collect->knobs, *setting, collect->invocation->console));
-	TRY(target_parse(&collect->target, target ? target : "local"));
-	TRY(output_from_arguments(arguments, &collect->output));
-	TRY(query_from_arguments(arguments, &collect->query));
-	TRY(launch_read(arguments, &collect->launch));
-	TRY(search_init(&collect->search, &arguments->values[OPT_SEARCH_DIR]));
+	route_read(arguments, route);
+	if (!route->target_text)
+		route->target_text = str_dup("local");
+	TRY(route_options(route, &collect->way));
+	TRY(launch_read(arguments, &collect->launch, &collect->ticket));
+	collect->knobs.system_wide = launch_is_system_wide(&collect->launch);
+	collect->knobs.ring_buffer_ns = collect->launch.ring_buffer_ns;
+	TRY(common_settings_read(collect));
 	return result_check_free(collect->result_pattern, collect->analysis->suffix);
-}
-
-static struct connection_options connection_options(const struct arguments *arguments,
-						    const struct target *target)
-{
-	const char *config = argument(arguments, OPT_SSH_CONFIG);
-	config = config ? config : getenv("SONDE_SSH_CONFIG");
-	return (struct connection_options){
-		.target = target,
-		.login = { config && *config ? config : NULL, &arguments->values[OPT_IDENTITY] },
-		.install_dir = argument(arguments, OPT_TARGET_INSTALL_DIR),
-		.agent_path = argument(arguments, OPT_AGENT),
-	};
 }
 
 static struct err *result_begin(struct collect *collect)
@@ -106,42 +90,55 @@ static struct err *result_begin(struct collect *collect)
 			     meta);
 }
 
-static struct err *run_connected(struct collect *collect, struct connection *connection)
+static struct err *start_prepare(struct collect *collect, struct connection *connection,
+				 Pb__Plan *plan)
 {
 	struct console *console = collect->invocation->console;
-	struct interrupts interrupts;
-	Pb__Plan plan;
-	TRY(collect->analysis->plan(connection->facts, &collect->knobs, &plan,
+	TRY(collect->analysis->plan(connection->facts, &collect->knobs, plan,
 				    &collect->receipt.notes));
 	if (collect->launch.upload)
 		TRY(launch_upload(connection, &collect->launch, console));
-	TRY(interrupts_catch(&interrupts));
-	struct err *err = result_begin(collect);
-	if (!err) {
-		struct session_setup setup = {
-			connection,	   &collect->launch, &plan,   &collect->result,
-			&collect->receipt, &collect->search, console, interrupts.fds[0]
-		};
-		err = session_run(&setup, &collect->outcome);
-		if (!collect->outcome.started)
-			result_discard(&collect->result);
-	}
-	interrupts_release(&interrupts);
+	TRY(ticket_issue(&collect->ticket));
+	TRY(result_begin(collect));
+	if (!collect->launch.argv->len && !collect->launch.duration_ns && !collect->ticket.detached)
+		console_note(console, "sampling %s until Ctrl-C, or 'sonde command stop -r %s'",
+			     collect->knobs.system_wide ? "the whole system" : "the process",
+			     collect->result.dir);
+	return NULL;
+}
+
+static struct err *run_connected(struct collect *collect, struct connection *connection)
+{
+	Pb__Plan plan = PB__PLAN__INIT;
+	if (collect->analysis)
+		TRY(start_prepare(collect, connection, &plan));
+	TRY(interrupts_catch(&collect->interrupts, collect->result.dir));
+	struct session_setup setup = {
+		.connection = connection,
+		.ticket = &collect->ticket,
+		.launch = collect->analysis ? &collect->launch : NULL,
+		.plan = &plan,
+		.result = &collect->result,
+		.receipt = &collect->receipt,
+		.search = &collect->search,
+		.console = collect->invocation->console,
+		.interrupt_fd = collect->interrupts.fds[0],
+	};
+	struct err *err = session_run(&setup, &collect->outcome);
+	interrupts_collection_over(&collect->interrupts);
 	return err;
 }
 
 static struct err *run(struct collect *collect)
 {
 	struct console *console = collect->invocation->console;
-	struct connection_options options =
-		connection_options(collect->invocation->arguments, &collect->target);
 	struct connection connection;
-	if (collect->target.kind != TARGET_LOCAL)
-		console_status(console, "connecting to %s", target_name(&collect->target));
-	struct err *err = connection_open(&connection, &options, console);
+	if (collect->way.target->kind != TARGET_LOCAL)
+		console_status(console, "connecting to %s", target_name(collect->way.target));
+	struct err *err = connection_open(&connection, &collect->way, console);
 	if (!err)
 		err = run_connected(collect, &connection);
-	connection_close(&connection, !collect->outcome.abandoned);
+	connection_close(&connection, FAREWELL_QUIT);
 	console->status(console, NULL);
 	return err;
 }
@@ -150,8 +147,7 @@ static struct err *conclude(struct collect *collect)
 {
 	struct invocation *invocation = collect->invocation;
 	const char *mode = argument(invocation->arguments, OPT_FINALIZATION_MODE);
-	if (collect->outcome.abandoned ||
-	    (mode && (str_eq(mode, "deferred") || str_eq(mode, "none")))) {
+	if (mode && (str_eq(mode, "deferred") || str_eq(mode, "none"))) {
 		console_note(invocation->console,
 			     "the raw data is in %s; 'sonde finalize', or the first report, will "
 			     "resolve it",
@@ -175,25 +171,58 @@ static struct err *conclude(struct collect *collect)
 		.console = invocation->console });
 }
 
-struct err *action_collect(struct invocation *invocation)
+static struct err *run_and_conclude(struct collect *collect)
 {
-	SCOPED(collect_deinit) struct collect collect = { invocation };
-	// A closed pipe or socket, or a full quota, is an error to handle, not a reason to die.
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	TRY(settings_read(&collect));
-	struct err *err = run(&collect);
-	if (!collect.outcome.started)
-		return err ? err
+	struct invocation *invocation = collect->invocation;
+	const struct session_outcome *outcome = &collect->outcome;
+	SCOPED(err_release) struct err *err = run(collect);
+	if (outcome->cancelled || (!outcome->started && collect->analysis && collect->result.meta))
+		result_discard(&collect->result);
+	if (outcome->cancelled)
+		return err_new(ERR_FAILED, "the collection was cancelled, and %s is removed",
+			       collect->result.dir);
+	if (!outcome->started)
+		return err ? MEM_TAKE(err)
 			   : err_new(ERR_FAILED, "the agent sent no data; use the agent that came "
 						 "with this sonde");
+	if (outcome->detached) {
+		SCOPED_BUF struct buf dir = { 0 };
+		text_put_shell_word(&dir, collect->result.dir);
+		console_note(invocation->console,
+			     "the collection runs on %s by itself; 'sonde command reconnect -r %s' "
+			     "picks it up",
+			     target_name(collect->way.target), buf_text(&dir));
+		return NULL;
+	}
 	if (err) {
 		terminal_error(invocation->terminal, err->message);
 		invocation->status = EXIT_PARTIAL;
-		err_destroy(err);
 	}
-	err = conclude(&collect);
-	if (collect.outcome.exit_code && argument(invocation->arguments, OPT_RETURN_APP_EXITCODE))
-		invocation->status = collect.outcome.exit_code;
-	return err;
+	struct err *concluding = conclude(collect);
+	if (outcome->exit_code && argument(invocation->arguments, OPT_RETURN_APP_EXITCODE))
+		invocation->status = outcome->exit_code;
+	return concluding;
+}
+
+struct err *action_collect(struct invocation *invocation)
+{
+	SCOPED(collect_deinit) struct collect collect = { invocation };
+	TRY(settings_read(&collect));
+	return run_and_conclude(&collect);
+}
+
+struct err *action_reconnect(struct invocation *invocation)
+{
+	SCOPED(collect_deinit) struct collect collect = { invocation };
+	TRY(common_settings_read(&collect));
+	TRY(result_open(&collect.result, argument(invocation->arguments, OPT_RESULT_DIR)));
+	if (!result_is_live(&collect.result)) {
+		console_note(invocation->console, "the collection in %s is already over",
+			     collect.result.dir);
+		return conclude(&collect);
+	}
+	TRY(ticket_read(invocation->arguments, &collect.result, &collect.ticket));
+	TRY(route_options(&collect.ticket.route, &collect.way));
+	TRY(receipt_load(&collect.receipt, &collect.result));
+	return run_and_conclude(&collect);
 }

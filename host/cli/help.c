@@ -40,6 +40,8 @@ static void subjects_print(enum action action)
 {
 	if (action == ACTION_COLLECT)
 		analyses_print();
+	else if (action == ACTION_COMMAND)
+		commands_print();
 	else
 		reports_print(action == ACTION_REPORT ? reports : exports);
 }
@@ -66,6 +68,7 @@ static void overview_print(void)
 		printf("  %-12s %s\n", action_table[action].name, action_table[action].help);
 	puts("\nExamples:\n"
 	     "  sonde collect hotspots -target-system ssh:user@host -- ./app args\n"
+	     "  sonde collect hotspots -target-system ssh:user@host -target-process nginx -d 10\n"
 	     "  sonde report top-down\n"
 	     "  sonde export -format folded -o app.folded\n\n"
 	     "'sonde help ACTION' lists its options. They take one dash or two, then '=' or a "

@@ -26,6 +26,7 @@ static struct err *dispatch(struct invocation *invocation)
 	static struct err *(*const handlers[ACTION_COUNT])(struct invocation *) = {
 		[ACTION_COLLECT] = action_collect, [ACTION_REPORT] = action_report,
 		[ACTION_EXPORT] = action_export,   [ACTION_FINALIZE] = action_finalize,
+		[ACTION_COMMAND] = action_command, [ACTION_CLEAN] = action_clean,
 		[ACTION_HELP] = action_help,	   [ACTION_VERSION] = action_version,
 	};
 	const struct arguments *arguments = invocation->arguments;

@@ -25,12 +25,17 @@ static void echo_set(int fd, bool on)
 	tcsetattr(fd, TCSANOW, &mode);
 }
 
-static void restore_and_raise(int number)
+void terminal_restore(void)
 {
 	if (row_is_reserved && write(STDERR_FILENO, RELEASE_ROW, sizeof(RELEASE_ROW) - 1) > 0)
 		row_is_reserved = false;
 	if (silenced_fd >= 0)
 		echo_set(silenced_fd, true);
+}
+
+static void restore_and_raise(int number)
+{
+	terminal_restore();
 	if (number != SIGTSTP)
 		signal(number, SIG_DFL);
 	raise(number == SIGTSTP ? SIGSTOP : number);

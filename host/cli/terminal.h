@@ -11,6 +11,9 @@ struct terminal {
 
 void terminal_init(struct terminal *terminal, bool quiet);
 
+// Undoes what was done to the terminal. A signal handler may call it.
+void terminal_restore(void);
+
 // Prints even when quiet.
 void terminal_error(struct terminal *terminal, const char *text);
 

@@ -4,6 +4,15 @@
 #define TOLERANCE_PERCENT 2
 #define TOLERANCE_PERIODS 3
 
+// An event on a CPU finds a task there by chance, so three standard deviations are no gap.
+static uint64_t chance_periods(const Pb__Begin *begin, uint64_t samples)
+{
+	uint64_t root = 0;
+	while (begin->reach == PB__REACH__REACH_CPUS && root * root < samples)
+		root++;
+	return 3 * root;
+}
+
 // Counts are of all tasks together, so they belong to one process only if there was no other.
 static uint32_t thread_for_all(struct builder *builder)
 {
@@ -40,14 +49,17 @@ struct account account_settle(const struct stream *stream, const struct tally *t
 				   counters->samples - MIN(counters->samples, tally->samples)) +
 			       counters->ring_lost + counters->spool_lost;
 	// The counts of a stream that was cut off are older than its last samples.
-	if (!stream->begin || !counters->has_system_ns)
+	// Those of a ring buffer are of the whole run.
+	if (!stream->begin || !counters->has_system_ns || stream->begin->ring_buffer_ns)
 		return account;
 
 	uint64_t period_ns = stream->begin->plan->period_ns;
 	uint64_t gap_ns = counters->task_clock_ns - MIN(counters->task_clock_ns, tally->sampled_ns);
+	account.counted_ns = counters->task_clock_ns;
 	uint64_t lost_ns = MIN(gap_ns, account.lost_samples * period_ns);
 	uint64_t tolerance_ns =
-		counters->task_clock_ns / 100 * TOLERANCE_PERCENT + TOLERANCE_PERIODS * period_ns;
+		counters->task_clock_ns / 100 * TOLERANCE_PERCENT + counters->clock_slack_ns +
+		(TOLERANCE_PERIODS + chance_periods(stream->begin, tally->samples)) * period_ns;
 	if (!stream->begin->plan->sample_kernel) {
 		// The scheduler's split between user and kernel is only as fine as its tick.
 		uint64_t other_ns = gap_ns - lost_ns - MIN(gap_ns - lost_ns, counters->system_ns);

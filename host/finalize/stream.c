@@ -52,6 +52,13 @@ static void record_take(struct stream *stream, struct parcel *parcel, const Pb__
 	case PB__RECORD__BODY_FILE:
 		file_add(stream, record->file);
 		break;
+	case PB__RECORD__BODY_MARK:
+		if (stream->marks.len < MARKS_MAX)
+			VEC_PUSH(&stream->marks,
+				 { record->mark->kind, record->mark->time_ns,
+				   str_from(record->mark->label.data,
+					    MIN(record->mark->label.len, MARK_LABEL_MAX_BYTES)) });
+		break;
 	case PB__RECORD__BODY_WARNING:
 		if (stream->warnings.len < WARNINGS_MAX)
 			VEC_PUSH(&stream->warnings,
@@ -103,6 +110,9 @@ void stream_close(struct stream *stream)
 		free(file->path);
 		free(file->build_id);
 	}
+	VEC_EACH(mark, &stream->marks)
+		free(mark->label);
+	VEC_FREE(&stream->marks);
 	VEC_FREE(&stream->files);
 	VEC_FREE(&stream->chunks);
 	map_deinit(&stream->file_index);

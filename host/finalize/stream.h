@@ -19,6 +19,12 @@ struct stream_file {
 	char *path, *build_id; // `build_id` is in hex, or NULL
 };
 
+struct stream_mark {
+	Pb__Mark__Kind kind;
+	uint64_t time_ns;
+	char *label;
+};
+
 // All zeros is empty.
 struct stream {
 	struct mapped_file mapping;
@@ -28,6 +34,7 @@ struct stream {
 	const Pb__End *end;
 	VEC(struct stream_chunk) chunks; // in the order of lane, segment and index
 	VEC(struct stream_file) files;
+	VEC(struct stream_mark) marks;
 	struct map file_index;
 	struct str_vec warnings;
 	uint64_t damaged_bytes, missing_records;

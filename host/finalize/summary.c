@@ -58,9 +58,17 @@ static char *stop_reason(const struct findings *findings)
 		return str_dup("the duration elapsed");
 	case PB__STOP_REASON__STOP_AGENT_SIGNAL:
 		return str_dup("a signal on the target stopped the agent");
+	case PB__STOP_REASON__STOP_DATA_LIMIT:
+		return str_dup("the data limit was reached");
+	case PB__STOP_REASON__STOP_DETACHED:
+		return str_dup("detached on request, leaving the process running");
+	case PB__STOP_REASON__STOP_HOST_FAILED:
+		return str_dup("stopped early, since the host could not store the data");
 	default:
 		return str_dup("stopped on request");
 	}
+	if (!end->has_exit_signal && !end->has_exit_code)
+		return str_dup("the process exited");
 	if (!end->has_exit_signal)
 		return str_format("the program exited with status %u", end->exit_code);
 	const char *name = sigabbrev_np((int)end->exit_signal);
@@ -117,7 +125,7 @@ static void add_receipt(json_t *summary, const struct findings *findings)
 	json_t *stacks = json_object();
 	json_t *agent = json_object();
 	set_count(summary, "samples", tally->samples);
-	set_count(summary, "lost_samples", findings->account->lost_samples);
+	set_count(summary, "lost_samples", findings_lost_samples(findings));
 	set_count(summary, "unresolved_samples", tally->unresolved);
 	set_count(stacks, "complete", tally->stacks[STACK_COMPLETE]);
 	set_count(stacks, "joined", tally->stacks[STACK_JOINED]);
@@ -126,6 +134,7 @@ static void add_receipt(json_t *summary, const struct findings *findings)
 	set_count(summary, "wire_bytes", findings->receipt->wire_bytes);
 	set_count(summary, "fetched_bytes", findings->receipt->fetched_bytes);
 	set_count(summary, "uploaded_agent_bytes", findings->receipt->uploaded_agent_bytes);
+	set_count(summary, "reconnections", findings->receipt->reconnections);
 	if (counters) {
 		set_seconds(agent, "cpu_time_s", counters->agent_cpu_ns);
 		set_count(agent, "peak_rss_bytes", counters->agent_peak_rss_bytes);
@@ -134,6 +143,51 @@ static void add_receipt(json_t *summary, const struct findings *findings)
 		json_object_set_new(agent, "peak_rss_bytes", json_null());
 	}
 	json_object_set_new(summary, "agent", agent);
+}
+
+static json_t *subject_json(const Pb__Begin *begin)
+{
+	SCOPED_FREE char *name = str_from(begin->name.data, MIN(begin->name.len, 200));
+	if (begin->subject == PB__SUBJECT__SUBJECT_SYSTEM)
+		return json_pack("{s:s, s:o}", "kind", "system", "cpus",
+				 json_text(*name ? name : "all"));
+	if (begin->subject == PB__SUBJECT__SUBJECT_ATTACHED)
+		return json_pack("{s:s, s:I, s:o}", "kind", "attached", "pid",
+				 (json_int_t)begin->pid, "name", json_text(name));
+	return json_pack("{s:s, s:I}", "kind", "launched", "pid", (json_int_t)begin->pid);
+}
+
+// What was sampled, and when.
+static void add_course(json_t *summary, const struct findings *findings)
+{
+	const struct stream *stream = findings->stream;
+	json_t *marks = json_array();
+	json_t *pauses = json_array();
+	json_t *pause = NULL;
+	VEC_EACH(mark, &stream->marks) {
+		if (!stream->begin)
+			break;
+		uint64_t at_ns = mark->time_ns - MIN(mark->time_ns, stream->begin->time_ns);
+		if (mark->kind == PB__MARK__KIND__USER) {
+			json_t *entry = json_pack("{s:o}", "label", json_text(mark->label));
+			set_seconds(entry, "time_s", at_ns);
+			json_array_append_new(marks, entry);
+		} else if (mark->kind == PB__MARK__KIND__PAUSE) {
+			json_array_append_new(pauses, pause = json_object());
+			set_seconds(pause, "begin_s", at_ns);
+			set_seconds(pause, "end_s", elapsed_ns(findings));
+		} else if (pause) {
+			set_seconds(pause, "end_s", at_ns);
+		}
+	}
+	json_object_set_new(summary, "marks", marks);
+	json_object_set_new(summary, "pauses", pauses);
+	if (stream->begin)
+		json_object_set_new(summary, "subject", subject_json(stream->begin));
+	if (stream->begin && stream->begin->ring_buffer_ns)
+		set_seconds(summary, "ring_buffer_s", stream->begin->ring_buffer_ns);
+	if (findings->account->counted_ns)
+		set_seconds(summary, "counted_cpu_time_s", findings->account->counted_ns);
 }
 
 json_t *summary_make(const struct findings *findings)
@@ -148,7 +202,8 @@ json_t *summary_make(const struct findings *findings)
 				    "command", json_object_get(meta, "command"));
 	set_seconds(summary, "elapsed_s", elapsed_ns(findings));
 	set_seconds(summary, "cpu_time_s", findings->account->total_ns);
-	set_seconds(summary, "paused_s", 0);
+	set_seconds(summary, "paused_s", stream->counters ? stream->counters->paused_ns : 0);
+	add_course(summary, findings);
 	set_seconds(summary, "sampling_interval_s",
 		    stream->begin ? stream->begin->plan->period_ns : findings->tally->period_ns);
 	json_object_set_new(summary, "stacks_collected",

@@ -12,6 +12,16 @@ struct findings {
 	const struct str_vec *notes; // about names
 };
 
+// The stream counts what the agent sent; only the receipt knows of what was cut off later.
+static inline uint64_t findings_lost_samples(const struct findings *findings)
+{
+	const Pb__Counters *counters = findings->stream->counters;
+	uint64_t stored = findings->receipt->samples;
+	uint64_t missing = stored - MIN(stored, findings->tally->samples);
+	return MAX(findings->account->lost_samples,
+		   missing + (counters ? counters->ring_lost + counters->spool_lost : 0));
+}
+
 json_t *summary_make(const struct findings *findings);
 
 // What the reader must know before trusting the numbers, each with its remedy.

@@ -3,6 +3,7 @@
 #include "host/report/report.h"
 
 #define TOP_FUNCTIONS 10
+#define LISTED_MARKS 20
 #define MARGIN 2
 #define LABEL_COLUMNS 10
 #define WRAP_COLUMNS 100
@@ -44,6 +45,53 @@ static double number(const json_t *object, const char *key)
 	return json_number_value(json_object_get(object, key));
 }
 
+static void subject_put(struct buf *title, const json_t *subject)
+{
+	const char *kind = json_get_text(subject, "kind");
+	if (str_eq(kind, "attached"))
+		buf_format(title, " %s (process %.0f)", json_get_text(subject, "name"),
+			   number(subject, "pid"));
+	else if (str_eq(kind, "system") && str_eq(json_get_text(subject, "cpus"), "all"))
+		buf_put_text(title, " the whole system");
+	else if (str_eq(kind, "system"))
+		buf_format(title, " the whole system, on CPUs %s", json_get_text(subject, "cpus"));
+}
+
+static void put_marks(const struct output *output, const json_t *marks)
+{
+	SCOPED_BUF struct buf list = { 0 };
+	for (size_t i = 0; i < MIN(json_array_size(marks), LISTED_MARKS); i++) {
+		const json_t *mark = json_array_get(marks, i);
+		const char *label = json_get_text(mark, "label");
+		buf_format(&list, "%s%.3f s%s%s", i ? ", " : "", number(mark, "time_s"),
+			   *label ? " " : "", label);
+	}
+	if (json_array_size(marks) > LISTED_MARKS)
+		buf_format(&list, ", and %zu more", json_array_size(marks) - LISTED_MARKS);
+	if (list.len)
+		put_line(output, STYLE_FAINT, "Marks", "%s", buf_text(&list));
+}
+
+static void put_times(const struct output *output, const json_t *summary)
+{
+	double elapsed = number(summary, "elapsed_s");
+	double paused = number(summary, "paused_s");
+	double kept = number(summary, "ring_buffer_s");
+	double cpu_time = number(summary, "cpu_time_s");
+	if (paused > 0)
+		put_line(output, STYLE_FAINT, "Elapsed", "%.3f s, of which %.3f s paused", elapsed,
+			 paused);
+	else
+		put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
+	if (kept > 0 && kept < elapsed)
+		put_line(output, STYLE_FAINT, "CPU time",
+			 "%.3f s, in the ring buffer's last %g s or so", cpu_time, kept);
+	else
+		put_line(output, STYLE_FAINT, "CPU time", "%.3f s (%.2f CPUs busy on average)",
+			 cpu_time, elapsed > paused ? cpu_time / (elapsed - paused) : 0);
+	put_marks(output, json_object_get(summary, "marks"));
+}
+
 static void put_heading(const struct output *output, const json_t *summary)
 {
 	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
@@ -56,14 +104,13 @@ static void put_heading(const struct output *output, const json_t *summary)
 		buf_put_text(&title, " ");
 		text_put_shell_word(&title, json_is_string(word) ? json_string_value(word) : "");
 	}
+	subject_put(&title, json_object_get(summary, "subject"));
 	SCOPED_FREE char *safe = text_safe(buf_text(&title));
 	text_put_fitted(&fitted, safe, output->columns ? output->columns : 200);
 	fprintf(output->file, "%s%s%s\n\n", output_style(output, STYLE_STRONG), buf_text(&fitted),
 		output_style(output, STYLE_PLAIN));
 
 	uint64_t cpus = json_get_count(target, "cpus");
-	double elapsed = number(summary, "elapsed_s");
-	double cpu_time = number(summary, "cpu_time_s");
 	bool partial = str_eq(json_get_text(summary, "status"), "partial");
 	if (*json_get_text(target, "arch"))
 		put_line(output, STYLE_FAINT, "Target", "%s: %s, Linux %s, %s CPU%s (%s)",
@@ -73,9 +120,7 @@ static void put_heading(const struct output *output, const json_t *summary)
 	put_line(output, partial || number(summary, "exit_code") != 0 ? STYLE_ALERT : STYLE_FAINT,
 		 "Ended", "%s%s", json_get_text(summary, "stop_reason"),
 		 partial ? "; the result is partial" : "");
-	put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
-	put_line(output, STYLE_FAINT, "CPU time", "%.3f s (%.2f CPUs busy on average)", cpu_time,
-		 elapsed > 0 ? cpu_time / elapsed : 0);
+	put_times(output, summary);
 }
 
 static void put_top_functions(const struct report_request *request)

@@ -1,6 +1,8 @@
 #include "host/result/cache.h"
 
+#include <dirent.h>
 #include <pwd.h>
+#include <sys/file.h>
 
 static char *cache_root(void)
 {
@@ -18,8 +20,12 @@ bool cache_init(struct cache *cache, const char *fallback_dir)
 	cache->binaries_dir = str_format("%s/binaries", root);
 	cache->stamps_dir = str_format("%s/stamps", root);
 	if (fs_make_dirs(cache->binaries_dir, 0700) && fs_make_dirs(cache->stamps_dir, 0700) &&
-	    access(cache->binaries_dir, W_OK) == 0)
+	    access(cache->binaries_dir, W_OK) == 0) {
+		cache->lock_fd = open(cache->binaries_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		flock(cache->lock_fd, LOCK_SH);
 		return true;
+	}
+	cache->lock_fd = -1;
 	str_replace(&cache->binaries_dir, str_dup(fallback_dir));
 	str_replace(&cache->stamps_dir, NULL);
 	return false;
@@ -29,6 +35,40 @@ void cache_deinit(struct cache *cache)
 {
 	free(cache->binaries_dir);
 	free(cache->stamps_dir);
+	fd_release(&cache->lock_fd);
+}
+
+static void folder_trim(const char *path, struct cache_trim *tally)
+{
+	DIR *dir = opendir(path);
+	if (!dir)
+		return;
+	for (struct dirent *entry; (entry = readdir(dir));) {
+		struct stat status;
+		if (fstatat(dirfd(dir), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+		    !S_ISREG(status.st_mode))
+			continue;
+		bool removed = status.st_nlink == 1 && unlinkat(dirfd(dir), entry->d_name, 0) == 0;
+		tally->removed += removed;
+		tally->removed_bytes += removed ? (uint64_t)status.st_size : 0;
+		tally->kept += !removed;
+	}
+	closedir(dir);
+}
+
+struct err *cache_trim(struct cache_trim *tally)
+{
+	SCOPED_FREE char *root = cache_root();
+	SCOPED_FREE char *binaries = str_format("%s/binaries", root);
+	SCOPED_FREE char *stamps = str_format("%s/stamps", root);
+	SCOPED_FD int fd = open(binaries, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	*tally = (struct cache_trim){ 0 };
+	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+		return err_new(ERR_FAILED, "a collection is using %s; clean it once that is over",
+			       root);
+	folder_trim(binaries, tally);
+	folder_trim(stamps, &(struct cache_trim){ 0 });
+	return NULL;
 }
 
 char *cache_path(const struct cache *cache, const struct digest *digest)

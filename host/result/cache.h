@@ -7,6 +7,7 @@
 
 struct cache {
 	char *binaries_dir;
+	int lock_fd;	  // shared, to keep cache_trim() away
 	char *stamps_dir; // NULL if there is no cache, and files go straight to the result
 };
 
@@ -36,6 +37,13 @@ MUST_USE struct err *cache_import(const struct cache *cache, const char *path,
 // Gives an entry a name in a result: a hard link where that works, else a copy.
 MUST_USE struct err *cache_export(const struct cache *cache, const struct digest *digest,
 				  const char *dir, const char *name);
+
+struct cache_trim {
+	uint64_t removed, removed_bytes, kept;
+};
+
+// Removes the entries that no result has a link to, which are all that would free any space.
+MUST_USE struct err *cache_trim(struct cache_trim *tally);
 
 // Whether a regular file has that digest.
 bool file_has_digest(const char *path, const struct digest *digest);

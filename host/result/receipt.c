@@ -19,6 +19,9 @@ struct err *receipt_load(struct receipt *receipt, const struct result *result)
 	receipt->wire_bytes = json_get_count(in, "wire_bytes");
 	receipt->fetched_bytes = json_get_count(in, "fetched_bytes");
 	receipt->uploaded_agent_bytes = json_get_count(in, "uploaded_agent_bytes");
+	receipt->stream_bytes = json_get_count(in, "stream_bytes");
+	receipt->samples = json_get_count(in, "samples");
+	receipt->reconnections = json_get_count(in, "reconnections");
 	if (*json_get_text(in, "failure"))
 		receipt->failure = str_dup(json_get_text(in, "failure"));
 	size_t i;
@@ -42,6 +45,10 @@ struct err *receipt_save(const struct receipt *receipt, const struct result *res
 		(json_int_t)receipt->uploaded_agent_bytes, "failure",
 		receipt->failure ? json_text(receipt->failure) : NULL, "notes", notes, "files",
 		receipt->files);
+	json_object_update_new(out, json_pack("{s:I, s:I, s:I}", "stream_bytes",
+					      (json_int_t)receipt->stream_bytes, "samples",
+					      (json_int_t)receipt->samples, "reconnections",
+					      (json_int_t)receipt->reconnections));
 	return json_write(result->receipt_path, out);
 }
 

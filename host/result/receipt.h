@@ -8,6 +8,8 @@
 // All zeros is empty.
 struct receipt {
 	uint64_t wire_bytes, fetched_bytes, uploaded_agent_bytes;
+	uint64_t stream_bytes, samples; // stored when this was written
+	uint64_t reconnections;
 	char *failure; // why the transfer ended early, or NULL
 	struct str_vec notes;
 	json_t *files;

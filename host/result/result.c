@@ -9,6 +9,7 @@
 #define META_NAME "sonde-result.json"
 #define DATA_NAME "data.0"
 #define CLAIM_TRIES 1000
+#define HASH_MIN_DIGITS 16
 
 static bool path_has(const char *dir, const char *name, struct stat *status)
 {
@@ -108,6 +109,8 @@ static void paths_set(struct result *result, const char *dir)
 	str_replace(&result->receipt_path,
 		    str_format("%s/" DATA_NAME "/receipt.json", result->dir));
 	str_replace(&result->profile_path, str_format("%s/" DATA_NAME "/profile", result->dir));
+	str_replace(&result->ticket_path, str_format("%s/" DATA_NAME "/ticket.json", result->dir));
+	str_replace(&result->reserve_path, str_format("%s/" DATA_NAME "/reserve", result->dir));
 	str_replace(&result->binaries_dir, str_format("%s/binaries", result->dir));
 }
 
@@ -136,6 +139,7 @@ struct err *result_create(struct result *result, const char *pattern, const char
 	TRY(claim(result, pattern, suffix));
 	result->meta = json_pack("{s:i, s:s}", "format", RESULT_FORMAT, "sonde", SONDE_VERSION);
 	json_object_update(result->meta, meta);
+	json_object_set_new(result->meta, "own_folder", json_boolean(result->made_dir));
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, result->dir);
 	struct err *err = fs_make_dirs(result->binaries_dir, 0777)
 				  ? json_write(path, result->meta)
@@ -180,6 +184,7 @@ struct err *result_open(struct result *result, const char *dir)
 	paths_set(result, chosen);
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, result->dir);
 	TRY(json_read_object(path, &result->meta));
+	result->made_dir = json_is_true(json_object_get(result->meta, "own_folder"));
 	uint64_t format = json_get_count(result->meta, "format");
 	if (!format)
 		return err_new(
@@ -195,15 +200,36 @@ struct err *result_open(struct result *result, const char *dir)
 	return NULL;
 }
 
+bool result_is_live(const struct result *result)
+{
+	return access(result->ticket_path, F_OK) == 0;
+}
+
+// The result may lie in a folder that had a `binaries` of its own. Ours are named by a hash.
+static void binaries_remove(const char *path)
+{
+	DIR *dir = opendir(path);
+	if (!dir)
+		return;
+	for (struct dirent *entry; (entry = readdir(dir));)
+		if (strspn(entry->d_name, "0123456789abcdef") >= HASH_MIN_DIGITS)
+			unlinkat(dirfd(dir), entry->d_name, 0);
+	closedir(dir);
+	rmdir(path);
+}
+
 void result_discard(struct result *result)
 {
 	SCOPED_FREE char *meta = str_format("%s/" META_NAME, result->dir);
 	SCOPED_FREE char *data = path_dir(result->stream_path);
 	unlink(result->stream_path);
 	unlink(result->receipt_path);
+	unlink(result->ticket_path);
+	unlink(result->reserve_path);
+	unlink(result->profile_path);
 	unlink(meta);
 	rmdir(data);
-	rmdir(result->binaries_dir);
+	binaries_remove(result->binaries_dir);
 	if (result->made_dir)
 		rmdir(result->dir);
 }
@@ -215,6 +241,8 @@ void result_close(struct result *result)
 	free(result->receipt_path);
 	free(result->profile_path);
 	free(result->binaries_dir);
+	free(result->ticket_path);
+	free(result->reserve_path);
 	json_decref(result->meta);
 	*result = (struct result){ 0 };
 }

@@ -11,6 +11,7 @@ struct result {
 	char *dir;
 	json_t *meta;
 	char *stream_path, *receipt_path, *profile_path, *binaries_dir;
+	char *ticket_path, *reserve_path; // these exist only while the collection runs
 	bool made_dir;
 };
 
@@ -25,7 +26,10 @@ MUST_USE struct err *result_create(struct result *result, const char *pattern, c
 // With a NULL `dir`, opens the newest result in the current folder.
 MUST_USE struct err *result_open(struct result *result, const char *dir);
 
-// Removes a result that was just created, and got no data.
+// Whether its collection may still run somewhere.
+bool result_is_live(const struct result *result);
+
+// Removes sonde's own files from the folder, and the folder if sonde made it and it is then empty.
 void result_discard(struct result *result);
 
 void result_close(struct result *result);

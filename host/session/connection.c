@@ -190,11 +190,11 @@ static struct err *hello_await(struct connection *connection)
 {
 	const Pb__FromAgent *message = NULL;
 	struct cursor frame;
-	for (;; await(connection)) {
+	for (;;) {
 		TRY(connection_receive(connection, &connection->hello, &message, &frame));
 		if (message)
 			break;
-		TRY(connection_check_alive(connection));
+		TRY(connection_await(connection));
 	}
 	if (message->body_case != PB__FROM_AGENT__BODY_HELLO ||
 	    message->hello->protocol != PROTOCOL_VERSION)
@@ -203,6 +203,7 @@ static struct err *hello_await(struct connection *connection)
 			       "with this sonde",
 			       connection->name);
 	connection->facts = (struct facts){ message->hello->facts, message->hello->n_facts };
+	connection->link.taken_bytes = 0;
 	return NULL;
 }
 
@@ -234,16 +235,16 @@ struct err *connection_open(struct connection *connection, const struct connecti
 	return hello_await(connection);
 }
 
-void connection_close(struct connection *connection, bool patient)
+void connection_close(struct connection *connection, enum farewell farewell)
 {
 	Pb__FromHost message = PB__FROM_HOST__INIT;
 	message.body_case = PB__FROM_HOST__BODY_QUIT;
 	message.quit = true;
-	if (connection->hello.message) {
+	if (connection->hello.message && farewell == FAREWELL_QUIT)
 		link_send(&connection->link, &message.base);
-		link_flush(&connection->link);
-	}
-	transport_close(&connection->transport, patient ? CLOSE_PATIENCE_MS : CLOSE_HASTE_MS);
+	link_flush(&connection->link);
+	transport_close(&connection->transport,
+			farewell == FAREWELL_NONE ? CLOSE_HASTE_MS : CLOSE_PATIENCE_MS);
 	link_deinit(&connection->link);
 	parcel_deinit(&connection->hello);
 }
@@ -268,11 +269,24 @@ struct err *connection_receive(struct connection *connection, struct parcel *par
 		*frame_bytes = cursor_over(frame.body.at - FRAME_HEADER_BYTES, frame.bytes);
 		return NULL;
 	}
-	if (state != FRAME_NEED_MORE)
-		return err_new(ERR_FAILED,
-			       "%s sent data that is not the agent's; check that nothing else "
-			       "writes to the session's output",
-			       connection->name);
+	if (state == FRAME_NEED_MORE)
+		return NULL;
+	return connection_nonsense(connection->name, state == FRAME_READY
+							     ? "a message that cannot be read"
+							     : "a damaged or oversized frame");
+}
+
+struct err *connection_nonsense(const char *target, const char *what)
+{
+	return err_new(
+		ERR_FAILED,
+		"%s sent data that is not the agent's (%s); check that nothing else writes to "
+		"the session's output, and use the agent that came with this sonde",
+		target, what);
+}
+
+struct err *connection_await(struct connection *connection)
+{
 	if (connection->link.closed) {
 		SCOPED_FREE char *complaint = transport_complaint(&connection->transport);
 		return err_new(ERR_LINK,
@@ -281,11 +295,7 @@ struct err *connection_receive(struct connection *connection, struct parcel *par
 			       connection->name, *complaint ? " (" : "", complaint,
 			       *complaint ? ")" : "");
 	}
-	return NULL;
-}
-
-struct err *connection_check_alive(const struct connection *connection)
-{
+	await(connection);
 	if (clock_now_ns() - connection->heard_ns <= SILENCE_LIMIT_S * NS_PER_S)
 		return NULL;
 	return err_new(ERR_LINK,

@@ -30,16 +30,26 @@ MUST_USE struct err *connection_open(struct connection *connection,
 				     const struct connection_options *options,
 				     struct console *console);
 
-// A patient close gives the agent a moment to clean up before this process goes on.
-void connection_close(struct connection *connection, bool patient);
+enum farewell {
+	FAREWELL_QUIT,	// the agent is to end, and gets a moment to clean up
+	FAREWELL_LEAVE, // the agent may go on; what is queued gets a moment to arrive
+	FAREWELL_NONE,	// the link is of no use
+};
+
+// It may be called again.
+void connection_close(struct connection *connection, enum farewell farewell);
 
 // Moves what bytes it can, without waiting.
 void connection_exchange(struct connection *connection);
 
 // Takes the next message, and its frame as it came; NULL in *message if none is complete. It fails
-// once the link is closed, or carries nonsense.
+// if the link carries nonsense.
 MUST_USE struct err *connection_receive(struct connection *connection, struct parcel *parcel,
 					const Pb__FromAgent **message, struct cursor *frame_bytes);
 
-// Call it just after connection_exchange(). The agent speaks at least once a second.
-MUST_USE struct err *connection_check_alive(const struct connection *connection);
+// Waits a moment, and exchanges. Call it when no message is left: it fails if the link is closed,
+// or has been silent for long.
+MUST_USE struct err *connection_await(struct connection *connection);
+
+// For what no agent of ours would send.
+MUST_USE struct err *connection_nonsense(const char *target, const char *what);

@@ -5,6 +5,8 @@
 #include "proto/slice.h"
 
 #define VERB(name) PB__FILE_REQUEST__VERB__##name
+#define PROBLEM_MAX_BYTES 200
+#define PATHS_MAX_BYTES (32 * MIB)
 
 // One file on its way: FIND (for a companion), DIGEST, READ. Any step may turn out to be the last.
 struct job {
@@ -52,16 +54,18 @@ void fetcher_deinit(struct fetcher *fetcher)
 	map_deinit(&fetcher->asked);
 	cache_deinit(&fetcher->cache);
 	buf_deinit(&fetcher->slice);
+	err_destroy(fetcher->failure);
 }
 
-// Hands the job over to the table of those that wait.
-static void ask(struct fetcher *fetcher, struct job **slot, Pb__FileRequest__Verb verb)
+static void request_send(struct fetcher *fetcher, const struct job *job, uint32_t number)
 {
-	struct job *job = MEM_TAKE(*slot);
+	Pb__FileRequest__Verb verb = job->waiting_for;
 	Pb__FileRequest request = PB__FILE_REQUEST__INIT;
 	Pb__FromHost message = PB__FROM_HOST__INIT;
-	request.request = ++fetcher->next_request;
-	request.verb = job->waiting_for = verb;
+	request.request = number;
+	request.verb = verb;
+	if (verb == VERB(READ))
+		PB_SET(&request, offset, job->received);
 	request.file = verb == VERB(FIND) ? job->owner : job->file;
 	request.n_paths = verb == VERB(FIND) ? job->companion.paths.len : 0;
 	SCOPED_FREE ProtobufCBinaryData *paths = mem_zalloc(request.n_paths, sizeof(*paths));
@@ -72,7 +76,23 @@ static void ask(struct fetcher *fetcher, struct job **slot, Pb__FileRequest__Ver
 	message.body_case = PB__FROM_HOST__BODY_FILE;
 	message.file = &request;
 	link_send(fetcher->context.link, &message.base);
-	map_claim(&fetcher->jobs, request.request, 0)->pointer = job;
+}
+
+// Hands the job over to the table of those that wait.
+static void ask(struct fetcher *fetcher, struct job **slot, Pb__FileRequest__Verb verb)
+{
+	struct job *job = MEM_TAKE(*slot);
+	job->waiting_for = verb;
+	map_claim(&fetcher->jobs, ++fetcher->next_request, 0)->pointer = job;
+	if (fetcher->linked)
+		request_send(fetcher, job, fetcher->next_request);
+}
+
+void fetcher_resume(struct fetcher *fetcher)
+{
+	fetcher->linked = true;
+	MAP_EACH(slot, &fetcher->jobs)
+		request_send(fetcher, slot->pointer, (uint32_t)slot->key_a);
 }
 
 static bool first_time(struct fetcher *fetcher, const void *key, size_t len)
@@ -159,6 +179,17 @@ static void give_up(struct fetcher *fetcher, const struct job *job, const char *
 	fetcher->receipt_changed = true;
 }
 
+// A full cache costs names, and must not cost samples.
+static void failure_keep(struct fetcher *fetcher, const struct job *job, struct err *err)
+{
+	if (err && job)
+		give_up(fetcher, job, "it could not be stored on the host");
+	if (fetcher->failure)
+		err_destroy(err);
+	else
+		fetcher->failure = err;
+}
+
 static struct err *job_begin(struct fetcher *fetcher, struct job **slot, const Pb__File *file)
 {
 	struct job *job = *slot;
@@ -166,7 +197,8 @@ static struct err *job_begin(struct fetcher *fetcher, struct job **slot, const P
 	job->kind = file->kind;
 	str_replace(&job->path, str_from(file->path.data, MIN(file->path.len, PATH_MAX_BYTES)));
 	if (file->has_problem) {
-		SCOPED_FREE char *problem = pb_to_text(file->problem);
+		SCOPED_FREE char *problem =
+			str_from(file->problem.data, MIN(file->problem.len, PROBLEM_MAX_BYTES));
 		give_up(fetcher, job, problem);
 		return NULL;
 	}
@@ -187,9 +219,16 @@ struct err *fetcher_want(struct fetcher *fetcher, const Pb__File *file)
 	if (!file->id || file->id > FILES_MAX + 1 ||
 	    !first_time(fetcher, &file->id, sizeof(file->id)))
 		return NULL;
+	fetcher->job_bytes += MIN(file->path.len, PATH_MAX_BYTES);
+	if (fetcher->job_bytes > PATHS_MAX_BYTES)
+		return err_new(ERR_FAILED,
+			       "the agent lists more than 32 MiB of file names; use the "
+			       "agent that came with this sonde");
 	SCOPED(job_release) struct job *job = MEM_NEW(struct job);
 	job->draft.fd = -1;
-	return job_begin(fetcher, &job, file);
+	struct err *err = job_begin(fetcher, &job, file);
+	failure_keep(fetcher, job, err);
+	return NULL;
 }
 
 static bool import_if_same(struct fetcher *fetcher, const struct job *job, const char *path)
@@ -265,21 +304,25 @@ static struct err *slice_arrived(struct fetcher *fetcher, struct job **slot,
 	return NULL;
 }
 
-struct err *fetcher_reply(struct fetcher *fetcher, const Pb__FileReply *reply)
+void fetcher_reply(struct fetcher *fetcher, const Pb__FileReply *reply)
 {
 	SCOPED(job_release) struct job *job = map_get_pointer(&fetcher->jobs, reply->request, 0);
 	if (!job)
-		return NULL;
+		return;
 	map_remove(&fetcher->jobs, reply->request, 0);
 	fetcher->current = NULL;
 	if (reply->has_problem) {
-		SCOPED_FREE char *problem = pb_to_text(reply->problem);
+		SCOPED_FREE char *problem =
+			str_from(reply->problem.data, MIN(reply->problem.len, PROBLEM_MAX_BYTES));
 		give_up(fetcher, job, problem);
-		return NULL;
+		return;
 	}
-	if (job->waiting_for == VERB(FIND))
-		return reply->file ? job_begin(fetcher, &job, reply->file) : NULL;
+	struct err *err = NULL;
 	if (job->waiting_for == VERB(DIGEST))
-		return digest_arrived(fetcher, &job, reply);
-	return slice_arrived(fetcher, &job, reply);
+		err = digest_arrived(fetcher, &job, reply);
+	else if (job->waiting_for == VERB(READ))
+		err = slice_arrived(fetcher, &job, reply);
+	else if (reply->file)
+		err = job_begin(fetcher, &job, reply->file);
+	failure_keep(fetcher, job, err);
 }

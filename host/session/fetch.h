@@ -28,14 +28,21 @@ struct fetcher {
 	uint64_t wanted_bytes, received_bytes;
 	const char *current; // the path being received, or NULL
 	bool receipt_changed;
+	bool linked;	     // until then, requests only wait
+	size_t job_bytes;    // of the paths so far
+	struct err *failure; // the first file that could not be stored; the others still may be
 	struct buf slice;
 };
 
 void fetcher_init(struct fetcher *fetcher, struct fetch_context context, struct console *console);
 void fetcher_deinit(struct fetcher *fetcher);
 
+// Sends every open request, on a link that is new.
+void fetcher_resume(struct fetcher *fetcher);
+
+// It fails only for nonsense.
 MUST_USE struct err *fetcher_want(struct fetcher *fetcher, const Pb__File *file);
-MUST_USE struct err *fetcher_reply(struct fetcher *fetcher, const Pb__FileReply *reply);
+void fetcher_reply(struct fetcher *fetcher, const Pb__FileReply *reply);
 
 static inline bool fetcher_is_idle(const struct fetcher *fetcher)
 {

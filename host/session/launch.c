@@ -34,15 +34,10 @@ struct err *launch_check(const struct launch *launch)
 // Until the program starts, the agent sends only heartbeats.
 static struct err *drain(struct connection *connection)
 {
-	while (connection->link.out.len) {
-		struct pollfd fds[2];
-		link_watch(&connection->link, fds);
-		poll(fds, ARRAY_LEN(fds), 1000);
-		connection_exchange(connection);
-		TRY(connection_check_alive(connection));
+	for (const Pb__FromAgent *message = NULL; message || connection->link.out.len;) {
 		SCOPED_PARCEL struct parcel parcel = { 0 };
-		const Pb__FromAgent *message;
 		struct cursor frame;
+		TRY(message ? NULL : connection_await(connection));
 		TRY(connection_receive(connection, &parcel, &message, &frame));
 	}
 	return NULL;
@@ -72,14 +67,37 @@ struct err *launch_upload(struct connection *connection, const struct launch *la
 	return NULL;
 }
 
-void launch_start(struct connection *connection, const struct launch *launch, const Pb__Plan *plan)
+static void settings_put(Pb__Start *start, const struct launch *launch, const struct ticket *ticket)
 {
+	PB_SET(start, duration_ns, launch->duration_ns);
+	PB_SET(start, reconnect_timeout_ns, ticket->patience_ns);
+	PB_SET(start, detached, ticket->detached);
+	PB_SET(start, no_children, launch->no_children);
+	PB_SET(start, paused, launch->paused);
+	PB_SET(start, resume_after_ns, launch->resume_after_ns);
+	PB_SET(start, data_limit_bytes, launch->data_limit_bytes);
+	PB_SET(start, ring_buffer_ns, launch->ring_buffer_ns);
+	if (launch->spool_dir)
+		PB_SET(start, spool_dir, pb_text(launch->spool_dir));
+	if (launch->pid)
+		PB_SET(start, pid, launch->pid);
+	if (launch->process_name)
+		PB_SET(start, process_name, pb_text(launch->process_name));
+	if (launch->cpus)
+		PB_SET(start, cpus, pb_text(launch->cpus));
+}
+
+void launch_start(struct connection *connection, const struct launch *launch, const Pb__Plan *plan,
+		  const struct ticket *ticket)
+{
+	Pb__Start start = PB__START__INIT;
 	Pb__Program program = PB__PROGRAM__INIT;
 	struct bytes_vec argv = { 0 };
 	struct bytes_vec environment = { 0 };
 	if (connection->transport.stdio[0] >= 0) {
-		program.stdio = connection->transport.stdio;
-		program.n_stdio = ARRAY_LEN(connection->transport.stdio);
+		PB_SET(&program, whole_environment, true);
+		start.stdio = connection->transport.stdio;
+		start.n_stdio = ARRAY_LEN(connection->transport.stdio);
 		// Ours, not the agent's: the shell in between adds and drops variables.
 		for (char **setting = environ; *setting; setting++)
 			VEC_PUSH(&environment, pb_text(*setting));
@@ -97,13 +115,12 @@ void launch_start(struct connection *connection, const struct launch *launch, co
 		PB_SET(&program, working_dir, pb_text(launch->working_dir));
 
 	Pb__Plan sent_plan = *plan;
-	Pb__Start start = PB__START__INIT;
+	Pb__Ticket sent_ticket = ticket_message(ticket);
 	Pb__FromHost message = PB__FROM_HOST__INIT;
 	start.plan = &sent_plan;
-	start.program = &program;
-	PB_SET(&start, duration_ns, launch->duration_ns);
-	if (launch->spool_dir)
-		PB_SET(&start, spool_dir, pb_text(launch->spool_dir));
+	start.program = argv.len ? &program : NULL;
+	start.ticket = &sent_ticket;
+	settings_put(&start, launch, ticket);
 	message.body_case = PB__FROM_HOST__BODY_START;
 	message.start = &start;
 	link_send(&connection->link, &message.base);

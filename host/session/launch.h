@@ -1,7 +1,7 @@
-// Tells the agent what to run, and sends it the program if need be.
+// Tells the agent what to sample, and sends it the program if need be.
 #pragma once
 
-#include "host/session/connection.h"
+#include "host/session/ticket.h"
 
 // All of this is borrowed.
 struct launch {
@@ -9,12 +9,23 @@ struct launch {
 	const struct str_vec *environment;   // "NAME=VALUE", on top of the target's own
 	const char *working_dir, *spool_dir; // may be NULL
 	bool upload;			     // argv[0] is a file on this host
-	uint64_t duration_ns;		     // 0 for no limit
+	// Without a program: a process, or with neither of these two the system.
+	uint32_t pid;
+	const char *process_name;
+	const char *cpus; // NULL for all
+	bool no_children, paused;
+	uint64_t duration_ns, resume_after_ns, ring_buffer_ns, data_limit_bytes; // 0 for none
 };
+
+static inline bool launch_is_system_wide(const struct launch *launch)
+{
+	return !launch->argv->len && !launch->pid && !launch->process_name;
+}
 
 // Fails at once for what the agent could not be told, or the host cannot upload.
 MUST_USE struct err *launch_check(const struct launch *launch);
 
 MUST_USE struct err *launch_upload(struct connection *connection, const struct launch *launch,
 				   struct console *console);
-void launch_start(struct connection *connection, const struct launch *launch, const Pb__Plan *plan);
+void launch_start(struct connection *connection, const struct launch *launch, const Pb__Plan *plan,
+		  const struct ticket *ticket);

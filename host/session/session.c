@@ -1,96 +1,116 @@
 #include "host/session/session.h"
 
 #include <signal.h>
-#include <sys/file.h>
 
 #include "host/base/text.h"
-#include "host/session/fetch.h"
+#include "host/session/desk.h"
+#include "host/session/intake.h"
+#include "host/session/lifeline.h"
 #include "host/session/stdio_relay.h"
 #include "sonde/clock.h"
+#include "sonde/limits.h"
 
 #define STATUS_INTERVAL_MS 100
 #define RECEIPT_INTERVAL_NS (200 * NS_PER_MS)
+#define BEGIN_LIMIT_S 60
 
 struct session {
 	struct session_setup setup;
-	struct session_outcome *outcome;
 	struct link *link;
+	struct lifeline lifeline;
+	struct intake intake;
 	struct fetcher fetcher;
 	struct stdio_relay stdio;
-	int stream_fd;
-	uint64_t stream_bytes;
+	struct desk desk;
 	Pb__Ack acknowledged;
-	bool stopping, ended, finished;
-	uint64_t started_ns, status_ns, receipt_ns;
-	uint64_t samples, lost;
+	bool is_controller; // the agent has accepted this process
+	bool finished;
+	bool agent_waits; // after a failure, a later controller may still get the rest
+	uint64_t started_ns, status_ns, receipt_ns, acknowledged_ns;
+	uint64_t earlier_wire_bytes;
 };
 
-static struct err *record_store(struct session *session, const Pb__Record *record,
-				struct cursor frame)
+static void resume_send(struct session *session)
 {
-	if (!io_write_all(session->stream_fd, frame.at, frame.left))
-		return err_os(errno, "write %s", session->setup.result->stream_path);
-	session->stream_bytes += frame.left;
-	session->outcome->started = true;
-	switch (record->body_case) {
-	case PB__RECORD__BODY_CHUNK:
-		session->samples += record->chunk->samples;
-		break;
-	case PB__RECORD__BODY_FILE:
-		return fetcher_want(&session->fetcher, record->file);
-	case PB__RECORD__BODY_COUNTERS:
-		session->lost = record->counters->ring_lost + record->counters->spool_lost;
-		break;
-	case PB__RECORD__BODY_END:
-		session->ended = true;
-		session->stdio.input_open = false;
-		session->outcome->exit_code =
-			(int)((record->end->has_exit_signal ? 128 + record->end->exit_signal
-							    : record->end->exit_code) &
-			      0xff);
-		break;
-	default:
-		break;
+	Pb__Ticket ticket = ticket_message(session->setup.ticket);
+	Pb__Resume resume = PB__RESUME__INIT;
+	Pb__FromHost message = PB__FROM_HOST__INIT;
+	resume.ticket = &ticket;
+	PB_SET(&resume, stream_bytes, session->intake.bytes);
+	if (session->is_controller)
+		PB_SET(&resume, output_bytes, session->stdio.output_received);
+	message.body_case = PB__FROM_HOST__BODY_RESUME;
+	message.resume = &resume;
+	session->stdio.linked = session->finished = false;
+	link_send(session->link, &message.base);
+}
+
+static struct err *resumed(struct session *session, const Pb__FromAgent *message)
+{
+	if (message->body_case == PB__FROM_AGENT__BODY_REFUSAL) {
+		session->agent_waits = message->refusal->cause != PB__REFUSAL__CAUSE__GONE;
+		return lifeline_refused(&session->lifeline, message->refusal->cause);
 	}
+	if (message->body_case != PB__FROM_AGENT__BODY_RESUMED)
+		return connection_nonsense(session->setup.connection->name, "a wrong answer");
+	stdio_relay_resume(&session->stdio, message->resumed, !session->is_controller);
+	fetcher_resume(&session->fetcher);
+	session->lifeline.joined = session->is_controller = true;
+	session->desk.first_sent = false;
+	session->setup.receipt->reconnections++;
+	str_replace(&session->setup.receipt->failure, NULL);
 	return NULL;
 }
 
 static struct err *dispatch(struct session *session, const Pb__FromAgent *message,
 			    struct cursor frame)
 {
+	const char *name = session->setup.connection->name;
 	switch (message->body_case) {
 	case PB__FROM_AGENT__BODY_RECORD:
-		return record_store(session, message->record, frame);
+		return intake_store(&session->intake, message->record, frame);
 	case PB__FROM_AGENT__BODY_OUTPUT:
-		return stdio_relay_output(&session->stdio, message->output);
+		return stdio_relay_output(&session->stdio, message->output, frame.left)
+			       ? NULL
+			       : connection_nonsense(name, "output that was not asked for");
 	case PB__FROM_AGENT__BODY_INPUT_WRITTEN:
-		session->stdio.input_written =
-			MIN(message->input_written, session->stdio.input_sent);
+		stdio_relay_input_written(&session->stdio, message->input_written);
 		return NULL;
 	case PB__FROM_AGENT__BODY_FILE:
-		return fetcher_reply(&session->fetcher, message->file);
+		fetcher_reply(&session->fetcher, message->file);
+		return NULL;
+	case PB__FROM_AGENT__BODY_STATUS:
+		desk_answered(&session->desk, message->status);
+		return NULL;
 	case PB__FROM_AGENT__BODY_FAILURE:
-		return err_new(ERR_FAILED, "on %s: %.*s", session->setup.connection->name,
+		return err_new(ERR_FAILED, "on %s: %.*s", name,
 			       (int)MIN(message->failure.len, 8 * KIB),
 			       message->failure.len ? (const char *)message->failure.data : "");
 	case PB__FROM_AGENT__BODY_FINISHED:
 		session->finished = true;
 		return NULL;
-	default:
+	case PB__FROM_AGENT__BODY_HEARTBEAT:
 		return NULL;
+	default:
+		return connection_nonsense(name, "a message that has no place here");
 	}
+}
+
+static bool has_detached(const struct session *session)
+{
+	return session->setup.launch && session->setup.ticket->detached && session->intake.begun;
 }
 
 static bool is_done(const struct session *session)
 {
-	return session->finished && fetcher_is_idle(&session->fetcher);
+	return (session->finished && fetcher_is_idle(&session->fetcher)) ||
+	       session->desk.cancelled || has_detached(session);
 }
 
 static struct err *receive(struct session *session)
 {
 	struct connection *connection = session->setup.connection;
 	connection_exchange(connection);
-	TRY(connection_check_alive(connection));
 	while (!is_done(session)) {
 		SCOPED_PARCEL struct parcel parcel = { 0 };
 		const Pb__FromAgent *message;
@@ -98,143 +118,228 @@ static struct err *receive(struct session *session)
 		TRY(connection_receive(connection, &parcel, &message, &frame));
 		if (!message)
 			break;
-		TRY(dispatch(session, message, frame));
+		TRY(session->lifeline.joined ? dispatch(session, message, frame)
+					     : resumed(session, message));
 	}
 	return NULL;
 }
 
-static void acknowledge(struct session *session)
+// It is the host's heartbeat too.
+static void acknowledge(struct session *session, uint64_t now_ns)
 {
 	Pb__Ack *ack = &session->acknowledged;
-	if (ack->stream_bytes == session->stream_bytes &&
-	    ack->output_bytes == session->stdio.output_written)
+	if (session->link->out.len > FRAME_MAX_BYTES ||
+	    (ack->link_bytes == session->link->taken_bytes &&
+	     ack->output_bytes == session->stdio.output_written &&
+	     now_ns - session->acknowledged_ns < LINK_HEARTBEAT_MS * NS_PER_MS))
 		return;
 	Pb__FromHost message = PB__FROM_HOST__INIT;
-	ack->stream_bytes = session->stream_bytes;
+	ack->stream_bytes = session->intake.bytes;
 	ack->output_bytes = session->stdio.output_written;
+	ack->link_bytes = session->link->taken_bytes;
+	session->acknowledged_ns = now_ns;
 	message.body_case = PB__FROM_HOST__BODY_ACK;
 	message.ack = ack;
 	link_send(session->link, &message.base);
 }
 
-static struct err *interrupt(struct session *session)
+static void interrupt(struct session *session)
 {
 	uint8_t signal;
 	if (read(session->setup.interrupt_fd, &signal, 1) != 1)
-		return NULL;
-	if (session->stopping) {
-		session->outcome->abandoned = true;
-		return err_new(ERR_FAILED, "a second interrupt cut the transfer short; run the "
-					   "collection again for the rest");
-	}
-	Pb__FromHost message = PB__FROM_HOST__INIT;
-	message.body_case = PB__FROM_HOST__BODY_STOP;
-	message.stop = signal == SIGINT ? PB__STOP_REASON__STOP_INTERRUPTED
-					: PB__STOP_REASON__STOP_REQUESTED;
-	link_send(session->link, &message.base);
-	session->stopping = true;
+		return;
+	desk_stop(&session->desk, signal == SIGINT ? PB__STOP_REASON__STOP_INTERRUPTED
+						   : PB__STOP_REASON__STOP_REQUESTED);
 	console_note(session->setup.console,
 		     "stopping, and saving the result; interrupt again to leave at once");
-	return NULL;
 }
 
-static void status_show(struct session *session)
+static void status_show(struct session *session, uint64_t now_ns)
 {
 	const struct fetcher *fetcher = &session->fetcher;
-	uint64_t now_ns = clock_now_ns();
+	const struct intake *intake = &session->intake;
 	if (now_ns - session->status_ns < STATUS_INTERVAL_MS * NS_PER_MS)
 		return;
 	session->status_ns = now_ns;
-	if (session->ended && !fetcher_is_idle(fetcher)) {
+	if (intake->ended && !fetcher_is_idle(fetcher)) {
 		SCOPED_FREE char *detail =
 			str_format("%s of %s  %s", text_bytes(fetcher->received_bytes).text,
 				   text_bytes(fetcher->wanted_bytes).text,
 				   fetcher->current ? path_base(fetcher->current) : "");
 		console_progress(session->setup.console, "fetching binaries",
 				 fetcher->received_bytes, fetcher->wanted_bytes, detail);
-	} else if (!session->ended) {
+	} else if (!intake->ended) {
 		console_status(session->setup.console,
-			       "collecting on %s  %.1f s  %s samples  %s lost  %s  Ctrl-C stops",
+			       "%s %s  %.1f s  %s samples  %s lost  %s  Ctrl-C stops",
+			       session->lifeline.troubled ? "reconnecting to"
+			       : intake->paused		  ? "paused on"
+							  : "collecting on",
 			       session->setup.connection->name,
-			       ns_to_s(now_ns - session->started_ns),
-			       text_count(session->samples).text, text_count(session->lost).text,
-			       text_bytes(session->stream_bytes).text);
+			       ns_to_s(MAX(now_ns - session->started_ns, intake->elapsed_ns)),
+			       text_count(intake->samples).text, text_count(intake->lost).text,
+			       text_bytes(intake->bytes).text);
 	}
 }
 
 static struct err *receipt_write(struct session *session)
 {
-	session->setup.receipt->wire_bytes = session->link->received_bytes;
+	struct receipt *receipt = session->setup.receipt;
+	receipt->wire_bytes = session->earlier_wire_bytes + session->lifeline.earlier_bytes +
+			      session->link->received_bytes;
+	receipt->stream_bytes = session->intake.bytes;
+	receipt->samples = session->intake.samples;
 	session->fetcher.receipt_changed = false;
 	session->receipt_ns = clock_now_ns();
-	return receipt_save(session->setup.receipt, session->setup.result);
+	return receipt_save(receipt, session->setup.result);
+}
+
+static struct err *link_tend(struct session *session, uint64_t now_ns)
+{
+	bool replaced;
+	struct err *err = lifeline_step(&session->lifeline, &replaced);
+	if (err) {
+		session->agent_waits = session->lifeline.refused || session->setup.ticket->detached;
+		return err;
+	}
+	if (replaced)
+		resume_send(session);
+	if (!session->intake.begun && now_ns - session->started_ns > BEGIN_LIMIT_S * NS_PER_S)
+		return connection_nonsense(session->setup.connection->name, "no data for a minute");
+	if (session->lifeline.joined) {
+		desk_send(&session->desk, session->link);
+		acknowledge(session, now_ns);
+	}
+	if (session->desk.orders.len && !lifeline_is_sound(&session->lifeline)) {
+		SCOPED_FREE char *excuse = str_format("the link to %s is down, after %s samples",
+						      session->setup.connection->name,
+						      text_count(session->intake.samples).text);
+		desk_excuse(&session->desk, excuse);
+	}
+	link_flush(session->link);
+	return NULL;
 }
 
 static struct err *converse(struct session *session)
 {
-	while (!is_done(session)) {
-		struct pollfd fds[3 + STDIO_RELAY_WATCHES] = { { .fd = session->setup.interrupt_fd,
-								 .events = POLLIN } };
+	for (;;) {
+		struct pollfd fds[3 + DESK_WATCHES + STDIO_RELAY_WATCHES] = {
+			{ .fd = session->setup.interrupt_fd, .events = POLLIN }
+		};
+		struct pollfd *stdio_fds = fds + 3 + DESK_WATCHES;
+		session->stdio.input_open &= !session->intake.ended;
 		link_watch(session->link, fds + 1);
-		stdio_relay_watch(&session->stdio, fds + 3);
+		desk_watch(&session->desk, fds + 3);
+		stdio_relay_watch(&session->stdio, stdio_fds);
 		poll(fds, ARRAY_LEN(fds), STATUS_INTERVAL_MS);
 		if (fds[0].revents)
-			TRY(interrupt(session));
+			interrupt(session);
+		desk_listen(&session->desk, fds + 3);
 		TRY(receive(session));
-		stdio_relay_step(&session->stdio, fds + 3);
-		acknowledge(session);
-		link_flush(session->link);
-		status_show(session);
+		if (is_done(session))
+			return NULL;
+		stdio_relay_step(&session->stdio, stdio_fds);
+		uint64_t now_ns = clock_now_ns();
+		TRY(link_tend(session, now_ns));
+		status_show(session, now_ns);
+		// The stream matters more: if the disk is really full, that write fails next.
 		if (session->fetcher.receipt_changed &&
-		    clock_now_ns() - session->receipt_ns >= RECEIPT_INTERVAL_NS)
-			TRY(receipt_write(session));
+		    now_ns - session->receipt_ns >= RECEIPT_INTERVAL_NS)
+			err_destroy(receipt_write(session));
 	}
-	return NULL;
 }
 
 static struct err *collect(struct session *session)
 {
 	const struct session_setup *setup = &session->setup;
-	session->stream_fd = open(setup->result->stream_path,
-				  O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
-	if (session->stream_fd < 0)
-		return err_os(errno, "write %s", setup->result->stream_path);
-	flock(session->stream_fd, LOCK_EX | LOCK_NB); // tells readers that the stream still grows
-	launch_start(setup->connection, setup->launch, setup->plan);
-	session->started_ns = session->receipt_ns = clock_now_ns();
+	if (setup->launch) {
+		TRY(intake_create(&session->intake));
+		TRY(ticket_save(setup->ticket, setup->result));
+		TRY(receipt_write(session));
+		session->lifeline.joined = session->is_controller = session->stdio.linked = true;
+		fetcher_resume(&session->fetcher);
+		launch_start(setup->connection, setup->launch, setup->plan, setup->ticket);
+	} else {
+		session->agent_waits = true;
+		TRY(intake_reopen(&session->intake));
+		session->agent_waits = false;
+		resume_send(session);
+	}
 	return converse(session);
+}
+
+// With the host's disk full, the agent stops, and keeps the rest for as long as it waits.
+static void write_failure_explain(struct session *session, struct err *err)
+{
+	desk_stop(&session->desk, PB__STOP_REASON__STOP_HOST_FAILED);
+	desk_send(&session->desk, session->link);
+	session->agent_waits = true;
+	str_replace(&err->message,
+		    str_format("%s ('sonde command reconnect' gets the rest within %.0f s)",
+			       err->message, ns_to_s(session->setup.ticket->patience_ns)));
+}
+
+static struct err *conclude(struct session *session, struct err *err)
+{
+	struct receipt *receipt = session->setup.receipt;
+	if (session->intake.fd < 0)
+		return err;
+	if (err && session->intake.write_failed && session->intake.begun)
+		write_failure_explain(session, err);
+	if (!err)
+		err = MEM_TAKE(session->fetcher.failure);
+	if (err)
+		str_replace(&receipt->failure, str_dup(err->message));
+	intake_spend_reserve(&session->intake);
+	struct err *saving = receipt_write(session);
+	if (!session->agent_waits && !has_detached(session))
+		unlink(session->setup.result->ticket_path);
+	if (err)
+		err_release(&saving);
+	return err ? err : saving;
 }
 
 struct err *session_run(const struct session_setup *setup, struct session_outcome *outcome)
 {
-	struct link *link = &setup->connection->link;
+	const struct launch *launch = setup->launch;
+	struct connection *connection = setup->connection;
 	struct session session = {
 		.setup = *setup,
-		.outcome = outcome,
-		.link = link,
-		.stdio = { .link = link, .input_open = setup->connection->transport.stdio[0] < 0 },
+		.link = &connection->link,
+		.intake = { setup->result, &session.fetcher, connection->name, .fd = -1 },
+		.stdio = { .link = &connection->link,
+			   .input_open = connection->transport.stdio[0] < 0 &&
+					 !setup->ticket->detached &&
+					 (!launch || launch->argv->len) },
 		.acknowledged = PB__ACK__INIT,
+		.started_ns = clock_now_ns(),
+		.earlier_wire_bytes = setup->receipt->wire_bytes,
 	};
-	const char *uploaded = setup->launch->upload ? setup->launch->argv->at[0] : NULL;
-	*outcome = (struct session_outcome){ 0 };
-	setup->receipt->uploaded_agent_bytes = setup->connection->uploaded_agent_bytes;
-	fetcher_init(&session.fetcher,
-		     (struct fetch_context){ link, setup->result, setup->receipt, setup->search,
-					     uploaded },
-		     setup->console);
+	setup->receipt->uploaded_agent_bytes += connection->uploaded_agent_bytes;
+	lifeline_init(&session.lifeline, connection, setup->ticket, setup->console);
+	fetcher_init(
+		&session.fetcher,
+		(struct fetch_context){ session.link, setup->result, setup->receipt, setup->search,
+					launch && launch->upload ? launch->argv->at[0] : NULL },
+		setup->console);
+	SCOPED(err_release) struct err *deaf = desk_open(&session.desk, setup->ticket);
+	if (deaf && launch)
+		console_note(setup->console, "%s; Ctrl-C still stops the collection",
+			     deaf->message);
 
-	struct err *err = collect(&session);
-	if (err)
-		setup->receipt->failure = str_dup(err->message);
-	struct err *saving = receipt_write(&session);
-	if (err)
-		err_release(&saving);
-	if (!outcome->abandoned)
-		stdio_relay_flush(&session.stdio);
-	outcome->mid_line = session.stdio.mid_line;
-
-	fd_release(&session.stream_fd);
+	struct err *err = conclude(&session, collect(&session));
+	*outcome = (struct session_outcome){ session.intake.begun, !err && has_detached(&session),
+					     session.desk.cancelled, session.stdio.mid_line,
+					     session.intake.exit_code };
+	intake_close(&session.intake);
+	desk_close(&session.desk, session.intake.ended);
+	connection_close(connection,
+			 session.lifeline.troubled ? FAREWELL_NONE
+			 : session.agent_waits || outcome->detached || !session.lifeline.joined
+				 ? FAREWELL_LEAVE
+				 : FAREWELL_QUIT);
+	lifeline_deinit(&session.lifeline);
+	stdio_relay_flush(&session.stdio);
 	stdio_relay_deinit(&session.stdio);
 	fetcher_deinit(&session.fetcher);
-	return err ? err : saving;
+	return err;
 }

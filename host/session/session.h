@@ -1,5 +1,5 @@
-// One collection as the host sees it: starts it, stores the stream, relays the program's input and
-// output, and fetches files, until the agent has nothing more.
+// One collection as the host sees it: starts it or picks it up, stores the stream, relays the
+// program's input and output, and fetches files, until the agent has nothing more.
 #pragma once
 
 #include "host/binary/search.h"
@@ -8,21 +8,21 @@
 
 // All of this is borrowed.
 struct session_setup {
-	struct connection *connection;
-	const struct launch *launch;
+	struct connection *connection; // open; the session closes it
+	const struct ticket *ticket;
+	const struct launch *launch; // NULL to pick up the collection that the ticket is for
 	const Pb__Plan *plan;
 	const struct result *result;
 	struct receipt *receipt;
 	struct search *search;
 	struct console *console;
-	// Gives one byte, the signal's number, for each request to stop. The first stops the
-	// collection; the second stops waiting for the agent.
-	int interrupt_fd;
+	int interrupt_fd; // gives one byte, the signal's number, for a request to stop
 };
 
 struct session_outcome {
 	bool started;	// the result holds data, whatever else went wrong
-	bool abandoned; // by a second interrupt
+	bool detached;	// the collection goes on by itself
+	bool cancelled; // its data is not wanted
 	bool mid_line;	// the program's stdout does not end with a newline
 	int exit_code;	// as a shell would give it; 0 if unknown
 };

@@ -6,22 +6,36 @@
 #include "proto/link.h"
 #include "sonde/err.h"
 
-#define STDIO_RELAY_WATCHES 3
+#define STDIO_RELAY_WATCHES 2
 
+struct output_piece {
+	int fd;
+	size_t left, frame_bytes;
+};
+
+// Positions in the output count whole frames, as the agent does.
 struct stdio_relay {
 	struct link *link;
-	bool input_open;
-	uint64_t input_sent, input_written;
-	struct buf output[3]; // by descriptor
+	bool linked; // the agent is listening
+	bool input_open, input_ended;
+	uint64_t input_written; // to the program; `input` holds what follows, in case it is lost
+	struct buf input, output;
+	VEC(struct output_piece) pieces; // of `output`
 	bool output_broken[3];
-	uint64_t output_written;
+	uint64_t output_received, output_written;
 	bool mid_line; // the program's stdout does not end with a newline
 };
 
 void stdio_relay_deinit(struct stdio_relay *relay);
 void stdio_relay_watch(const struct stdio_relay *relay, struct pollfd fds[STDIO_RELAY_WATCHES]);
 void stdio_relay_step(struct stdio_relay *relay, const struct pollfd fds[STDIO_RELAY_WATCHES]);
-MUST_USE struct err *stdio_relay_output(struct stdio_relay *relay, const Pb__Output *output);
+
+// False if the agent has no business sending this.
+bool stdio_relay_output(struct stdio_relay *relay, const Pb__Output *output, size_t frame_bytes);
+void stdio_relay_input_written(struct stdio_relay *relay, uint64_t written);
+
+// Sends again what the last link lost. A new controller goes on from wherever the agent is.
+void stdio_relay_resume(struct stdio_relay *relay, const Pb__Resumed *resumed, bool is_new);
 
 // Writes what is left, however long that takes.
 void stdio_relay_flush(struct stdio_relay *relay);

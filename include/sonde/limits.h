@@ -3,13 +3,15 @@
 
 #include "sonde/base.h"
 
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 #define FRAME_MAX_BYTES (4 * MIB)
 #define FILE_SLICE_BYTES (256 * KIB) // of a fetched or uploaded file, per frame
 #define FILE_MAX_BYTES (UINT64_C(16) << 30)
 #define FILES_MAX 100000
 #define PATH_MAX_BYTES 4096
+#define MARKS_MAX 10000
+#define MARK_LABEL_MAX_BYTES 200
 #define STDIO_WINDOW_BYTES MIB // of the program's input or output, sent and not yet written
 
 #define STACK_COPY_MAX_BYTES 65528 // the kernel's own limit

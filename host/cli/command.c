@@ -1,0 +1,223 @@
+// The actions `command` and `clean`.
+#include <signal.h>
+
+#include "host/base/nearest.h"
+#include "host/base/text.h"
+#include "host/cli/actions.h"
+#include "host/cli/request.h"
+#include "host/result/cache.h"
+#include "host/session/errand.h"
+#include "host/session/intake.h"
+#include "sonde/clock.h"
+#include "sonde/limits.h"
+
+#define VERB(name) PB__COMMAND__VERB__##name
+
+static const struct verb {
+	const char *name, *help;
+	Pb__Command__Verb verb;
+	const char *done; // NULL for those that change nothing
+} verbs[] = {
+	{ "stop", "end the collection, and a program that sonde launched", VERB(STOP), "stopped" },
+	{ "detach", "end the collection, and leave the program running", VERB(STOP), "stopped" },
+	{ "cancel", "stop, and remove the result", VERB(CANCEL), "cancelled" },
+	{ "pause", "take no samples for now; the program runs on", VERB(PAUSE), "paused" },
+	{ "resume", "take samples again", VERB(RESUME), "resumed" },
+	{ "mark", "note this moment in the result, with -label if given", VERB(MARK), "marked" },
+	{ "status", "say how the collection is doing", VERB(STATUS), NULL },
+	{ "reconnect", "pick up a detached or orphaned collection, and finish it", VERB(STATUS),
+	  NULL },
+};
+
+void commands_print(void)
+{
+	ARRAY_EACH(verb, verbs)
+		printf("  %-12s %s\n", verb->name, verb->help);
+}
+
+struct control {
+	struct invocation *invocation;
+	const struct verb *verb;
+	struct output output;
+	struct result result;
+	struct ticket ticket;
+	struct parcel parcel;
+	bool has_controller;
+};
+
+static void control_deinit(struct control *control)
+{
+	result_close(&control->result);
+	ticket_deinit(&control->ticket);
+	parcel_deinit(&control->parcel);
+}
+
+static struct err *verb_find(const char *name, const struct verb **found)
+{
+	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+	ARRAY_EACH(verb, verbs) {
+		*found = verb;
+		if (str_eq(name, verb->name))
+			return NULL;
+		str_vec_add(&names, verb->name);
+	}
+	return nearest_error("command", name, &names);
+}
+
+// `status` may be NULL.
+static void status_print(const struct control *control, const char *state, const Pb__Status *status,
+			 const char *remark)
+{
+	bool has_counts = status && status->has_samples;
+	if (control->output.format == FORMAT_JSON) {
+		SCOPED_JSON json_t *out = json_pack("{s:s, s:b}", "state", state, "controller",
+						    control->has_controller);
+		if (has_counts)
+			json_object_update_new(out,
+					       json_pack("{s:f, s:I, s:I}", "elapsed_s",
+							 ns_to_s(status->elapsed_ns), "samples",
+							 (json_int_t)(status->samples & INT64_MAX),
+							 "lost_samples",
+							 (json_int_t)(status->lost & INT64_MAX)));
+		json_dumpf(out, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+	} else {
+		SCOPED_FREE char *dir = text_safe(control->result.dir);
+		SCOPED_FREE char *safe = text_safe(remark);
+		printf("%s: %s", dir, state);
+		if (has_counts)
+			printf(", %.1f s, %s samples, %s lost", ns_to_s(status->elapsed_ns),
+			       text_count(status->samples).text, text_count(status->lost).text);
+		printf("%s%s", *safe ? "; " : "", safe);
+	}
+	putchar('\n');
+}
+
+static struct err *answer_over(const struct control *control)
+{
+	Pb__Command__Verb verb = control->verb->verb;
+	if (verb == VERB(STATUS))
+		status_print(control, "finished", NULL, "");
+	else if (verb == VERB(STOP))
+		console_note(control->invocation->console, "the collection in %s is already over",
+			     control->result.dir);
+	else
+		return err_new(ERR_FAILED,
+			       "the collection in %s is over, so there is nothing to %s; name a "
+			       "running one with -r",
+			       control->result.dir, control->verb->name);
+	return NULL;
+}
+
+static struct err *answer_status(struct control *control, const Pb__Status *status)
+{
+	Pb__Command__Verb verb = control->verb->verb;
+	const char *remark = control->has_controller || verb == VERB(CANCEL)
+				     ? ""
+				     : "no controller: 'sonde command reconnect' gets the data";
+	bool ended = status->state == PB__STATUS__STATE__ENDED;
+	if (verb == VERB(STATUS)) {
+		status_print(control,
+			     ended					  ? "ended"
+			     : status->state == PB__STATUS__STATE__PAUSED ? "paused"
+									  : "running",
+			     status, remark);
+		return NULL;
+	}
+	if (ended && verb != VERB(STOP) && (verb != VERB(CANCEL) || !status->has_samples))
+		return answer_over(control);
+	if (verb == VERB(CANCEL) && !control->has_controller)
+		result_discard(&control->result);
+	console_note(control->invocation->console, "%s %s at %.3f s%s%s", control->verb->done,
+		     control->result.dir, ns_to_s(status->elapsed_ns), *remark ? "; " : "", remark);
+	return NULL;
+}
+
+static struct err *answer_take(struct control *control, const Pb__FromAgent *answer)
+{
+	if (answer->body_case == PB__FROM_AGENT__BODY_STATUS)
+		return answer_status(control, answer->status);
+	if (answer->body_case == PB__FROM_AGENT__BODY_REFUSAL) {
+		if (answer->refusal->cause == PB__REFUSAL__CAUSE__GONE)
+			unlink(control->result.ticket_path);
+		return ticket_refused(target_name(&control->ticket.route.target),
+				      answer->refusal->cause);
+	}
+	SCOPED_FREE char *excuse = pb_to_text(answer->failure);
+	if (control->verb->verb == VERB(STATUS))
+		status_print(control, "reconnecting", NULL, excuse);
+	else
+		console_note(control->invocation->console,
+			     "warning: %s; '%s' takes effect once it is back", excuse,
+			     control->verb->name);
+	return NULL;
+}
+
+static struct err *control_send(struct control *control)
+{
+	const struct arguments *arguments = control->invocation->arguments;
+	const char *label = argument(arguments, OPT_LABEL);
+	const Pb__FromAgent *answer;
+	Pb__Command command = PB__COMMAND__INIT;
+	command.verb = control->verb->verb;
+	PB_SET(&command, label, pb_text(label ? label : ""));
+	PB_SET(&command, reason,
+	       str_eq(control->verb->name, "detach") ? PB__STOP_REASON__STOP_DETACHED
+						     : PB__STOP_REASON__STOP_REQUESTED);
+	TRY(ticket_read(arguments, &control->result, &control->ticket));
+	TRY(errand_to_controller(&control->ticket, &command, &control->parcel, &answer));
+	// One on another machine, with the result on a shared disk, cannot be reached from here.
+	control->has_controller = answer || intake_is_busy(&control->result);
+	if (!answer && !result_is_live(&control->result))
+		return answer_over(control);
+	if (!answer)
+		TRY(errand_to_agent(&control->ticket, &command, control->invocation->console,
+				    &control->parcel, &answer));
+	return answer_take(control, answer);
+}
+
+struct err *action_command(struct invocation *invocation)
+{
+	const struct arguments *arguments = invocation->arguments;
+	const char *label = argument(arguments, OPT_LABEL);
+	SCOPED(control_deinit) struct control control = { invocation };
+	signal(SIGPIPE, SIG_IGN);
+	TRY(verb_find(arguments->subject, &control.verb));
+	if (label && (control.verb->verb != VERB(MARK) || strlen(label) > MARK_LABEL_MAX_BYTES))
+		return err_new(ERR_USAGE,
+			       "-label names a mark; use it with 'command mark', and keep "
+			       "it within %d bytes",
+			       MARK_LABEL_MAX_BYTES);
+	if (str_eq(control.verb->name, "reconnect"))
+		return action_reconnect(invocation);
+	TRY(output_from_arguments(arguments, &control.output));
+	TRY(result_open(&control.result, argument(arguments, OPT_RESULT_DIR)));
+	return result_is_live(&control.result) ? control_send(&control) : answer_over(&control);
+}
+
+struct err *action_clean(struct invocation *invocation)
+{
+	SCOPED(route_deinit) struct route route = { 0 };
+	Pb__Cleaned tally = PB__CLEANED__INIT;
+	signal(SIGPIPE, SIG_IGN);
+	route_read(invocation->arguments, &route);
+	if (!route.target_text) {
+		struct cache_trim trim;
+		TRY(cache_trim(&trim));
+		console_note(invocation->console,
+			     "removed %s files (%s) from the cache; %s that results use are kept",
+			     text_count(trim.removed).text, text_bytes(trim.removed_bytes).text,
+			     text_count(trim.kept).text);
+		return NULL;
+	}
+	TRY(errand_clean(&route, invocation->console, &tally));
+	console_note(invocation->console, "removed %u file%s (%s) from %s", tally.files,
+		     tally.files == 1 ? "" : "s", text_bytes(tally.bytes).text,
+		     target_name(&route.target));
+	if (tally.collections)
+		console_note(
+			invocation->console,
+			"warning: %u of your collections there had not finished, and go on; end "
+			"each with 'sonde command reconnect' or 'sonde command cancel'",
+			tally.collections);
+	return NULL;
+}

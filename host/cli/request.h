@@ -1,0 +1,16 @@
+// Reads from the command line what to sample, when, and how to get there.
+#pragma once
+
+#include "host/cli/arguments.h"
+#include "host/session/launch.h"
+
+// It also sets the ticket's patience, and whether it is detached.
+MUST_USE struct err *launch_read(const struct arguments *arguments, struct launch *launch,
+				 struct ticket *ticket);
+
+// What is given replaces what the route holds. With nothing given or held, the target stays NULL.
+void route_read(const struct arguments *arguments, struct route *route);
+
+// The result's ticket, with its route amended by the command line.
+MUST_USE struct err *ticket_read(const struct arguments *arguments, const struct result *result,
+				 struct ticket *ticket);

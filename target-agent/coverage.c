@@ -1,0 +1,186 @@
+#include "target-agent/coverage.h"
+
+#include "target-agent/procfs.h"
+
+// Threads that begin while the others get their events may inherit none, so the list is reread.
+#define ATTACH_PASSES 4
+
+static void threads_list(struct family *family, struct u32_vec *tids)
+{
+	struct u32_vec pids = { 0 };
+	family_list(family, &pids);
+	VEC_EACH(pid, &pids)
+		procfs_threads(*pid, tids);
+	VEC_FREE(&pids);
+}
+
+// Events for each thread disturb no other process, so they come first.
+static Pb__Reach attach_choose(struct coverage *coverage, size_t budget)
+{
+	struct u32_vec tids = { 0 };
+	family_search(coverage->sideband->family, coverage->subject->pid);
+	threads_list(coverage->sideband->family, &tids);
+	size_t needed = (tids.len + tids.len / 8 + 1) * 2 * coverage->events->samplers.len;
+	Pb__Reach reach = needed <= budget		     ? REACH(TASKS)
+			  : coverage->events->plan->cpu_wide ? REACH(CPUS)
+							     : REACH(BUSIEST);
+	if (reach == REACH(CPUS))
+		VEC_EACH(tid, &tids)
+			cpus_add_allowed(&coverage->whole, (pid_t)*tid);
+	VEC_FREE(&tids);
+	return reach;
+}
+
+void coverage_init(struct coverage *coverage, const struct subject *subject, struct events *events,
+		   struct sideband *sideband, size_t budget)
+{
+	*coverage = (struct coverage){ subject, events, sideband, .known = cpus_present() };
+	busiest_init(&coverage->busiest, events, sideband, budget);
+	if (subject->kind == SUBJECT(SYSTEM)) {
+		coverage->reach = REACH(CPUS);
+		coverage->whole = coverage->known;
+	} else if (subject->kind == SUBJECT(ATTACHED)) {
+		coverage->reach = attach_choose(coverage, budget);
+	} else if (events->plan->cpu_wide && subject->with_children) {
+		// An inherited event gives each child a fresh interval, and so misses short ones.
+		coverage->reach = REACH(CPUS);
+		cpus_add_allowed(&coverage->whole, (pid_t)subject->pid);
+	}
+}
+
+void coverage_deinit(struct coverage *coverage)
+{
+	busiest_deinit(&coverage->busiest);
+}
+
+static int pair_add(struct events *events, pid_t tid, uint32_t cpu, unsigned flags)
+{
+	int reason = events_add(events, tid, cpu, flags | SOURCE_SIDEBAND);
+	return reason ? reason : events_add(events, tid, cpu, flags);
+}
+
+// On the CPUs that are not sampled whole, where the thread may yet move.
+static int thread_add(struct coverage *coverage, pid_t tid, unsigned flags)
+{
+	int reason = 0;
+	VEC_EACH(ring, &coverage->events->samplers)
+		if (!reason && !cpus_has(&coverage->whole, ring->cpu))
+			reason = pair_add(coverage->events, tid, ring->cpu,
+					  flags | SOURCE_INHERITED);
+	return reason;
+}
+
+static struct err *threads_attach(struct coverage *coverage)
+{
+	SCOPED(map_deinit) struct map seen = { 0 };
+	struct u32_vec tids = { 0 };
+	size_t missed = 0;
+	int missed_for = 0;
+	for (size_t pass = 0, before = SIZE_MAX; pass < ATTACH_PASSES && seen.len != before;
+	     pass++) {
+		before = seen.len;
+		tids.len = 0;
+		threads_list(coverage->sideband->family, &tids);
+		VEC_EACH(tid, &tids) {
+			int reason = map_claim(&seen, *tid, 0)->value++
+					     ? 0
+					     : thread_add(coverage, (pid_t)*tid, 0);
+			if (reason && reason != ESRCH) {
+				missed++;
+				missed_for = reason;
+			}
+		}
+	}
+	VEC_FREE(&tids);
+	if (!coverage->events->sources.len)
+		return subject_refusal(coverage->subject, missed ? missed_for : ESRCH);
+	if (missed)
+		outbox_warn(coverage->sideband->files->outbox,
+			    "%zu of the %zu threads of the process and its children cannot be "
+			    "sampled (%s); log in as root",
+			    missed, seen.len, strerror(missed_for));
+	return NULL;
+}
+
+// The process's own threads decide, not its children's. The main thread may have exited.
+static struct err *permission_check(const struct coverage *coverage)
+{
+	struct perf_event_attr attr = perf_sampler_attr(coverage->events->plan);
+	struct u32_vec tids = { 0 };
+	int reason = ESRCH;
+	procfs_threads(coverage->subject->pid, &tids);
+	for (size_t i = 0; i < tids.len && reason == ESRCH; i++) {
+		SCOPED_FD int fd = perf_open(&attr, (pid_t)tids.at[i], -1);
+		reason = fd < 0 ? errno : 0;
+	}
+	VEC_FREE(&tids);
+	return reason ? subject_refusal(coverage->subject, reason) : NULL;
+}
+
+struct err *coverage_open(struct coverage *coverage)
+{
+	const struct subject *subject = coverage->subject;
+	struct cpu_mask online = cpus_online();
+	if (subject->kind == SUBJECT(ATTACHED))
+		TRY(permission_check(coverage));
+	CPUS_EACH(cpu, &coverage->whole) {
+		int reason =
+			cpus_has(&online, cpu) ? pair_add(coverage->events, EVERY_TASK, cpu, 0) : 0;
+		if (reason && reason != ENODEV)
+			return err_os(reason, "sample CPU %u", cpu);
+	}
+	if (subject->kind == SUBJECT(LAUNCHED)) {
+		int reason = thread_add(coverage, (pid_t)subject->pid, SOURCE_AT_EXEC);
+		return reason ? err_os(reason, "open a sampling event") : NULL;
+	}
+	if (coverage->reach == REACH(TASKS))
+		return threads_attach(coverage);
+	if (coverage->reach == REACH(BUSIEST))
+		return busiest_open(&coverage->busiest);
+	family_search(coverage->sideband->family, subject->pid);
+	return NULL;
+}
+
+size_t coverage_descriptors(const struct coverage *coverage)
+{
+	return coverage->reach == REACH(BUSIEST) ? coverage->busiest.budget
+						 : coverage->events->sources.len;
+}
+
+static void cpus_tend(struct coverage *coverage)
+{
+	struct cpu_mask online = cpus_online();
+	CPUS_EACH(cpu, &online) {
+		if (!cpus_has(&coverage->known, cpu)) {
+			outbox_warn(coverage->sideband->files->outbox,
+				    "CPU %u was added to the machine during the run, and is not "
+				    "sampled; collect again",
+				    cpu);
+			cpus_add(&coverage->known, cpu);
+		}
+		if (!cpus_has(&coverage->whole, cpu) ||
+		    events_cpu_is_watched(coverage->events, cpu))
+			continue;
+		events_remove(coverage->events, EVERY_TASK, cpu);
+		coverage->cpus_rejoined += !pair_add(coverage->events, EVERY_TASK, cpu, 0);
+		sideband_doubt(coverage->sideband);
+	}
+}
+
+void coverage_tend(struct coverage *coverage)
+{
+	const struct subject *subject = coverage->subject;
+	struct family *family = coverage->sideband->family;
+	cpus_tend(coverage);
+	family_prune(family);
+	if (coverage->reach == REACH(BUSIEST)) {
+		busiest_tend(&coverage->busiest);
+		return;
+	}
+	uint64_t doubts = __atomic_load_n(&coverage->sideband->doubts, __ATOMIC_RELAXED);
+	// A launched program's orphans become the agent's children.
+	if (doubts != coverage->doubts_seen)
+		family_search(family, subject->kind == SUBJECT(LAUNCHED) ? (uint32_t)getpid()
+									 : subject->pid);
+	coverage->doubts_seen = doubts;
+}

@@ -1,0 +1,126 @@
+#include "target-agent/meter.h"
+
+#include <ctype.h>
+
+#include "sonde/io.h"
+#include "target-agent/procfs.h"
+
+// Each of user and system time is cut to a tick.
+#define SLACK_TICKS 2
+// A CPU's times are themselves sampled, by the scheduler's tick.
+#define SYSTEM_SLACK_DIVISOR 20
+
+void meter_init(struct meter *meter, const struct subject *subject, struct family *family,
+		struct program *program)
+{
+	*meter = (struct meter){ subject, family, program, .clock_fd = -1 };
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_TASK_CLOCK,
+		.disabled = 1,
+		.inherit = 1,
+		.enable_on_exec = 1,
+		.exclude_kernel =
+			1, // which any user may; the clock runs in the kernel all the same
+		.exclude_hv = 1,
+	};
+	if (subject->kind == SUBJECT(LAUNCHED) && subject->with_children)
+		meter->clock_fd = perf_open(&attr, (pid_t)subject->pid, -1);
+}
+
+void meter_deinit(struct meter *meter)
+{
+	fd_release(&meter->clock_fd);
+}
+
+// A child's time moves to its parent's account when it is reaped, so the sum does not jump.
+static struct usage family_usage(struct meter *meter, size_t *accounts)
+{
+	struct u32_vec pids = { 0 };
+	struct usage usage = { 0 };
+	struct process_stat stat;
+	bool with_children = meter->subject->with_children;
+	family_list(meter->family, &pids);
+	VEC_EACH(pid, &pids) {
+		if (!procfs_stat(*pid, &stat))
+			continue;
+		uint64_t user = stat.user_ticks + (with_children ? stat.child_user_ticks : 0);
+		uint64_t system = stat.system_ticks + (with_children ? stat.child_system_ticks : 0);
+		usage.cpu_ns += procfs_ticks_ns(user + system);
+		usage.system_ns += procfs_ticks_ns(system);
+		++*accounts;
+	}
+	VEC_FREE(&pids);
+	return usage;
+}
+
+// Interrupts are left out, since those that wake an idle CPU are not sampled.
+static struct usage cpus_usage(const struct cpu_mask *cpus, size_t *accounts)
+{
+	SCOPED_BUF struct buf text = { 0 };
+	struct usage usage = { 0 };
+	io_read_file("/proc/stat", &text, 4 * MIB);
+	for (char *at = buf_text(&text); (at = strstr(at, "\ncpu"));) {
+		at += strlen("\ncpu");
+		unsigned long cpu = isdigit((unsigned char)*at) ? strtoul(at, &at, 10) : CPUS_MAX;
+		if (cpu >= CPUS_MAX || !cpus_has(cpus, (uint32_t)cpu))
+			continue;
+		uint64_t user = strtoull(at, &at, 10);
+		uint64_t nice = strtoull(at, &at, 10);
+		uint64_t system = strtoull(at, &at, 10);
+		usage.cpu_ns += procfs_ticks_ns(user + nice + system);
+		usage.system_ns += procfs_ticks_ns(system);
+		++*accounts;
+	}
+	return usage;
+}
+
+// Gives how far off the reading may be.
+static uint64_t reading_take(struct meter *meter, bool thorough)
+{
+	struct usage now = { 0 };
+	size_t accounts = 0;
+	if (meter->subject->kind == SUBJECT(SYSTEM))
+		now = cpus_usage(&meter->subject->cpus, &accounts);
+	else if (meter->clock_fd < 0)
+		now = family_usage(meter, &accounts);
+	else if (read(meter->clock_fd, &now.cpu_ns, sizeof(now.cpu_ns)) > 0 && now.cpu_ns &&
+		 thorough)
+		program_census(meter->program, &now.system_ns);
+	// A sum falls when a process leaves the family, or a CPU goes offline.
+	meter->latest.cpu_ns = MAX(meter->latest.cpu_ns, now.cpu_ns);
+	meter->latest.system_ns = MAX(meter->latest.system_ns, now.system_ns);
+	return procfs_ticks_ns(accounts * SLACK_TICKS);
+}
+
+static struct usage total(const struct meter *meter)
+{
+	return (struct usage){
+		meter->closed.cpu_ns + meter->latest.cpu_ns - meter->base.cpu_ns,
+		meter->closed.system_ns + meter->latest.system_ns - meter->base.system_ns,
+	};
+}
+
+void meter_set_running(struct meter *meter, bool running)
+{
+	if (running == meter->running)
+		return;
+	if (running)
+		meter->latest = (struct usage){ 0 };
+	meter->slack_ns += reading_take(meter, true);
+	if (!running && meter->subject->kind == SUBJECT(SYSTEM))
+		meter->slack_ns +=
+			(meter->latest.cpu_ns - meter->base.cpu_ns) / SYSTEM_SLACK_DIVISOR;
+	if (!running)
+		meter->closed = total(meter);
+	meter->base = meter->latest;
+	meter->running = running;
+}
+
+struct usage meter_read(struct meter *meter)
+{
+	if (meter->running)
+		reading_take(meter, false);
+	return total(meter);
+}
