@@ -14,11 +14,6 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	SCOPED(str_vec_deinit) struct str_vec notes = { 0 };
 	TRY(receipt_load(&receipt, result));
 	TRY(stream_open(&stream, result->stream_path));
-	if (!stream.begin && !stream.chunks.len)
-		return err_new(ERR_FAILED,
-			       "%s holds no data that can be read; restore the result from a copy, "
-			       "or collect again",
-			       result->stream_path);
 	debug_files_find(result, &receipt, &stream, search, console, &notes);
 
 	SCOPED(builder_deinit) struct builder builder;
