@@ -1,0 +1,129 @@
+"""What only a machine of our own can show: isolated and offline CPUs, sysctls, clocks, death."""
+import re
+import subprocess
+import time
+
+import pytest
+
+from driver import assert_split
+from lab import Board, wait_until
+from running import Run, assert_whole, spawn
+
+pytestmark = pytest.mark.unsanitized
+
+CC = "aarch64-linux-gnu-gcc"
+CPU_1 = "/sys/devices/system/cpu/cpu1/online"
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory, build):
+    board = Board(tmp_path_factory.mktemp("isolated") / "arm64")
+    try:
+        board.boot(append="isolcpus=1 nohz_full=1")
+        board.steady = board.put(build("steady.c", cc=CC))
+        board.split = board.put(build("split.c", cc=CC))
+        yield board
+    finally:
+        board.stop()
+
+
+@pytest.fixture
+def setting(machine):
+    """Writes a kernel setting of the board, until the test is over."""
+    saved = {}
+
+    def write(path, value):
+        saved.setdefault(path, machine.sh(f"cat {path}").strip())
+        machine.sh(f"echo {value} >{path}", user="root")
+    yield write
+    for path, value in reversed(saved.items()):
+        machine.sh(f"echo {value} >{path}", user="root")
+
+
+def test_attach_on_an_isolated_cpu(sonde, machine):
+    assert machine.sh("cat /sys/devices/system/cpu/isolated").strip() == "1"
+    pid = spawn(machine, f"taskset 2 {machine.steady}")
+    with Run(sonde, machine, "-target-pid", pid) as run:
+        run.await_samples(2000)
+        allowed = machine.sh("for p in $(grep -l sonde-agent /proc/[0-9]*/comm); do "
+                             "grep -h Cpus_allowed_list ${p%comm}task/*/status; done")
+        assert_whole(run.stop())
+    assert_split(run.result, within=5)
+    assert set(allowed.split()[1::2]) == {"0"}
+    assert "(running)" in machine.sh(f"grep State /proc/{pid}/status; kill {pid}")
+
+
+@pytest.mark.parametrize("user", ["tester", "root"])
+def test_cpu_that_comes_online_outside_the_agents_affinity(sonde, machine, setting, user):
+    setting(CPU_1, 0)
+    script = f"until taskset 2 true 2>/dev/null; do sleep 0.3; done; taskset 2 {machine.split} 1"
+    with Run(sonde, machine, "--", "sh", "-c", script, user=user) as run:
+        setting(CPU_1, 1)
+        result = run.finish()
+    times = {row["Function"]: float(row["CPU Time"]) for row in
+             result.rows("hotspots", "-filter", "process=split")}
+    assert sum(times.values()) == pytest.approx(1, rel=0.1) and times["leaf"] > 0.7
+
+
+def test_system_wide_across_a_hot_plug(sonde, machine, setting):
+    with Run(sonde, machine, user="root") as run:
+        setting(CPU_1, 0)
+        setting(CPU_1, 1)
+        since = run.status()["elapsed_s"]
+        wait_until(lambda: run.status()["elapsed_s"] > since + 1.5, "the CPU to be noticed")
+        machine.sh(f"taskset 2 {machine.split} 1")
+        result = run.stop()
+    rows = result.rows("hotspots", "-filter", "process=split")
+    assert sum(float(row["CPU Time"]) for row in rows) == pytest.approx(1, rel=0.15)
+
+
+def test_clock_steps_change_nothing(sonde, machine):
+    machine.sh("date -s 1999-01-01", user="root")
+    started = time.monotonic()
+    with Run(sonde, machine, "--", machine.steady) as run:
+        for samples, date in ((300, "2035-01-01"), (900, "1971-01-01")):
+            run.await_samples(samples)
+            machine.sh(f"date -s {date}", user="root")
+            run.command("mark", "-label", date)
+        run.await_samples(1500)
+        summary = assert_whole(run.stop())
+    first, second = (mark["time_s"] for mark in summary["marks"])
+    assert 0.3 < first < second < summary["elapsed_s"] < time.monotonic() - started
+
+
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_low_rate_limit_keeps_times_right(sonde, machine, setting, when):
+    def lower():
+        setting("/proc/sys/kernel/perf_cpu_time_max_percent", 99)
+        setting("/proc/sys/kernel/perf_event_max_sample_rate", 200)
+    if when == "before":
+        lower()
+    with Run(sonde, machine, "-k", "sampling-interval=0.5", "--", machine.split, "3") as run:
+        if when == "during":
+            lower()
+        result = run.finish()
+    used = float(re.search(r"used (\S+) s", run.out)[1])
+    assert result.summary()["cpu_time_s"] == pytest.approx(used, rel=0.08)
+    assert ("allows 200 samples a second" if when == "before" else "throttled") in result.warnings()
+
+
+@pytest.mark.parametrize("level", [3, 4])
+def test_paranoid_kernel_names_the_command(sonde, machine, setting, level):
+    setting("/proc/sys/kernel/perf_event_paranoid", level)
+    error = sonde.collect(machine, "true", status=1).run.err
+    assert "sudo sysctl kernel.perf_event_paranoid=2" in error
+
+
+def test_target_dies(sonde, machine):
+    """It must come last."""
+    with Run(sonde, machine, "-reconnect-timeout", "3", "--", machine.steady) as run:
+        wait_until(lambda: run.status()["elapsed_s"] >= 5, "five seconds")
+        last = run.status()
+        machine.stop()
+        summary = run.finish(status=3).summary()
+    assert "was lost" in run.err and summary["status"] == "partial"
+    assert summary["elapsed_s"] > last["elapsed_s"] - 1
+    assert summary["samples"] >= last["samples"] - 500
+    assert_split(run.result, within=5)
+    with pytest.raises(subprocess.CalledProcessError):
+        machine.sh("true")

@@ -1,0 +1,232 @@
+"""Broken links, killed processes, full disks and damaged data."""
+import json
+import random
+import re
+import shutil
+import subprocess
+import time
+
+import pytest
+
+from driver import assert_split, fields, stream_records
+from lab import wait_until
+from running import Run, Wire, assert_whole, await_idle, peak_memory_kb, pids_named
+
+
+@pytest.fixture
+def steady(server, build):
+    return server.put(build("steady.c"))
+
+
+@pytest.fixture
+def wire(server):
+    with Wire(server) as wire:
+        yield wire
+
+
+@pytest.mark.parametrize("fault", ["cut", "outage", "short stall", "long stall", "half-open"])
+def test_link_fault_loses_nothing(sonde, server, wire, steady, fault):
+    with Run(sonde, server, "--", steady) as run:
+        run.await_samples(300)
+        wire.down = fault == "outage"
+        wire.stalled = "stall" in fault
+        if fault in ("cut", "outage"):
+            wire.cut()
+        if fault == "half-open":
+            wire.half_open()
+        if fault in ("outage", "long stall", "half-open"):
+            assert b"trying to get it back" in run.process.stderr.readline()
+        if fault in ("outage", "long stall"):
+            assert run.status()["state"] == "reconnecting"
+            assert "takes effect once it is back" in run.command("mark").err
+        time.sleep(2 if fault == "short stall" else 0)
+        wire.down = wire.stalled = False
+        run.await_samples(1500)
+        summary = assert_whole(run.stop())
+    assert len(summary["marks"]) == (fault in ("outage", "long stall"))
+    assert summary["reconnections"] >= ("stall" not in fault)
+    assert_split(run.result, within=5)
+    wire.cut()
+    await_idle(server)
+
+
+def test_throttled_link_loses_nothing(sonde, server, wire, build):
+    program = server.put(build("steady.c"))
+    with open(server.path(program), "ab") as file:
+        file.write(random.Random(1).randbytes(200_000))
+    sonde.collect(server, "true")
+    wire.bytes_per_s = 256_000 // 8
+    with Run(sonde, server, "-k", "sampling-interval=0.5", "--", program) as run:
+        wait_until(lambda: run.status().get("elapsed_s", 0) > 2, "the fetch to be under way")
+        run.process.terminate()
+        wait_until(lambda: not pids_named(server, "steady"), "the program to end", 1.5)
+        summary = assert_whole(run.finish())
+    assert summary["fetched_bytes"] > 200_000 and summary["reconnections"] == 0
+    assert_split(run.result, within=5)
+
+
+def test_input_output_and_files_survive_many_cuts(sonde, server, wire, build, tmp_path):
+    chance = random.Random(2)
+    data = chance.randbytes(6_000_000)
+    (tmp_path / "input").write_bytes(data)
+    program = server.put(build("split.c"))
+    with open(server.path(program), "ab") as file:
+        file.write(chance.randbytes(6_000_000))
+    sonde.collect(server, "true")
+    arguments, result = sonde.collecting(server, "-no-summary")
+    with open(tmp_path / "input") as stdin, open(tmp_path / "output", "w") as stdout:
+        process = subprocess.Popen(
+            sonde.command(*arguments, "--", "sh", "-c", f"{program} 0.6 >&2; cat"),
+            env=sonde.env, stdin=stdin, stdout=stdout)
+    for _ in range(7):
+        goal = wire.carried + chance.randrange(1_500_000, 2_300_000)
+        wait_until(lambda: wire.carried > goal or process.poll() is not None, "more traffic")
+        wire.cut()
+    assert process.wait(timeout=120) == 0
+    assert (tmp_path / "output").read_bytes() == data
+    summary = result.summary()
+    assert summary["reconnections"] >= 4 and summary["fetched_bytes"] < 6_500_000
+    assert (summary["status"], summary["lost_samples"]) == ("complete", 0)
+    assert result.share_through("sixty", "leaf") > 50
+
+
+def test_killed_controller_is_replaced(sonde, server, build):
+    with Run(sonde, server, "--", server.put(build("split.c")), "3") as run:
+        run.await_samples(300)
+        assert "still collecting" in run.command("reconnect", status=1).err
+        run.kill()
+    with open(run.stream, "ab") as stream:
+        stream.write(run.stream.read_bytes()[:40])  # a frame that was being written
+    assert "command reconnect" in run.result.warnings()
+    used = float(re.search(r"used (\S+) s", run.command("reconnect").out)[1])
+    assert assert_whole(run.result)["cpu_time_s"] == pytest.approx(used, rel=0.05)
+    assert_split(run.result)
+    await_idle(server)
+
+
+@pytest.mark.parametrize("fault", ["killed", "half-open", "session ended"])
+def test_abandoned_agent_cleans_up(sonde, server, wire, build, fault):
+    timeout = "100" if fault == "session ended" else "2"
+    with Run(sonde, server, "-reconnect-timeout", timeout, "-upload", "--", build("steady.c"),
+             "stubborn") as run:
+        run.await_samples(300)
+        if fault == "half-open":
+            wire.half_open()
+        run.kill()
+    assert pids_named(server, "steady")
+    if fault == "session ended":  # as logind does it
+        server.sh(f"kill {' '.join(map(str, server.processes()))} 2>/dev/null; true")
+    await_idle(server, 15)
+    assert "is gone" in run.command("reconnect", status=3).err
+    assert run.result.summary()["status"] == "partial"
+
+
+def test_only_the_owner_with_the_ticket_reaches_an_agent(sonde, server, steady, as_root):
+    with Run(sonde, server, "--", steady) as run:
+        run.await_samples(100)
+        copy = shutil.copytree(run.result.dir, sonde.dir / "copy")
+        ticket = json.loads((copy / "data.0/ticket.json").read_text())
+        assert "is a copy" in sonde.run("command", "reconnect", "-r", copy, status=1).err
+        (copy / "data.0/ticket.json").write_text(json.dumps({**ticket, "token": "0" * 32}))
+        assert "does not accept" in sonde.run("command", "reconnect", "-r", copy,
+                                              *server.options(), status=3).err
+        # Another user is hung up on before saying anything.
+        knock = ("import socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); "
+                 f"s.connect('\\0sonde-agent-42424-{ticket['name']}'); s.settimeout(20); "
+                 "print(s.recv(1))")
+        assert server.sh("/usr/bin/python3", user="root", stdin=knock.encode()) == "b''\n"
+        assert assert_whole(run.stop())["reconnections"] == 0
+
+
+def test_killed_agent_is_named(sonde, server, steady):
+    with Run(sonde, server, "--", steady, "stubborn") as run:
+        run.await_samples(1200)
+        server.sh(f"kill -9 {pids_named(server, 'sonde-agent')[-1]}")
+        summary = run.finish(status=3).summary()
+    assert "killed by signal 9" in run.err and "killed by signal 9" in run.result.warnings()
+    assert summary["status"] == "partial" and summary["samples"] >= 1000
+    assert_split(run.result, within=6)
+    await_idle(server)
+
+
+def test_full_disk_on_the_target(sonde, make_server, build):
+    server = make_server(prepare="mkdir /tmp/small; mount -t tmpfs -o size=1m,mode=1777 small "
+                                 "/tmp/small")
+    with Run(sonde, server, "-target-tmp-dir", "/tmp/small", "--",
+             server.put(build("bulky.c")), "100") as run:
+        run.kill()
+    wait_until(lambda: run.status()["lost_samples"] > 300, "the spool to overflow")
+    run.command("stop")
+    run.command("reconnect", status=3)
+    summary = run.result.summary()
+    assert "spool was full (No space left on device)" in run.result.warnings()
+    assert summary["samples"] + summary["lost_samples"] == pytest.approx(
+        summary["cpu_time_s"] / summary["sampling_interval_s"], rel=0.1)
+    assert run.result.share_through("main", "scramble") > 90
+    assert "samples are known to be lost" in sonde.run("report", "hotspots").err
+
+
+def test_full_disk_on_the_host(sonde, make_server, build):
+    # The server's namespace lends a small file system, which the host reaches through /proc.
+    server = make_server(prepare="mkdir /run/disk; mount -t tmpfs -o size=12m disk /run/disk")
+    disk = server.path("/run/disk")
+    (disk / "ballast").write_bytes(bytes(8_000_000))
+    arguments, result = sonde.collecting(server)
+    arguments[arguments.index("-r") + 1] = result.dir = disk / "result"
+    error = sonde.run(*arguments, "--", server.put(build("bulky.c", "-static")), "100",
+                      status=3).err
+    assert "No space left on device" in error and "No space left" in result.warnings()
+    kept = result.summary()["samples"]
+    assert kept > 100 and result.share_through("main", "scramble") > 90
+    wait_until(lambda: not pids_named(server, "bulky"), "the program to be ended")
+    (disk / "ballast").unlink()
+    sonde.run("command", "reconnect", "-r", result.dir)
+    assert result.summary()["samples"] > kept
+    assert "could not store" in result.summary()["stop_reason"]
+    await_idle(server)
+
+
+def test_damaged_raw_data_keeps_what_is_sound(sonde, server, steady):
+    # A ring buffer makes short segments.
+    result = sonde.collect(server, steady, options=["-d", "2.5", "-ring-buffer", "5"])
+    path = result.dir / "data.0/stream"
+    whole = path.read_bytes()
+    frames = list(stream_records(whole))
+    chunks = [(start, end, fields(record[3])) for start, end, record in frames if 3 in record]
+    total = result.summary()["samples"]
+    assert len({chunk[2] for _, _, chunk in chunks}) >= 3
+
+    def check(data, lost):
+        path.write_bytes(data)
+        said = sonde.run("finalize", "-r", result.dir, status=3).err
+        summary = result.summary()
+        assert (summary["samples"], summary["lost_samples"]) == (total - lost, lost)
+        assert summary["status"] == "partial" and f"{lost:,} samples are lost" in said
+
+    chance = random.Random(4)
+    edges = [edge for start, _, _ in frames for edge in (start, start + 5)]
+    places = [0, len(whole) - 1, *chance.sample(edges, 8), *chance.sample(range(len(whole)), 20)]
+    for place in places:
+        check(whole[:place], sum(chunk[4] for _, end, chunk in chunks if end > place))
+        hit = next((chunk for start, end, chunk in chunks if start <= place < end), None)
+        changed = bytearray(whole)
+        changed[place] ^= chance.randrange(1, 256)
+        check(changed, sum(chunk[4] for _, _, chunk in chunks if hit and (
+            chunk[1], chunk[2]) == (hit[1], hit[2]) and chunk[3] >= hit[3]))
+
+
+@pytest.mark.unsanitized
+def test_memory_is_flat(sonde, server, build):
+    script = f"{server.put(build('bulky.c'))} 1000 & while :; do sleep 0.01; done"
+    with Run(sonde, server, "-finalization-mode", "none", "--", "sh", "-c", script) as run:
+        agent = server.path(f"/proc/{pids_named(server, 'sonde-agent')[-1]}/status")
+
+        def peaks_at(samples):
+            run.await_samples(samples)
+            return (peak_memory_kb(run.process.pid),
+                    int(agent.read_text().partition("VmHWM:")[2].split()[0]))
+        short, long = peaks_at(1500), peaks_at(15000)
+        print(f"host and agent: {short} kB, then {long} kB, with {run.stored_bytes()} B stored")
+        run.stop()
+    assert all(after < before + 3000 for before, after in zip(short, long)), (short, long)
+    assert run.stored_bytes() > 30_000_000

@@ -1,0 +1,84 @@
+"""An agent that sends what no agent should is refused quickly, and within little memory."""
+import ctypes
+import os
+import random
+import resource
+import subprocess
+import time
+
+import pytest
+
+from driver import stream_records
+
+MEMORY_CAP_BYTES = 512 << 20
+
+
+def checksum(data):
+    hash64 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    hash64.restype, hash64.argtypes = ctypes.c_uint64, (ctypes.c_char_p, ctypes.c_size_t)
+    return (hash64(data, len(data)) & 0xffffffff).to_bytes(4, "little")
+
+
+def frame(body, length=None):
+    head = b"\xf5Snd" + (length or len(body)).to_bytes(4, "little") + checksum(body)
+    return head + checksum(head) + body
+
+
+def varint(value):
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7f | 0x80]) + varint(value >> 7)
+
+
+def field(number, value):
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def file_record(number, path):
+    return frame(field(1, field(1, number) + field(4, field(1, number) + field(2, 0)
+                                                   + field(3, path))))
+
+
+def hello_from(begin):
+    """The facts of a real Begin are its first fields, and have number 2 in a Hello."""
+    facts, rest = b"", begin
+    while rest[0] == 1 << 3 | 2:
+        length = rest[1] if rest[1] < 0x80 else rest[1] & 0x7f | rest[2] << 7
+        start = 1 + len(varint(length))
+        facts, rest = facts + field(2, rest[start:start + length]), rest[start + length:]
+    return frame(field(2, field(1, 2) + facts))
+
+
+NONSENSE = {
+    "noise": (lambda: random.Random(1).randbytes(100_000), "damaged or oversized"),
+    "oversized": (lambda: frame(b"x" * 1000, length=0xfffffff0), "damaged or oversized"),
+    "no message": (lambda: frame(b"\xff" * 100), "cannot be read"),
+    "memory bomb": (lambda: frame(field(15, 0) * 2_000_000), "cannot be read"),
+    "dot dot": (lambda: file_record(1, b"/lib/../../escaped"), "'..'"),
+    "repeat": (lambda: file_record(1, b"/a") * 2, "out of order"),
+    "stray output": (lambda: frame(field(3, field(1, 7) + field(2, b"x"))), "not asked for"),
+    "endless names": (lambda: b"".join(file_record(n, b"/" * 4000) for n in range(1, 9000)),
+                      "32 MiB of file names"),
+}
+
+
+@pytest.mark.parametrize("kind", NONSENSE)
+def test_nonsense_is_refused(sonde, tmp_path, may_sample, kind):
+    real = (sonde.collect(None, "true").dir / "data.0/stream").read_bytes()
+    _, end, record = next(stream_records(real))
+    make, said = NONSENSE[kind]
+    (tmp_path / "script").write_bytes(b"\n@sonde started\n\n@sonde ready\n" + hello_from(record[2])
+                                      + real[:end] + make())
+
+    def cap_memory():
+        if "SONDE_TEST_AGENT" not in os.environ:  # ASan reserves terabytes
+            resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP_BYTES, MEMORY_CAP_BYTES))
+    started = time.monotonic()
+    done = subprocess.run(
+        sonde.command("collect", "hotspots", "-r", "deep/down/result", "-t",
+                      f"exec:cat {tmp_path}/script; cat >/dev/null; :", "--", "true"),
+        cwd=sonde.dir, env=sonde.env, stdin=subprocess.DEVNULL, capture_output=True, text=True,
+        preexec_fn=cap_memory, timeout=60)
+    assert done.returncode == 3 and said in done.stderr, done.stderr
+    assert time.monotonic() - started < 15
+    assert not list(tmp_path.rglob("escaped"))
