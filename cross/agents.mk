@@ -56,7 +56,7 @@ $(call agent_file,$(1)): $(AGENT_SOURCES:%.c=$(BUILD)/agent/$(1)/obj/%.o)
 	$$(call quiet,LINK,$$@) $$(call agent_cc,$(1)) -static -no-pie -nostdlib -s \
 		-Wl,--gc-sections,-z,max-page-size=65536,-z,noseparate-code,-z,norelro \
 		$(addprefix $(call musl_dir,$(1),lib)/,crt1.o crti.o) $$^ \
-		$(addprefix $(call sysroot,$(1))/usr/lib/$(call triplet,$(1))/,libprotobuf-c.a libzstd.a) \
+		$(addprefix $(call sysroot,$(1))/usr/lib/$(call triplet,$(1))/,libprotobuf-c.a libzstd.a libxxhash.a) \
 		-Wl,--start-group $(call musl_dir,$(1),lib)/libc.a $$(call libgcc,$(1)) -Wl,--end-group \
 		$(call musl_dir,$(1),lib)/crtn.o -o $$@
 endef

@@ -14,6 +14,7 @@
 #define OVERLAP_READ_BYTES (32 * KIB)
 #define TOUCH_BYTES (64 * KIB)
 #define TOP_TRIES 3
+#define POINTER_TRIES 16
 
 // Without a bound, the copy of a thread's stack runs on into whatever is mapped next.
 static uint64_t top_find(const struct stack_copy *copy)
@@ -66,18 +67,25 @@ void stack_bounds_apply(struct stack_bounds *bounds, const struct stack_copy *co
 	rules->home_end = at_home || !bounds->bottom ? 0 : bounds->top;
 }
 
-// A signal frame on an alternate stack holds the interrupted sp, among other pointers.
+// A signal frame on an alternate stack holds the interrupted sp, among other pointers. Data may
+// look like one too, and lead to where the stack has not grown yet.
 static uint64_t lowest_pointer_home(const struct stack_copy *copy, const struct sieve_rules *rules)
 {
 	uint64_t floor = MAX(rules->home_start,
 			     rules->home_end - MIN(rules->home_end, STACK_PEEK_MAX_BYTES / 2));
-	uint64_t lowest = rules->home_end;
-	for (size_t at = 0; at + rules->word_bytes <= copy->len; at += rules->word_bytes) {
-		uint64_t value = word_load(copy->bytes + at, rules->word_bytes);
-		if (value >= floor && value < lowest)
-			lowest = value;
+	for (int tries = 0; tries < POINTER_TRIES; tries++) {
+		uint64_t lowest = rules->home_end;
+		for (size_t at = 0; at + rules->word_bytes <= copy->len; at += rules->word_bytes) {
+			uint64_t value = word_load(copy->bytes + at, rules->word_bytes);
+			if (value >= floor && value < lowest && value % rules->word_bytes == 0)
+				lowest = value;
+		}
+		if (lowest == rules->home_end ||
+		    procfs_memory(copy->thread->tid, lowest, &(char){ 0 }, 1))
+			return lowest;
+		floor = lowest + SHADOW_PAGE_BYTES - lowest % SHADOW_PAGE_BYTES;
 	}
-	return lowest;
+	return rules->home_end;
 }
 
 // The kernel's copy stops at a page that was never touched. Reading it from outside maps it.

@@ -1,6 +1,6 @@
 # The demo, the tests and the linters.
 
-.PHONY: test test-unit test-fuzz test-e2e test-sanitized fuzz lint format
+.PHONY: bench test test-unit test-e2e test-sanitized fuzz lint format
 
 PYTEST ?= /usr/bin/python3 -B -m pytest
 PYTEST_FLAGS ?=
@@ -75,12 +75,16 @@ test-sanitized: $(BUILD)/sanitized/sonde $(BUILD)/sanitized/sonde-agent $(BUILD)
 fuzz: $(FUZZERS) $(BUILD)/sonde ## run each fuzzer for FUZZ_SECONDS
 	@$(call run_fuzz,-max_total_time=$(FUZZ_SECONDS))
 
+bench: $(BUILD)/sonde ## measure sonde beside perf on real programs
+	BUILD=$(BUILD) /usr/bin/python3 -B tests/bench/stacks.py
+
 C_FILES := $(wildcard include/sonde/*.h proto/*.[ch] target-agent/*.[ch] host/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GEN_HEADERS) $(GEN)/agents.inc
 	@mkdir -p $(@D)
-	$(call quiet,TIDY,$<) clang-tidy --quiet $< -- $(BASE_FLAGS) -Wno-missing-prototypes 2>$@.log || { cat $@.log; exit 1; }
+	$(call quiet,TIDY,$<) clang-tidy --quiet $< -- $(BASE_FLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=20000 2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
 
 lint: $(TIDY_STAMPS) ## run clang-format, clang-tidy, shellcheck and flake8, and check the layers

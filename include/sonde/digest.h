@@ -1,7 +1,7 @@
 // A file's identity: the XXH3-128 hash of its contents. It tells files apart; it is no signature.
 #pragma once
 
-#define XXH_INLINE_ALL
+#define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
 #include "sonde/io.h"

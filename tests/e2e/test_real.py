@@ -5,29 +5,17 @@ import subprocess
 import pytest
 
 from lab import BUILD, ROOT
+from real_programs import COMMANDS, stock
 
 pytestmark = pytest.mark.unsanitized
-GO_ROOT = "/usr/lib/go"
-COMMANDS = {
-    "sqlite3": "sqlite3 -init real.sql :memory: .quit",
-    "python3": "/usr/bin/python3 real.py",
-    "g++": "g++ -O2 -S real.cc -o /dev/null",
-    "perl": "perl real.pl",
-    "xz": "xz -T2 --block-size=1M -kf input",
-    "node": "node real.js",
-    "ripgrep": rf"/usr/bin/rg -c \w{{3}}[A-Z]\w+\W{{2}}\d /usr/include {GO_ROOT}/src/",
-    "gofmt": f"./gofmt -l {GO_ROOT}/src/net/ {GO_ROOT}/src/crypto/ {GO_ROOT}/src/math/",
-}
 
 
 @pytest.fixture
 def stocked(server, tmp_path):
-    for path in (ROOT / "tests/workloads").glob("real.*"):
+    (tmp_path / "inputs").mkdir()
+    stock(tmp_path / "inputs")
+    for path in (tmp_path / "inputs").iterdir():
         server.put(path)
-    (tmp_path / "input").write_bytes(open("/usr/bin/perf", "rb").read(4_000_000))
-    subprocess.run(["strip", f"{GO_ROOT}/bin/gofmt", "-o", tmp_path / "gofmt"], check=True)
-    server.put(tmp_path / "input")
-    server.put(tmp_path / "gofmt")
     return server
 
 

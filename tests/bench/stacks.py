@@ -1,0 +1,59 @@
+"""How many stacks reach their first frame, and what a sample costs in bytes, beside perf."""
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+from lab import BUILD  # noqa: E402
+from real_programs import COMMANDS, stock  # noqa: E402
+
+FIRST_FRAME = re.compile(r"\b(_start|_dl_start_user|_*(GI_*)?clone3?|__libc_start_main\w*"
+                         r"|runtime\.(goexit|mstart|mcall|morestack|rt0_go))\b")
+
+
+def output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True,
+                          errors="replace").stdout
+
+
+def by_sonde(command):
+    result = tempfile.mkdtemp(dir=".")
+    output(BUILD / "sonde", "collect", "hotspots", "-r", result, "--", *command)
+    summary = json.loads(output(BUILD / "sonde", "report", "summary", "-r", result,
+                                "-format", "json"))
+    samples = summary["samples"]
+    return (100 - 100 * summary["stacks"]["truncated"] / samples,
+            os.path.getsize(f"{result}/data.0/stream") / samples)
+
+
+def by_perf(command, mode):
+    output("perf", "record", "-N", "-z", "-F", "999", "-e", "cpu-clock", "--call-graph", mode,
+           "-o", "perf.data", *command)
+    stacks = output("perf", "script", "-i", "perf.data", "--no-inline", "--max-stack", "4096",
+                    "-F", "comm,ip,sym").strip().split("\n\n")
+    return (100 * sum(bool(FIRST_FRAME.search(stack)) for stack in stacks) / len(stacks),
+            os.path.getsize("perf.data") / len(stacks))
+
+
+def main():
+    print("| Program | Whole stacks: sonde | perf, `dwarf` | perf, `dwarf,65528` "
+          "| Bytes a sample: sonde | perf `-z`, `dwarf,65528` | Ratio |\n|---|" + "--:|" * 6)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["XDG_CACHE_HOME"] = folder
+        stock(Path(folder))
+        for name, line in COMMANDS.items():
+            whole, size = by_sonde(line.split())
+            if name == "gofmt":  # perf cannot name a stripped Go program's first frame
+                output("go", "build", "-o", "gofmt", "cmd/gofmt")
+            default, _ = by_perf(line.split(), "dwarf")
+            best, perf_size = by_perf(line.split(), "dwarf,65528")
+            print(f"| {name} | {whole:.2f}% | {default:.1f}% | {best:.1f}% | {size:.0f} "
+                  f"| {perf_size:.0f} | {perf_size / size:.0f} |", flush=True)
+
+
+main()
