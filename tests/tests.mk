@@ -83,7 +83,7 @@ TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GEN_HEADERS) $(GEN)/agents.inc
 	@mkdir -p $(@D)
-	$(call quiet,TIDY,$<) clang-tidy --quiet $< -- $(BASE_FLAGS) \
+	$(call quiet,TIDY,$<) clang-tidy --quiet $< -- $(BASE_FLAGS) -Wno-missing-prototypes \
 		-Xclang -analyzer-config -Xclang max-nodes=20000 2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
 

@@ -124,7 +124,9 @@ void table_print_text(const struct table *table, const struct output *output)
 {
 	SCOPED_FREE size_t *widths = mem_zalloc(table->columns.len, sizeof(*widths));
 	struct layout layout = { table, output, widths,
-				 output->columns ? MAX(output->columns / 50, 1) * 10 : INDENT_MAX };
+				 !output->columns || output->columns >= 200 ? INDENT_MAX
+				 : output->columns >= 100		    ? INDENT_MAX / 2
+									    : INDENT_MAX / 4 };
 	widths_choose(&layout);
 	for (size_t column = 0; column < table->columns.len; column++) {
 		if (widths[column])

@@ -200,8 +200,8 @@ struct err *ssh_authenticate(ssh_session session, const struct ssh_config *confi
 	int status = config->use_keys ? try_keys(&attempt) : SSH_AUTH_DENIED;
 	if (is_open(status) && !ssh_userauth_list(session, NULL))
 		status = ssh_userauth_none(session, NULL);
-	int other_methods = ssh_userauth_list(session, NULL) &
-			    (SSH_AUTH_METHOD_GSSAPI_MIC | SSH_AUTH_METHOD_HOSTBASED);
+	bool other_methods = ssh_userauth_list(session, NULL) &
+			     (SSH_AUTH_METHOD_GSSAPI_MIC | SSH_AUTH_METHOD_HOSTBASED);
 	bool openssh_may = config->has_openssh && !attempt.asked &&
 			   (other_methods || attempt.unreadable_key || status == SSH_AUTH_ERROR ||
 			    (!attempt.may_ask && getenv("SSH_ASKPASS")) || config->agent_socket);

@@ -116,8 +116,7 @@ static void effect_apply(struct path *path, const struct effect *effect)
 static bool explore(struct search *search, uint64_t from, struct path *found);
 
 // What follows a call that never returns is another function.
-static bool callee_returns(const struct search *caller,
-			   uint64_t callee) // NOLINT(misc-no-recursion)
+static bool callee_returns(const struct search *caller, uint64_t callee)
 {
 	struct map *known = &caller->reader->callees;
 	if (!callee || caller->depth == CALL_DEPTH_MAX || map_get(known, callee, 0))
@@ -134,8 +133,7 @@ static bool callee_returns(const struct search *caller,
 }
 
 // Follows every way from an address, breadth first, until one reaches the goal.
-static bool explore(struct search *search, uint64_t from,
-		    struct path *found) // NOLINT(misc-no-recursion)
+static bool explore(struct search *search, uint64_t from, struct path *found)
 {
 	struct code_reader *reader = search->reader;
 	SCOPED(map_deinit) struct map seen = { 0 };

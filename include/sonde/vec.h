@@ -37,7 +37,7 @@ static inline void *vec_grow(void *items, size_t *cap, size_t need, size_t item_
 #define VEC_LAST(vec) ((vec)->at[(vec)->len - 1])
 #define VEC_EACH(item, vec) \
 	for (__typeof__((vec)->at[0]) *item = (vec)->at; \
-	     (item) && (item) < (vec)->at + (vec)->len; (item)++)
+	     (vec)->len && (item) < (vec)->at + (vec)->len; (item)++)
 #define VEC_SORT(vec, compare) \
 	((vec)->len > 1 ? qsort((vec)->at, (vec)->len, sizeof(*(vec)->at), compare) : (void)0)
 #define VEC_FREE(vec) (free((vec)->at), (vec)->at = NULL, (vec)->len = (vec)->cap = 0)

@@ -29,7 +29,7 @@ KEPT void innermost(void)
 }
 
 // Two chains that look alike from below; only the function above each tells them apart.
-KEPT void recurse(int depth, void (*bottom)(void)) // NOLINT(misc-no-recursion)
+KEPT void recurse(int depth, void (*bottom)(void))
 {
 	char frame[200];
 	memset(frame, 0, sizeof(frame));
