@@ -26,6 +26,7 @@ void door_deinit(struct door *door)
 static const Pb__FromAgent *holder_await(int fd, struct parcel *parcel)
 {
 	sigset_t none;
+	prctl(PR_SET_NAME, "sonde-holder");
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	while (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1) < 0)

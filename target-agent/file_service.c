@@ -1,5 +1,7 @@
 #include "target-agent/file_service.h"
 
+#include <sys/eventfd.h>
+
 #include "proto/slice.h"
 #include "target-agent/file_open.h"
 
@@ -14,6 +16,8 @@ void file_service_init(struct file_service *service, struct files *files, struct
 
 void file_service_deinit(struct file_service *service)
 {
+	if (service->loader_file)
+		pthread_join(service->loader, NULL);
 	fd_release(&service->fd);
 	VEC_FREE(&service->jobs);
 	XXH3_freeState(service->hash);
@@ -97,12 +101,40 @@ static bool job_advance(struct file_service *service, struct file_job *job, size
 	return true;
 }
 
+static void *loader_run(void *argument)
+{
+	struct file_service *service = argument;
+	const char *problem;
+	int fd = files_open(service->files, service->loader_file, &problem);
+	fd_release(&fd);
+	__atomic_store_n(&service->loading, false, __ATOMIC_RELEASE);
+	eventfd_write(service->files->outbox->wake_fd, 1);
+	return NULL;
+}
+
+static bool loader_start(struct file_service *service, uint32_t id)
+{
+	Pb__File file;
+	if (service->loader_file || !files_describe(service->files, id, &file) ||
+	    file.kind != FILE_KIND(KALLSYMS))
+		return false;
+	service->loader_file = id;
+	service->loading = true;
+	if (pthread_create(&service->loader, NULL, loader_run, service) == 0)
+		return true;
+	service->loader_file = 0;
+	service->loading = false;
+	return false;
+}
+
 void file_service_step(struct file_service *service, size_t slice_bytes)
 {
 	struct file_job *job = &service->jobs.at[0];
 	Pb__FileReply answer = PB__FILE_REPLY__INIT;
 	Pb__File file = PB__FILE__INIT;
 	const char *problem = NULL;
+	if (loader_start(service, job->file))
+		return;
 	if (service->fd < 0) {
 		service->fd = files_open(service->files, job->file, &problem);
 		XXH3_128bits_reset(service->hash);

@@ -17,11 +17,21 @@ struct file_service {
 	int fd;			   // of the first job, once it has begun
 	XXH3_state_t *hash;
 	struct buf plain, packed;
+	// Listing the kernel's symbols takes seconds on a small machine, so a thread does it.
+	pthread_t loader;
+	uint32_t loader_file; // 0 until it is started
+	bool loading;	      // read atomically
 };
 
 void file_service_init(struct file_service *service, struct files *files, struct link *link);
 void file_service_deinit(struct file_service *service);
 void file_service_request(struct file_service *service, const Pb__FileRequest *request);
+
+// Whether a step would get anything done.
+static inline bool file_service_is_ready(const struct file_service *service)
+{
+	return service->jobs.len && !__atomic_load_n(&service->loading, __ATOMIC_ACQUIRE);
+}
 
 // Drops the jobs of a link that is gone.
 void file_service_reset(struct file_service *service);

@@ -29,6 +29,7 @@ struct server {
 	bool spoken_to; // until then the link may yet go to another agent, so nothing is sent
 	bool start_tried, linked, finished, quit;
 	uint64_t patience_ns; // with a silent host; UINT64_MAX when detached
+	uint64_t timeout_ns;  // what that becomes once a detached collection is picked up
 	uint64_t heard_ns, spoke_ns, turn_ns;
 };
 
@@ -95,6 +96,7 @@ static struct err *start_try(struct server *server, const Pb__Start *request)
 	}
 	TRY(door_open(&server->door, request->ticket));
 	TRY(collection_start(&server->collection, request, &server->survey));
+	server->timeout_ns = request->reconnect_timeout_ns;
 	server->patience_ns = request->detached ? UINT64_MAX : request->reconnect_timeout_ns;
 	return NULL;
 }
@@ -144,6 +146,10 @@ static void dispatch(struct server *server, const Pb__FromHost *message)
 	case PB__FROM_HOST__BODY_ACK:
 		outbox_acknowledge(&collection->outbox, message->ack->stream_bytes);
 		backlog_acknowledge(&collection->relay.output, message->ack->output_bytes);
+		// The host's `quit` may get lost, and nobody would come again.
+		if (server->finished &&
+		    message->ack->stream_bytes == outbox_bytes(&collection->outbox))
+			server->patience_ns = MIN(server->patience_ns, server->timeout_ns);
 		server->pace.arrived = MAX(server->pace.arrived, message->ack->link_bytes);
 		break;
 	case PB__FROM_HOST__BODY_FILE:
@@ -252,7 +258,7 @@ static bool produce(struct server *server, uint64_t now_ns)
 		SEND(server, FINISHED, finished, true);
 		server->finished = true;
 	}
-	if (server->file_service.jobs.len && link->out.len < enough)
+	if (file_service_is_ready(&server->file_service) && link->out.len < enough)
 		file_service_step(&server->file_service,
 				  (size_t)MAX(MIN(room, FILE_SLICE_BYTES), SLICE_MIN_BYTES));
 	if (server->spoken_to && !link->out.len &&
@@ -261,7 +267,8 @@ static bool produce(struct server *server, uint64_t now_ns)
 	if (link->out.len)
 		server->spoke_ns = now_ns;
 	link_flush(link);
-	return (!all_sent || server->file_service.jobs.len) && link->out.len < enough;
+	return (!all_sent || file_service_is_ready(&server->file_service)) &&
+	       link->out.len < enough;
 }
 
 static void patience_check(struct server *server)

@@ -99,12 +99,7 @@ static struct err *start_prepare(struct collect *collect, struct connection *con
 	if (collect->launch.upload)
 		TRY(launch_upload(connection, &collect->launch, console));
 	TRY(ticket_issue(&collect->ticket));
-	TRY(result_begin(collect));
-	if (!collect->launch.argv->len && !collect->launch.duration_ns && !collect->ticket.detached)
-		console_note(console, "sampling %s until Ctrl-C, or 'sonde command stop -r %s'",
-			     collect->knobs.system_wide ? "the whole system" : "the process",
-			     collect->result.dir);
-	return NULL;
+	return result_begin(collect);
 }
 
 static struct err *run_connected(struct collect *collect, struct connection *connection)

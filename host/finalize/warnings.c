@@ -5,6 +5,7 @@
 #define TRUNCATION_MATTERS_PERCENT 1.0
 #define KERNEL_MATTERS_PERCENT 20.0
 #define FEW_SAMPLES 20
+#define LONGEST_TICK_NS (10 * NS_PER_MS) // a throttled event is let go at the next tick
 
 PRINTF_LIKE(2, 3) static void warn(json_t *warnings, const char *format, ...)
 {
@@ -90,7 +91,7 @@ static void warn_of_loss(json_t *warnings, const struct findings *findings)
 		 counters->tasks == 1)
 		cause = "the event opened, but never fired; the target's kernel or hypervisor "
 			"lacks a working high-resolution timer";
-	else if (counters->throttles)
+	else if (counters->throttles * LONGEST_TICK_NS * 2 >= account->unsampled_ns)
 		cause = "the kernel throttled sampling; raise -knob sampling-interval, or "
 			"kernel.perf_event_max_sample_rate";
 	else if (findings->stream->begin->reach == PB__REACH__REACH_TASKS &&

@@ -13,6 +13,7 @@ void lifeline_init(struct lifeline *lifeline, struct connection *connection,
 	*lifeline = (struct lifeline){ connection,
 				       ticket,
 				       console,
+				       .patience_ns = ticket->patience_ns,
 				       .heard_ns = clock_now_ns(),
 				       .turn_ns = clock_now_ns(),
 				       .boot_id = facts_text(connection->facts, BOOT_ID) };
@@ -91,11 +92,11 @@ static struct err *give_up(struct lifeline *lifeline, uint64_t silent_ns)
 static void trouble_set(struct lifeline *lifeline, bool troubled)
 {
 	const struct connection *connection = lifeline->connection;
-	if (troubled && !lifeline->troubled && lifeline->ticket->patience_ns)
+	if (troubled && !lifeline->troubled && lifeline->patience_ns)
 		console_note(lifeline->console,
 			     "the connection to %s %s; trying to get it back for %.0f s",
 			     connection->name, connection->link.closed ? "closed" : "is silent",
-			     ns_to_s(MAX(lifeline->ticket->patience_ns, SILENCE_NS)));
+			     ns_to_s(MAX(lifeline->patience_ns, SILENCE_NS)));
 	if (!troubled && lifeline->troubled) {
 		console_note(lifeline->console, "%s is back", connection->name);
 		str_replace(&lifeline->last_failure, NULL);
@@ -108,7 +109,7 @@ static void trouble_set(struct lifeline *lifeline, bool troubled)
 struct err *lifeline_step(struct lifeline *lifeline, bool *replaced)
 {
 	const struct connection *connection = lifeline->connection;
-	uint64_t patience_ns = lifeline->ticket->patience_ns;
+	uint64_t patience_ns = lifeline->patience_ns;
 	uint64_t now_ns = clock_now_ns();
 	// The time for which this process was itself held up says nothing of the target.
 	if (now_ns - lifeline->turn_ns > SILENCE_NS / 2)

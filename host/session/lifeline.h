@@ -11,6 +11,7 @@ struct lifeline {
 	struct dialer *dialer;
 	bool joined;		// the collecting agent is at the other end, and not yet a new one
 	bool troubled, refused; // `refused`: a login failed in a way that another try cannot mend
+	uint64_t patience_ns;	// the ticket's, unless the caller lowers it
 	uint64_t heard_ns, turn_ns, dial_ns;
 	unsigned attempts;
 	uint64_t earlier_bytes; // received on links that are gone

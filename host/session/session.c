@@ -62,12 +62,24 @@ static struct err *resumed(struct session *session, const Pb__FromAgent *message
 	return NULL;
 }
 
+static void begin_note(const struct session_setup *setup)
+{
+	const struct launch *launch = setup->launch;
+	if (launch && !launch->argv->len && !launch->duration_ns && !setup->ticket->detached)
+		console_note(setup->console,
+			     "sampling %s until Ctrl-C, or 'sonde command stop -r %s'",
+			     launch_is_system_wide(launch) ? "the whole system" : "the process",
+			     setup->result->dir);
+}
+
 static struct err *dispatch(struct session *session, const Pb__FromAgent *message,
 			    struct cursor frame)
 {
 	const char *name = session->setup.connection->name;
 	switch (message->body_case) {
 	case PB__FROM_AGENT__BODY_RECORD:
+		if (message->record->body_case == PB__RECORD__BODY_BEGIN)
+			begin_note(&session->setup);
 		return intake_store(&session->intake, message->record, frame);
 	case PB__FROM_AGENT__BODY_OUTPUT:
 		return stdio_relay_output(&session->stdio, message->output, frame.left)
@@ -196,6 +208,9 @@ static struct err *receipt_write(struct session *session)
 static struct err *link_tend(struct session *session, uint64_t now_ns)
 {
 	bool replaced;
+	// Before the first record there is nothing to lose, and the agent may just be broken.
+	session->lifeline.patience_ns = MIN(session->setup.ticket->patience_ns,
+					    session->intake.begun ? UINT64_MAX : NS_PER_S);
 	struct err *err = lifeline_step(&session->lifeline, &replaced);
 	if (err) {
 		session->agent_waits = session->lifeline.refused || session->setup.ticket->detached;
@@ -235,8 +250,11 @@ static struct err *converse(struct session *session)
 			interrupt(session);
 		desk_listen(&session->desk, fds + 3);
 		TRY(receive(session));
-		if (is_done(session))
+		if (is_done(session)) {
+			if (session->finished)
+				acknowledge(session, clock_now_ns());
 			return NULL;
+		}
 		stdio_relay_step(&session->stdio, stdio_fds);
 		uint64_t now_ns = clock_now_ns();
 		TRY(link_tend(session, now_ns));

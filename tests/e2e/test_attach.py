@@ -1,10 +1,11 @@
 """Processes that already run, the whole system, and more tasks than there are events for."""
 import re
+import subprocess
 
 import pytest
 
 from driver import assert_split
-from lab import wait_until
+from lab import BUILD, wait_until
 from running import Run, assert_whole, pids_named, spawn
 
 
@@ -30,6 +31,16 @@ def test_attach_to_a_wrapper_follows_its_children_to_its_end(sonde, server, buil
     times = {row["Process"]: float(row["CPU Time"])
              for row in run.result.rows("hotspots", "-group-by", "process")}
     assert times["steady"] > 0.25 and times["split"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_threads_that_begin_during_an_attach_count_once(sonde, server, build):
+    pid = spawn(server, f"{server.put(build('churn.c'))}")
+    wait_until(lambda: len(list(server.path(f"/proc/{pid}/task").iterdir())) > 300, "threads")
+    result = sonde.collect(server, options=["-target-pid", pid, "-d", "1.5"])
+    summary = result.summary()
+    assert summary["samples"] * summary["sampling_interval_s"] == pytest.approx(
+        summary["counted_cpu_time_s"], rel=0.15)
+    assert result.share_through("runner") > 90
 
 
 def test_no_samples_say_why(sonde, server):
@@ -125,3 +136,13 @@ def test_two_collections_share_a_target_and_a_cache(sonde, make_server, build, l
         assert result.share_through("main", "sixty", "leaf") == pytest.approx(60, abs=10)
         assert ("lock rings of only" in result.warnings()) or not limit
     assert len(server.files()) == 2
+
+
+@pytest.mark.parametrize("agent", sorted(BUILD.glob("agent/*/sonde-agent")),
+                         ids=lambda path: path.parent.name)
+def test_agent_loads_with_64_kib_pages(agent):
+    headers = subprocess.check_output(["readelf", "-lW", agent], text=True)
+    loads = [[int(word, 16) for word in (*line.split()[1:3], line.split()[-1])]
+             for line in headers.splitlines() if line.split()[:1] == ["LOAD"]]
+    assert loads and all(align >= 65536 and (address - offset) % 65536 == 0
+                         for offset, address, align in loads)

@@ -163,7 +163,7 @@ def test_clean(sonde, server, build, steady):
         assert "of your collections" in sonde.run("clean", *server.options()).err
         assert "is using" in sonde.run("clean", status=1).err
         assert len(server.files()) == 2, "the upload that is in use stays"
-        server.sh(f"kill -9 {' '.join(map(str, pids_named(server, 'sonde-agent')))}")
+        server.sh(f"kill -9 {' '.join(map(str, pids_named(server, 'sonde-')))}")
         run.finish(status=3)
     wait_until(lambda: not server.processes(), "the program to die with its agent")
     sonde.run("clean", *server.options())

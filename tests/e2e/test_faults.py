@@ -186,6 +186,44 @@ def test_full_disk_on_the_host(sonde, make_server, build):
     await_idle(server)
 
 
+def test_full_cache_costs_only_names(sonde, make_server, build):
+    server = make_server(prepare="mkdir /run/disk; mount -t tmpfs -o size=64k disk /run/disk")
+    sonde.env["XDG_CACHE_HOME"] = str(server.path("/run/disk"))
+    result = sonde.collect(server, server.put(build("split.c", "-static")), "1", status=3)
+    summary = result.summary()
+    assert "No space left on device" in result.warnings()
+    assert summary["exit_code"] == 0 and summary["samples"] == pytest.approx(1000, rel=0.1)
+
+
+def test_refused_second_login_is_not_repeated(sonde, server, wire, steady):
+    keys = server.path("/run/lab/authorized_keys")
+    accepted = keys.read_text()
+    with Run(sonde, server, "-d", "3", "--", steady) as run:
+        keys.write_text("")
+        wire.cut()
+        run.finish(status=3)
+    assert "cannot log in again" in run.err
+    assert server.log.read_text().count("remote software version") == 2
+    keys.write_text(accepted)
+    run.command("reconnect")
+    assert assert_whole(run.result)["elapsed_s"] >= 3
+
+
+def test_newest_controller_wins(sonde, server, wire, steady):
+    with Run(sonde, server, "--", steady) as run:
+        run.await_samples(300)
+        wire.half_open()
+        time.sleep(0.5)  # for what was on its way to be stored
+        copy = shutil.copytree(run.result.dir, sonde.dir / "copy")
+        second = sonde.start("command", "reconnect", "-r", copy, *server.options())
+        run.finish(status=3)
+    assert "another controller has taken over" in run.err
+    second.terminate()
+    assert second.communicate(timeout=60) and second.returncode == 0
+    run.result.dir = copy
+    assert_whole(run.result)
+
+
 def test_damaged_raw_data_keeps_what_is_sound(sonde, server, steady):
     # A ring buffer makes short segments.
     result = sonde.collect(server, steady, options=["-d", "2.5", "-ring-buffer", "5"])

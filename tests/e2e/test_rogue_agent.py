@@ -1,4 +1,4 @@
-"""An agent that sends what no agent should is refused quickly, and within little memory."""
+"""Agents that send what no agent should, and one whose kernel does not do what it promised."""
 import ctypes
 import os
 import random
@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from driver import stream_records
+from driver import fields, stream_records
 
 MEMORY_CAP_BYTES = 512 << 20
 
@@ -82,3 +82,18 @@ def test_nonsense_is_refused(sonde, tmp_path, may_sample, kind):
     assert done.returncode == 3 and said in done.stderr, done.stderr
     assert time.monotonic() - started < 15
     assert not list(tmp_path.rglob("escaped"))
+
+
+def test_event_that_never_fires_is_named(sonde, server, build):
+    result = sonde.collect(server, server.put(build("split.c")), "0.3")
+    path = result.dir / "data.0/stream"
+    records = [record for _, _, record in stream_records(path.read_bytes()) if 3 not in record]
+    stream = b""
+    for number, record in enumerate(records):
+        if 5 in record:
+            record[5] = b"".join(field(*item) for item in {**fields(record[5]), 2: 0}.items())
+        stream += frame(field(1, b"".join(field(*item) for item in {**record, 1: number}.items())))
+    path.write_bytes(stream)
+    (result.dir / "data.0/receipt.json").unlink()
+    assert "never fired" in sonde.run("finalize", "-r", result.dir).err
+    assert result.summary()["cpu_time_s"] == pytest.approx(0.3, rel=0.1)
