@@ -8,6 +8,7 @@
 #include "proto/rendezvous.h"
 #include "sonde/io.h"
 #include "target-agent/program.h"
+#include "target-agent/signals.h"
 
 void door_init(struct door *door)
 {
@@ -25,10 +26,8 @@ void door_deinit(struct door *door)
 // A holder does not outlive a request to end its session.
 static const Pb__FromAgent *holder_await(int fd, struct parcel *parcel)
 {
-	sigset_t none;
 	prctl(PR_SET_NAME, "sonde-holder");
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	signals_unblock();
 	while (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1) < 0)
 		;
 	return rendezvous_receive(fd, parcel, &pb__from_agent__descriptor, NULL);

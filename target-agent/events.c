@@ -38,7 +38,7 @@ static enum outcome rings_open(struct ring_vec *rings, struct perf_event_attr at
 static bool plan_shrink(Pb__Plan *plan)
 {
 	if (plan->ring_bytes / 2 <
-	    MAX((size_t)getpagesize(), RING_MIN_RECORDS * 2 * STACK_MIN_BYTES))
+	    MAX((size_t)getpagesize(), STACK_MIN_BYTES * 2 * RING_MIN_RECORDS))
 		return false;
 	plan->ring_bytes /= 2;
 	plan->sideband_bytes =

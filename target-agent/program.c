@@ -9,6 +9,7 @@
 #include "sonde/io.h"
 #include "target-agent/exec_error.h"
 #include "target-agent/procfs.h"
+#include "target-agent/signals.h"
 
 // What the child reports if it cannot become the program.
 struct child_failure {
@@ -18,9 +19,7 @@ struct child_failure {
 
 static void signals_restore(void)
 {
-	sigset_t none;
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	signals_unblock();
 	// The transport and the agent ignore these.
 	signal(SIGINT, SIG_DFL);
 	signal(SIGQUIT, SIG_DFL);

@@ -10,6 +10,7 @@
 #include "target-agent/door.h"
 #include "target-agent/file_service.h"
 #include "target-agent/pace.h"
+#include "target-agent/signals.h"
 
 // Bulk data joins the link only while it holds less than this, so that other messages overtake it.
 #define LINK_BACKLOG_BYTES (64 * KIB)
@@ -56,21 +57,6 @@ static void greet(struct server *server)
 	buf_put_text(&server->link.out, LINK_GREETING);
 	SEND(server, HELLO, hello, &hello);
 	flush_whole(server);
-}
-
-static int signals_open(void)
-{
-	sigset_t set;
-	sigemptyset(&set);
-	sigaddset(&set, SIGCHLD);
-	sigaddset(&set, SIGHUP);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	signal(SIGCHLD, SIG_DFL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 static void signals_take(struct server *server)
@@ -312,9 +298,7 @@ static void program_outwait(struct server *server, struct program program)
 {
 	prctl(PR_SET_NAME, "sonde-drain");
 	door_release_link(&server->door);
-	sigset_t none;
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	signals_unblock();
 	while (relay_discard(&server->collection.relay, LINK_HEARTBEAT_MS) ||
 	       !program_has_ended(&program))
 		program_reap(&program);

@@ -21,8 +21,9 @@ static struct err *upload_begin(struct upload *upload, const char *home, Protobu
 static struct err *upload_write(struct upload *upload, const char *home, const Pb__Upload *slice)
 {
 	SCOPED_BUF struct buf bytes = { 0 };
+	struct err *err = upload->path ? NULL : upload_begin(upload, home, slice->name);
 	if (!upload->path)
-		TRY(upload_begin(upload, home, slice->name));
+		return err;
 	if (!slice_unpack(&bytes, slice->data))
 		return err_new(ERR_FAILED, "the uploaded program arrived damaged; try again");
 	SCOPED_FD int fd = open(upload->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0700);

@@ -84,12 +84,12 @@ struct err *errand_to_agent(struct ticket *ticket, const Pb__Command *command,
 struct err *errand_clean(struct route *route, struct console *console, Pb__Cleaned *tally)
 {
 	SCOPED_PARCEL struct parcel parcel = { 0 };
-	const Pb__FromAgent *answer;
+	const Pb__FromAgent *answer = NULL;
 	Pb__FromHost request = PB__FROM_HOST__INIT;
 	request.body_case = PB__FROM_HOST__BODY_CLEAN;
 	request.clean = !route->install_dir;
 	TRY(ask(route, &request, console, &parcel, &answer));
-	if (answer->body_case != PB__FROM_AGENT__BODY_CLEANED)
+	if (!answer || answer->body_case != PB__FROM_AGENT__BODY_CLEANED)
 		return connection_nonsense(target_name(&route->target), "a wrong answer");
 	tally->files = answer->cleaned->files;
 	tally->bytes = answer->cleaned->bytes;

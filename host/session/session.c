@@ -6,6 +6,7 @@
 #include "host/session/desk.h"
 #include "host/session/intake.h"
 #include "host/session/lifeline.h"
+#include "host/session/progress.h"
 #include "host/session/stdio_relay.h"
 #include "sonde/clock.h"
 #include "sonde/limits.h"
@@ -62,16 +63,6 @@ static struct err *resumed(struct session *session, const Pb__FromAgent *message
 	return NULL;
 }
 
-static void begin_note(const struct session_setup *setup)
-{
-	const struct launch *launch = setup->launch;
-	if (launch && !launch->argv->len && !launch->duration_ns && !setup->ticket->detached)
-		console_note(setup->console,
-			     "sampling %s until Ctrl-C, or 'sonde command stop -r %s'",
-			     launch_is_system_wide(launch) ? "the whole system" : "the process",
-			     setup->result->dir);
-}
-
 static struct err *dispatch(struct session *session, const Pb__FromAgent *message,
 			    struct cursor frame)
 {
@@ -79,7 +70,7 @@ static struct err *dispatch(struct session *session, const Pb__FromAgent *messag
 	switch (message->body_case) {
 	case PB__FROM_AGENT__BODY_RECORD:
 		if (message->record->body_case == PB__RECORD__BODY_BEGIN)
-			begin_note(&session->setup);
+			progress_begin(&session->setup);
 		return intake_store(&session->intake, message->record, frame);
 	case PB__FROM_AGENT__BODY_OUTPUT:
 		return stdio_relay_output(&session->stdio, message->output, frame.left)
@@ -168,29 +159,11 @@ static void interrupt(struct session *session)
 
 static void status_show(struct session *session, uint64_t now_ns)
 {
-	const struct fetcher *fetcher = &session->fetcher;
-	const struct intake *intake = &session->intake;
 	if (now_ns - session->status_ns < STATUS_INTERVAL_MS * NS_PER_MS)
 		return;
 	session->status_ns = now_ns;
-	if (intake->ended && !fetcher_is_idle(fetcher)) {
-		SCOPED_FREE char *detail =
-			str_format("%s of %s  %s", text_bytes(fetcher->received_bytes).text,
-				   text_bytes(fetcher->wanted_bytes).text,
-				   fetcher->current ? path_base(fetcher->current) : "");
-		console_progress(session->setup.console, "fetching binaries",
-				 fetcher->received_bytes, fetcher->wanted_bytes, detail);
-	} else if (!intake->ended) {
-		console_status(session->setup.console,
-			       "%s %s  %.1f s  %s samples  %s lost  %s  Ctrl-C stops",
-			       session->lifeline.troubled ? "reconnecting to"
-			       : intake->paused		  ? "paused on"
-							  : "collecting on",
-			       session->setup.connection->name,
-			       ns_to_s(MAX(now_ns - session->started_ns, intake->elapsed_ns)),
-			       text_count(intake->samples).text, text_count(intake->lost).text,
-			       text_bytes(intake->bytes).text);
-	}
+	progress_show(session->setup.console, &session->intake, session->lifeline.troubled,
+		      now_ns - session->started_ns);
 }
 
 static struct err *receipt_write(struct session *session)

@@ -1,0 +1,35 @@
+#include "host/session/progress.h"
+
+#include "host/base/text.h"
+#include "sonde/clock.h"
+
+void progress_begin(const struct session_setup *setup)
+{
+	const struct launch *launch = setup->launch;
+	if (launch && !launch->argv->len && !launch->duration_ns && !setup->ticket->detached)
+		console_note(setup->console,
+			     "sampling %s until Ctrl-C, or 'sonde command stop -r %s'",
+			     launch_is_system_wide(launch) ? "the whole system" : "the process",
+			     setup->result->dir);
+}
+
+void progress_show(struct console *console, const struct intake *intake, bool reconnecting,
+		   uint64_t watched_ns)
+{
+	const struct fetcher *fetcher = intake->fetcher;
+	if (intake->ended && !fetcher_is_idle(fetcher)) {
+		SCOPED_FREE char *detail =
+			str_format("%s of %s  %s", text_bytes(fetcher->received_bytes).text,
+				   text_bytes(fetcher->wanted_bytes).text,
+				   fetcher->current ? path_base(fetcher->current) : "");
+		console_progress(console, "fetching binaries", fetcher->received_bytes,
+				 fetcher->wanted_bytes, detail);
+	} else if (!intake->ended) {
+		const char *doing = intake->paused ? "paused on" : "collecting on";
+		console_status(console, "%s %s  %.1f s  %s samples  %s lost  %s  Ctrl-C stops",
+			       reconnecting ? "reconnecting to" : doing, intake->target,
+			       ns_to_s(MAX(watched_ns, intake->elapsed_ns)),
+			       text_count(intake->samples).text, text_count(intake->lost).text,
+			       text_bytes(intake->bytes).text);
+	}
+}

@@ -1,0 +1,8 @@
+// The agent takes its signals from a descriptor, between two steps of its work.
+#pragma once
+
+// Blocks SIGCHLD and the requests to end, and gives a non-blocking signalfd for them.
+int signals_open(void);
+
+// For a process that has nothing left to put in order, so that a request to end just ends it.
+void signals_unblock(void);
