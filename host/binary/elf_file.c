@@ -7,6 +7,9 @@
 #include "sonde/io.h"
 
 #define COMPRESS_ZSTD 2
+#define LOADS_MAX 256
+// Debug information shrinks to about a fifth; what claims far more would only fill the memory.
+#define EXPANSION_MAX 200
 
 static bool range_is_within(uint64_t offset, uint64_t len, size_t total)
 {
@@ -26,8 +29,9 @@ static struct err *elf_file_read(struct elf_file *file)
 	file->truncated = !range_is_within(
 		file->header.e_shoff, (uint64_t)file->header.e_shnum * file->header.e_shentsize,
 		file->image.left);
+	file->expansion_left = (uint64_t)file->image.left * EXPANSION_MAX;
 	elf_getphdrnum(file->elf, &segments);
-	for (size_t i = 0; i < MIN(segments, PN_XNUM); i++) {
+	for (size_t i = 0; i < MIN(segments, PN_XNUM) && file->loads.len < LOADS_MAX; i++) {
 		GElf_Phdr segment;
 		if (gelf_getphdr(file->elf, (int)i, &segment) && segment.p_type == PT_LOAD)
 			VEC_PUSH(&file->loads, segment);
@@ -169,11 +173,12 @@ static void section_expand(struct elf_file *file, Elf_Scn *section, GElf_Shdr *h
 	Elf_Data *data = elf_getdata(section, NULL);
 	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
 	// Not mem_zalloc: the size is the file's own claim.
-	void *plain = data && data->d_size >= skip && compression->ch_size <= SECTION_MAX_BYTES
+	void *plain = data && data->d_size >= skip && compression->ch_size <= file->expansion_left
 			      ? malloc(compression->ch_size + 1)
 			      : NULL;
 	if (!plain)
 		return;
+	file->expansion_left -= compression->ch_size;
 	VEC_PUSH(&file->owned, plain);
 	if (ZSTD_decompress(plain, compression->ch_size, (char *)data->d_buf + skip,
 			    data->d_size - skip) != compression->ch_size)

@@ -8,7 +8,6 @@
 #include "sonde/err.h"
 
 #define BUILD_ID_MAX_BYTES 64
-#define SECTION_MAX_BYTES (UINT64_C(8) << 30) // after decompression
 
 // All zeros is closed.
 struct elf_file {
@@ -20,7 +19,8 @@ struct elf_file {
 	VEC(GElf_Phdr) loads;
 	char *build_id; // in hex; may be NULL
 	bool truncated;
-	VEC(void *) owned; // memory that libelf points into
+	uint64_t expansion_left; // bytes that its sections may yet be decompressed to
+	VEC(void *) owned;	 // memory that libelf points into
 };
 
 MUST_USE struct err *elf_file_open(struct elf_file *file, const char *path);

@@ -4,8 +4,10 @@
 
 #define STUB_MAX_BYTES 32
 #define NAME_MAX_BYTES 16384
+#define SECTIONS_MAX \
+	16 // of both kinds together; a hostile file has thousands, each as large as itself
 
-bool plt_is_section(const char *name)
+static bool is_plt(const char *name)
 {
 	return str_eq(name, ".plt") || str_starts(name, ".plt.") || str_eq(name, ".iplt");
 }
@@ -88,16 +90,17 @@ void plt_add_stubs(struct symbols *stubs, const struct elf_file *file,
 {
 	SCOPED(map_deinit) struct map by_slot = { 0 };
 	GElf_Shdr header;
+	size_t sections = 0;
 	if (!file->arch)
 		return;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, &header) &&
-		    plt_is_section(elf_file_section_name(file, &header)))
+		    is_plt(elf_file_section_name(file, &header)) && sections++ < SECTIONS_MAX)
 			stubs_find(stubs, &by_slot, file, &header);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, &header) &&
 		    (header.sh_type == SHT_RELA || header.sh_type == SHT_REL) &&
-		    header.sh_flags & SHF_ALLOC)
+		    header.sh_flags & SHF_ALLOC && sections++ < SECTIONS_MAX)
 			stubs_name(stubs, &by_slot, file, section, &header, symbols);
 	size_t kept = 0;
 	VEC_EACH(stub, &stubs->sized)

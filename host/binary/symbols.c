@@ -50,6 +50,14 @@ static void exports_add(struct symbols *symbols, const struct elf_file *file)
 {
 	uint64_t table = elf_file_dynamic(file, DT_SYMTAB);
 	uint64_t strings = elf_file_dynamic(file, DT_STRTAB);
+	uint64_t hash = MAX(elf_file_dynamic(file, DT_GNU_HASH), elf_file_dynamic(file, DT_HASH));
+	// In an image from memory, the loader has made these absolute. The first is on the first
+	// page.
+	if (!elf_file_bytes_at(file, table).left && file->loads.len) {
+		uint64_t bias = (MIN(table, hash) & ~UINT64_C(0xfff)) - file->loads.at[0].p_vaddr;
+		table -= bias;
+		strings -= bias;
+	}
 	struct cursor bytes = elf_file_bytes_at(file, table);
 	if (!table || strings <= table || !bytes.left)
 		return;

@@ -14,7 +14,8 @@ static bool pattern_matches(const char *pattern, const char *name)
 		if (*pattern == '*') {
 			after_star = ++pattern;
 			retry = name;
-		} else if (*pattern == '?' || tolower((uint8_t)*pattern) == (uint8_t)*name) {
+		} else if (*pattern == '?' ||
+			   tolower((uint8_t)*pattern) == tolower((uint8_t)*name)) {
 			pattern++;
 			name++;
 		} else if (after_star) {
@@ -27,22 +28,26 @@ static bool pattern_matches(const char *pattern, const char *name)
 	return !pattern[strspn(pattern, "*")];
 }
 
-static bool hosts_match(char *hosts, const char *type, const char *base64, const char *name)
+bool host_patterns_match(char *patterns, const char *name)
 {
-	if (*hosts == '|') {
-		SCOPED_FREE char *line = str_format("%s %s %s", hosts, type, base64);
-		struct ssh_knownhosts_entry *entry = NULL;
-		bool matches = ssh_known_hosts_parse_line(name, line, &entry) == SSH_OK;
-		ssh_knownhosts_entry_free(entry);
-		return matches;
-	}
 	bool matches = false;
-	while (hosts) {
-		const char *pattern = strsep(&hosts, ",");
+	while (patterns) {
+		const char *pattern = strsep(&patterns, ",");
 		if (*pattern == '!' && pattern_matches(pattern + 1, name))
 			return false;
 		matches |= pattern_matches(pattern, name);
 	}
+	return matches;
+}
+
+static bool hosts_match(char *hosts, const char *type, const char *base64, const char *name)
+{
+	if (*hosts != '|')
+		return host_patterns_match(hosts, name);
+	SCOPED_FREE char *line = str_format("%s %s %s", hosts, type, base64);
+	struct ssh_knownhosts_entry *entry = NULL;
+	bool matches = ssh_known_hosts_parse_line(name, line, &entry) == SSH_OK;
+	ssh_knownhosts_entry_free(entry);
 	return matches;
 }
 

@@ -18,6 +18,9 @@ struct known_key {
 
 VEC_DECLARE(known_keys, struct known_key);
 
+// Whether a list like "*.lab,!gate.lab" has the name. It changes the list.
+bool host_patterns_match(char *patterns, const char *name);
+
 // Appends the entries for `name`, which is "host" or "[host]:port" in lower case. It changes
 // `text`.
 void known_keys_parse(struct known_keys *keys, const char *name, const char *file, char *text);

@@ -1,13 +1,14 @@
 #include "host/transport/ssh_config.h"
 
-#include <libssh/libssh.h>
 #include <pwd.h>
 #include <sys/socket.h>
 
 #include "host/transport/command.h"
+#include "host/transport/ssh_config_file.h"
 #include "sonde/io.h"
 
 #define DEFAULT_TIMEOUT_S 15
+#define OPENSSH_FAILURE 255
 
 // With any value but "none", "no" or "false", these are beyond libssh.
 static const char *const openssh_only[] = {
@@ -68,7 +69,8 @@ static const struct field number_fields[] = {
 
 static bool is_off(const char *value)
 {
-	return str_eq(value, "none") || str_eq(value, "no") || str_eq(value, "false");
+	return str_eq(value, "none") || str_eq(value, "no") || str_eq(value, "false") ||
+	       str_eq(value, "off");
 }
 
 // As OpenSSH does, this takes the home folder from the password file.
@@ -156,48 +158,45 @@ void ssh_command_begin(struct str_vec *argv, const struct target *target,
 		VEC_PUSH(argv, str_format("-i%s", *identity));
 }
 
-static void put_option(struct buf *text, const char *key, ssh_session session,
-		       enum ssh_options_e option, const char *fallback)
-{
-	char *value = NULL;
-	ssh_options_get(session, option, &value);
-	if (value || fallback)
-		buf_format(text, "%s %s\n", key, value ? value : fallback);
-	ssh_string_free_char(value);
-}
-
-// Without OpenSSH, libssh reads the files; its answers are put in the form of `ssh -G`.
-static struct err *describe_by_libssh(struct buf *text, const struct target *target,
-				      const struct login_options *options)
+// What `ssh -G` would have printed: the command line, then the files, then the defaults.
+static struct err *describe_from_files(struct ssh_config *config, struct buf *text,
+				       const struct target *target,
+				       const struct login_options *options)
 {
 	const struct passwd *account = getpwuid(getuid());
-	ssh_session session = mem_check(ssh_new());
-	unsigned port = 0;
-	ssh_options_set(session, SSH_OPTIONS_HOST, target->host);
-	struct err *err = NULL;
-	if (ssh_options_parse_config(session, options->ssh_config) != 0)
-		err = err_new(ERR_FAILED,
-			      "cannot use the SSH configuration: %s; mend it, or install OpenSSH's "
-			      "client",
-			      ssh_get_error(session));
+	SCOPED(ssh_settings_deinit) struct ssh_settings settings = { .alias = target->host };
+	SCOPED_FREE char *own_dir = path_expand(config, "~/.ssh");
+	SCOPED_FREE char *own_file = str_format("%s/config", own_dir);
+	SCOPED_FREE char *port = str_format("%u", target->port);
 	if (target->user)
-		ssh_options_set(session, SSH_OPTIONS_USER, target->user);
-	ssh_options_get_port(session, &port);
-	buf_format(text, "port %u\n", target->port ? target->port : port);
+		ssh_settings_add(&settings, "user", target->user);
+	if (target->port)
+		ssh_settings_add(&settings, "port", port);
 	VEC_EACH(identity, options->identities)
-		buf_format(text, "identityfile %s\n", *identity);
-	put_option(text, "hostname", session, SSH_OPTIONS_HOST, target->host);
-	put_option(text, "user", session, SSH_OPTIONS_USER, account ? account->pw_name : NULL);
-	put_option(text, "identityfile", session, SSH_OPTIONS_IDENTITY, NULL);
-	buf_put_text(text, "identityfile ~/.ssh/id_rsa\nidentityfile ~/.ssh/id_ecdsa\nidentityfile "
-			   "~/.ssh/id_ed25519\n");
-	put_option(text, "userknownhostsfile", session, SSH_OPTIONS_KNOWNHOSTS,
-		   "~/.ssh/known_hosts");
-	put_option(text, "globalknownhostsfile", session, SSH_OPTIONS_GLOBAL_KNOWNHOSTS,
-		   "/etc/ssh/ssh_known_hosts");
-	put_option(text, "proxycommand", session, SSH_OPTIONS_PROXYCOMMAND, NULL);
-	ssh_free(session);
-	return err;
+		ssh_settings_add(&settings, "identityfile", *identity);
+	TRY(ssh_settings_read(&settings, options->ssh_config ? options->ssh_config : own_file,
+			      own_dir));
+	if (!options->ssh_config)
+		TRY(ssh_settings_read(&settings, "/etc/ssh/ssh_config", "/etc/ssh"));
+	ssh_settings_add(&settings, "proxycommand", "none");
+	ssh_settings_add(&settings, "proxyjump", "none");
+	if (!strstr(buf_text(&settings.text), "proxycommand none\n") ||
+	    !strstr(buf_text(&settings.text), "proxyjump none\n"))
+		return err_new(ERR_FAILED,
+			       "%s is behind a proxy, which takes OpenSSH's client; install it",
+			       target->host);
+
+	ssh_settings_add(&settings, "hostname", "%h");
+	if (account)
+		ssh_settings_add(&settings, "user", account->pw_name);
+	ssh_settings_add(&settings, "userknownhostsfile", "~/.ssh/known_hosts ~/.ssh/known_hosts2");
+	ssh_settings_add(&settings, "globalknownhostsfile", "/etc/ssh/ssh_known_hosts");
+	if (!str_vec_has(&settings.keys, "identityfile"))
+		buf_put_text(&settings.text, "identityfile ~/.ssh/id_rsa\nidentityfile "
+					     "~/.ssh/id_ecdsa\nidentityfile ~/.ssh/id_ed25519\n");
+	text->len = 0;
+	buf_put(text, settings.text.at, settings.text.len);
+	return NULL;
 }
 
 // What the settings alone do not show.
@@ -240,18 +239,15 @@ struct err *ssh_config_resolve(struct ssh_config *config, const struct target *t
 	str_vec_split(&argv, "-G -T --", " ");
 	str_vec_add(&argv, target->host);
 	int status = command_capture(&argv, &text, &errors);
-	if (status > 0)
+	// Another program called ssh, or one too old for -G, is as good as none.
+	if (status == OPENSSH_FAILURE && !strstr(buf_text(&errors), "usage:"))
 		return err_new(
 			ERR_FAILED,
 			"cannot use the SSH configuration: %.*s; mend it until 'ssh -G %s' works",
 			(int)strcspn(buf_text(&errors), "\r\n"), buf_text(&errors), target->host);
-	config->has_openssh = status == 0;
+	config->has_openssh = status == 0 && strstr(buf_text(&text), "hostname ");
 	if (!config->has_openssh)
-		TRY(describe_by_libssh(&text, target, options));
-	if (!config->has_openssh && strstr(buf_text(&text), "\nproxycommand"))
-		return err_new(ERR_FAILED,
-			       "%s is behind a proxy, which takes OpenSSH's client; install it",
-			       target->host);
+		TRY(describe_from_files(config, &text, target, options));
 	config->alias = str_dup(target->host);
 	ssh_config_parse(config, buf_text(&text));
 	surroundings_check(config);

@@ -30,17 +30,27 @@ def by_sonde(command):
             os.path.getsize(f"{result}/data.0/stream") / samples)
 
 
-def by_perf(command, mode):
-    output("perf", "record", "-N", "-z", "-F", "999", "-e", "cpu-clock", "--call-graph", mode,
-           "-o", "perf.data", *command)
+def perf_record(command, *options):
+    output("perf", "record", "-N", "-F", "999", "-e", "cpu-clock", "-m", "8M", *options,
+           "-o", "perf.data", "--", *command)
+
+
+# Not from a compressed recording, in which perf 6.1 loses the stacks of some programs.
+def whole_by_perf(command, mode):
+    perf_record(command, "--call-graph", mode)
     stacks = output("perf", "script", "-i", "perf.data", "--no-inline", "--max-stack", "4096",
                     "-F", "comm,ip,sym").strip().split("\n\n")
-    return (100 * sum(bool(FIRST_FRAME.search(stack)) for stack in stacks) / len(stacks),
-            os.path.getsize("perf.data") / len(stacks))
+    return 100 * sum(bool(FIRST_FRAME.search(stack)) for stack in stacks) / len(stacks)
+
+
+def bytes_by_perf(command):
+    perf_record(command, "-z", "--call-graph", "dwarf,65528")
+    samples = output("perf", "script", "-i", "perf.data", "-G", "-F", "tid").count("\n")
+    return os.path.getsize("perf.data") / samples
 
 
 def main():
-    print("| Program | Whole stacks: sonde | perf, `dwarf` | perf, `dwarf,65528` "
+    print("| Program | Whole stacks: sonde | perf, `dwarf` | perf at its best "
           "| Bytes a sample: sonde | perf `-z`, `dwarf,65528` | Ratio |\n|---|" + "--:|" * 6)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -50,8 +60,9 @@ def main():
             whole, size = by_sonde(line.split())
             if name == "gofmt":  # perf cannot name a stripped Go program's first frame
                 output("go", "build", "-o", "gofmt", "cmd/gofmt")
-            default, _ = by_perf(line.split(), "dwarf")
-            best, perf_size = by_perf(line.split(), "dwarf,65528")
+            default = whole_by_perf(line.split(), "dwarf")
+            best = max(whole_by_perf(line.split(), mode) for mode in ("dwarf,65528", "fp"))
+            perf_size = bytes_by_perf(line.split())
             print(f"| {name} | {whole:.2f}% | {default:.1f}% | {best:.1f}% | {size:.0f} "
                   f"| {perf_size:.0f} | {perf_size / size:.0f} |", flush=True)
 

@@ -94,9 +94,9 @@ class Result:
         return [(line.rpartition(" ")[0].split(";"), int(line.rpartition(" ")[2]))
                 for line in text.splitlines()]
 
-    def share_through(self, *path, options=()):
+    def share_through(self, *path, options=(), stacks=None):
         """The percentage of samples whose stack has these frames, one directly after the other."""
-        stacks = self.stacks(*options)
+        stacks = stacks or self.stacks(*options)
         wanted = f";{';'.join(path)};"
         return 100 * sum(count for frames, count in stacks if wanted in f";{';'.join(frames[1:])};"
                          ) / sum(count for _, count in stacks)
@@ -120,9 +120,10 @@ class Result:
 
 def assert_split(result, within=3):
     """The profile is that of workloads/split.c."""
+    stacks = result.stacks()
     for caller, share in (("sixty", 60), ("thirty", 30), ("ten", 10)):
-        found = result.share_through("main", caller, "leaf")
-        assert abs(found - share) <= within, (caller, found, result.stacks()[:8])
+        found = result.share_through("main", caller, "leaf", stacks=stacks)
+        assert abs(found - share) <= within, (caller, found, stacks[:8])
 
 
 def varint(data, at):

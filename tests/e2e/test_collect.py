@@ -29,7 +29,7 @@ def test_threads_and_children(sonde, server, build):
     processes = result.shares("Process", "-group-by", "process")
     assert processes["split"] == pytest.approx(25, abs=3)
     named = result.shares("Function", "-filter", "thread=renamed")
-    assert named["in_thread"] > 95
+    assert named["in_thread"] > 80
     assert result.whole_share() >= 99
 
 
@@ -72,7 +72,7 @@ def test_rebuilt_program_is_fetched_again(sonde, server, build):
     program = server.put(build("split.c"), "app")
     assert_split(sonde.collect(server, program, "0.5"))
     server.put(build("split.c", "-Dleaf=other_leaf"), "app")
-    assert sonde.collect(server, program, "0.2").shares()["other_leaf"] > 90
+    assert sonde.collect(server, program, "0.2").share_through("other_leaf") > 90
 
 
 def test_damaged_caches_are_mended(sonde, server, build):

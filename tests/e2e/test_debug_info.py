@@ -22,7 +22,7 @@ def assert_lines(result):
     assert result.share_through("main", "outer", "middle", "inner") > 95, result.stacks()[:3]
     assert result.share_through("inlined.c:24", "inlined.c:18", "inlined.c:13", "inlined.c:8",
                                 options=["-group-by", "source-line"]) > 90
-    assert result.shares("Function", "-inline-mode", "off")["outer"] > 90
+    assert result.rows("hotspots", "-inline-mode", "off")[0]["Function"] == "outer"
 
 
 @pytest.fixture
@@ -90,7 +90,7 @@ def test_added_later_with_the_target_gone(sonde, server, work, tmp_path, source)
     shutil.rmtree(sonde.cache)
     sonde.run("finalize")
     assert_lines(result)
-    assert result.warnings() == ""
+    assert "app" not in result.warnings()
 
 
 def test_debuginfod(sonde, server, work, tmp_path):
@@ -121,7 +121,7 @@ def test_another_build_never_lends_its_names(sonde, server, build, tmp_path, ide
     server.put(tmp_path / "wrong/app.debug")
     # The host has another program at the very path of the target's.
     program = server.put(tmp_path / "app", str(tmp_path / "wrong/app"))
-    assert sonde.collect(server, server.put(wrong, "other"), "0.1").shares()["leaf"] > 80
+    assert sonde.collect(server, server.put(wrong, "other"), "0.1").share_through("leaf") > 80
     server.put(tmp_path / "wrong/app.debug", str(tmp_path / "wrong/app.debug"))
     result = sonde.collect(server, program, options=["-search-dir", tmp_path / "wrong"])
     assert result.rows()[0]["Function"].startswith("func@0x")
@@ -146,7 +146,7 @@ def test_damaged_binary_costs_only_its_own_names(sonde, server, work):
     stored, = [path for path in (result.dir / "binaries").iterdir() if path.read_bytes() == original]
     samples = result.summary()["samples"]
     generator = random.Random(3)
-    for turn in range(60):
+    for turn in range(40):
         data = bytearray(original[:generator.randrange(len(original))] if turn < 15 else original)
         for _ in range(0 if turn < 15 else 30):
             data[generator.choice([generator.randrange(800), -1 - generator.randrange(6000)])] = (

@@ -25,7 +25,7 @@ def test_jitdump_names_code_by_time(sonde, server, build):
 def test_damaged_perf_map_keeps_its_sound_lines(sonde, server, build):
     result = sonde.collect(server, server.put(build("generated.c")),
                            "a name\nnonsense\nffffffffffffffff ff wraps\n0 ffffffffffff all")
-    assert result.shares()["a name"] > 90
+    assert result.share_through("a name") > 90
     assert "3 entries of a perf map or jitdump are damaged" in result.warnings()
 
 

@@ -111,6 +111,17 @@ def test_proxy_jump(sonde, server):
 
 def test_without_openssh_on_the_host(sonde, server, tmp_path):
     sonde.env["PATH"] = str(tmp_path)
+    (tmp_path / "included").write_text(server.config.read_text().replace(
+        "Host *", "Match originalhost lab").replace("Port ", "port = "))
+    server.config.write_text(f"""Host * !lab
+        Port 1
+        ProxyJump elsewhere
+        Host other l?b
+        StrictHostKeyChecking accept-new # the first value wins
+        StrictHostKeyChecking yes
+        IdentityFile "{tmp_path}/no such key"
+        Include {tmp_path}/incl*""")
+    server.known_hosts.unlink()
     assert "logged in" in login(sonde, server).out
     server.known_hosts.write_text("@revoked " + server.known_hosts.read_text())
     assert "revoked" in login(sonde, server, status=1).err

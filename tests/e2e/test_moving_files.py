@@ -29,18 +29,26 @@ def test_another_library_at_the_same_address(mover, library):
 @pytest.mark.parametrize("mode", ["unlink", "replace"])
 def test_deleted_or_upgraded_at_once(mover, library, mode):
     result = mover(mode, library("older"), *([library("newer")] if mode == "replace" else []))
-    assert result.share_through("main", "work_in", "library_work") > 95 or \
-        result.share_through("main", "library_work") > 95
+    assert result.share_through("main", "work_in", "library_work") > 95
     assert result.rows()[0]["Module"] == "older.so"
     assert result.rows()[0]["Function"][:5] in ("older", "func@") and result.whole_share() >= 99
+
+
+def test_deleted_before_the_agent_can_look(sonde, server, build, library):
+    server.put(build("mover.c"))
+    script = ("kill -STOP $PPID; (while [ -e $0 ]; do sleep 0.01; done; kill -CONT $PPID) & "
+              "exec ./mover unlink $0")
+    result = sonde.collect(server, "sh", "-c", script, library("older"))
+    assert result.share_through("main", "work_in", "library_work") > 80
+    assert "had to be read from memory" in result.warnings()
 
 
 def test_overwritten_between_two_runs(sonde, server, build):
     server.put(build("split.c"), "one")
     server.put(build("split.c", "-Dleaf=other_leaf"), "two")
-    shares = sonde.collect(server, "sh", "-c", "cp one a; ./a 0.5; cp two a; ./a 0.5").shares()
-    assert shares["other_leaf"] == pytest.approx(50, abs=4)
-    assert shares.get("leaf", shares.get("[unknown]")) == pytest.approx(50, abs=4)
+    result = sonde.collect(server, "sh", "-c", "cp one a; ./a 1; cp two a; ./a 1")
+    assert result.share_through("other_leaf") == pytest.approx(50, abs=4)
+    assert result.share_through("leaf") == pytest.approx(50, abs=4)
 
 
 def test_run_from_a_memfd(mover, server, build):

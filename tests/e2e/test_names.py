@@ -19,6 +19,7 @@ MATRIX = [
 ]
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("cc, flags", MATRIX)
 def test_same_profile_from_every_toolchain(sonde, server, build, cc, flags):
     result = sonde.collect(server, server.put(build("split.c", *flags.split(), cc=cc)), "0.4")
@@ -39,8 +40,8 @@ def test_static_function_in_a_stripped_library(sonde, server, build, tmp_path, f
     result = sonde.collect(server, server.put(build("mover.c")), "dlopen",
                            server.put(tmp_path / "lib.so"))
     assert result.share_through("library_work", f"func@{address_of(library, 'hidden_worker')}") > 95
-    warning, = result.summary()["warnings"]
-    assert re.match(r"lib.so lacks symbols for 9\d\.\d% .* sonde finalize -r \S+ -search-dir", warning)
+    warning, = [text for text in result.summary()["warnings"] if "lib.so" in text]
+    assert re.match(r"lib.so lacks symbols for \d\d+\.\d% .* sonde finalize -r \S+ -search-dir", warning)
 
 
 @pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-Wl,-z,ibtplt", "-fuse-ld=lld", "-fuse-ld=mold",

@@ -78,7 +78,7 @@ def test_ctrl_c_gives_the_result(sonde, server, build, way):
     os.killpg(process.pid, signal.SIGINT)
     out, _ = process.communicate(timeout=30)
     assert process.returncode == 0 and b"interrupted by Ctrl-C" in out
-    assert result.summary()["status"] == "complete" and result.shares()["leaf"] > 80
+    assert result.summary()["status"] == "complete" and result.share_through("leaf") > 80
     wait_until(lambda: not server.processes(), "the program to end", 5)
 
 

@@ -101,7 +101,7 @@ KEPT void last_call(int depth)
 // Nearly all of their time is prologue and epilogue.
 KEPT void tiny(int depth)
 {
-	__asm__ volatile("" : "+r"(depth)::"memory");
+	ESCAPE(1000003 / (depth + 2));
 }
 CALLS(short_frame, tiny(depth))
 KEPT void edges(int depth)
