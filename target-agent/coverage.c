@@ -14,6 +14,19 @@ static void threads_list(struct family *family, struct u32_vec *tids)
 	VEC_FREE(&pids);
 }
 
+// An attached process is sampled on the CPUs that it may use, which it can change.
+static void whole_widen(struct coverage *coverage)
+{
+	struct u32_vec tids = { 0 };
+	if (coverage->subject->kind != SUBJECT(ATTACHED) || coverage->reach != REACH(CPUS) ||
+	    cpus_count(&coverage->whole) >= coverage->events->samplers.len)
+		return;
+	threads_list(coverage->sideband->family, &tids);
+	VEC_EACH(tid, &tids)
+		cpus_add_allowed(&coverage->whole, (pid_t)*tid);
+	VEC_FREE(&tids);
+}
+
 // Events for each thread disturb no other process, so they come first.
 static Pb__Reach attach_choose(struct coverage *coverage, size_t budget)
 {
@@ -24,9 +37,6 @@ static Pb__Reach attach_choose(struct coverage *coverage, size_t budget)
 	Pb__Reach reach = needed <= budget		     ? REACH(TASKS)
 			  : coverage->events->plan->cpu_wide ? REACH(CPUS)
 							     : REACH(BUSIEST);
-	if (reach == REACH(CPUS))
-		VEC_EACH(tid, &tids)
-			cpus_add_allowed(&coverage->whole, (pid_t)*tid);
 	VEC_FREE(&tids);
 	return reach;
 }
@@ -41,6 +51,7 @@ void coverage_init(struct coverage *coverage, const struct subject *subject, str
 		coverage->whole = coverage->known;
 	} else if (subject->kind == SUBJECT(ATTACHED)) {
 		coverage->reach = attach_choose(coverage, budget);
+		whole_widen(coverage);
 	} else if (events->plan->cpu_wide && subject->with_children) {
 		// An inherited event gives each child a fresh interval, and so misses short ones.
 		coverage->reach = REACH(CPUS);
@@ -171,6 +182,7 @@ void coverage_tend(struct coverage *coverage)
 {
 	const struct subject *subject = coverage->subject;
 	struct family *family = coverage->sideband->family;
+	whole_widen(coverage);
 	cpus_tend(coverage);
 	family_prune(family);
 	if (coverage->reach == REACH(BUSIEST)) {

@@ -5,8 +5,10 @@
 
 #include "sonde/clock.h"
 #include "sonde/io.h"
+#include "target-agent/file_open.h"
 
 #define PROC_FILE_MAX_BYTES (64 * MIB)
+#define KERNEL_NAME_BYTES 15
 
 bool procfs_read(uint32_t pid, const char *name, struct buf *out)
 {
@@ -122,6 +124,24 @@ char *procfs_name(uint32_t id)
 		buf_put_text(&text, "[unknown]\n");
 	text.len--;
 	return buf_take_text(&text);
+}
+
+char *procfs_executable(uint32_t id)
+{
+	char path[PATH_MAX_BYTES] = { 0 };
+	SCOPED_FREE char *link = str_format("/proc/%u/exe", id);
+	if (readlink(link, path, sizeof(path) - 1) > 0 && str_ends(path, DELETED_SUFFIX))
+		path[strlen(path) - strlen(DELETED_SUFFIX)] = 0;
+	return str_dup(path);
+}
+
+char *procfs_whole_name(uint32_t id)
+{
+	char *name = procfs_name(id);
+	SCOPED_FREE char *file = strlen(name) == KERNEL_NAME_BYTES ? procfs_executable(id) : NULL;
+	if (file && str_starts(path_base(file), name))
+		str_replace(&name, str_dup(path_base(file)));
+	return name;
 }
 
 bool procfs_stat(uint32_t pid, struct process_stat *stat)

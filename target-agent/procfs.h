@@ -34,8 +34,10 @@ static inline bool process_is_alive(const struct process_stat *stat)
 void procfs_processes(struct u32_vec *pids);
 void procfs_threads(uint32_t pid, struct u32_vec *tids);
 
-// The kernel's name for a task; the caller frees it.
-char *procfs_name(uint32_t id);
+// The caller frees these.
+char *procfs_name(uint32_t id);	      // the kernel's, cut to 15 bytes
+char *procfs_whole_name(uint32_t id); // completed from its file's name, where that fits
+char *procfs_executable(uint32_t id); // empty if hidden
 
 // The last number on the line of /proc/PID/status that starts with `label`, or 0.
 uint64_t procfs_status_number(uint32_t pid, const char *label);

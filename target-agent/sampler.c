@@ -35,6 +35,8 @@ static struct err *sources_open(struct sampler *sampler, const struct sampler_se
 			    SPARE_DESCRIPTORS + events->samplers.len + events->sidebands.len);
 	coverage_init(&sampler->coverage, setup->subject, events, &sampler->sideband,
 		      MIN(spare - spare / 16, SOURCES_MAX));
+	if (sampler->coverage.reach == REACH(CPUS) && sampler->plan.cpu_period_ns)
+		sampler->plan.period_ns = sampler->plan.cpu_period_ns;
 	// Events that wait for an exec must know now whether it enables them.
 	events->sampling = setup->subject->kind == SUBJECT(LAUNCHED) && !setup->request->paused;
 	TRY(coverage_open(&sampler->coverage));

@@ -4,21 +4,13 @@
 #include "sonde/map.h"
 #include "target-agent/procfs.h"
 
-#define KERNEL_NAME_BYTES 15
 #define LISTED_MAX 8
-
-static char *executable_name(uint32_t pid)
-{
-	char path[PATH_MAX_BYTES] = { 0 };
-	SCOPED_FREE char *link = str_format("/proc/%u/exe", pid);
-	return str_dup(readlink(link, path, sizeof(path) - 1) > 0 ? path : "");
-}
 
 // By the kernel's name for it, its first argument or its file; the last two with or without a path.
 static bool is_named(uint32_t pid, const char *name)
 {
 	SCOPED_FREE char *comm = procfs_name(pid);
-	SCOPED_FREE char *file = executable_name(pid);
+	SCOPED_FREE char *file = procfs_executable(pid);
 	SCOPED_BUF struct buf arguments = { 0 };
 	procfs_read(pid, "cmdline", &arguments);
 	const char *first = buf_text(&arguments);
@@ -96,11 +88,7 @@ static struct err *process_find(struct subject *subject, const Pb__Start *reques
 	if (!process_is_alive(&stat))
 		return subject_refusal(subject, ESRCH);
 	subject->start_ticks = stat.start_ticks;
-	subject->name = procfs_name(subject->pid);
-	SCOPED_FREE char *file = executable_name(subject->pid);
-	if (strlen(subject->name) == KERNEL_NAME_BYTES &&
-	    str_starts(path_base(file), subject->name))
-		str_replace(&subject->name, str_dup(path_base(file)));
+	subject->name = procfs_whole_name(subject->pid);
 	return NULL;
 }
 

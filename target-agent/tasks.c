@@ -132,7 +132,7 @@ static char *comm_read(uint32_t id)
 {
 	if (!id || id == UINT32_MAX)
 		return str_dup(id ? "[exiting]" : "[other namespace]");
-	return procfs_name(id);
+	return procfs_whole_name(id);
 }
 
 bool thread_accepts_event(struct thread *thread, uint32_t cpu, uint64_t event_id)

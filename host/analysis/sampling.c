@@ -194,5 +194,8 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 	rate_limit(facts, plan, notes);
 	rings_size(facts, plan);
 	load_reduce(knobs, plan, notes);
+	// A CPU's timer at a round period would keep step with the scheduler's tick and with
+	// periodic work, and always catch them at the same point.
+	PB_SET(plan, cpu_period_ns, plan->period_ns + plan->period_ns / 1000 * 3);
 	return NULL;
 }

@@ -85,7 +85,7 @@ static void warn_of_loss(json_t *warnings, const struct findings *findings)
 	if (counters->threads > counters->threads_covered)
 		cause = "it was used by threads that had no event at the time";
 	else if (counters->cpus_rejoined)
-		cause = "a CPU came online, and is sampled only from the next half second on";
+		cause = "a CPU came into use, and is sampled only from the next half second on";
 	else if (!findings->tally->samples &&
 		 account->unsampled_ns > FEW_SAMPLES * findings->stream->begin->plan->period_ns &&
 		 counters->tasks == 1)

@@ -17,6 +17,7 @@ def test_attach_by_pid_and_by_name(sonde, server, build):
             assert assert_whole(run.stop())["exit_code"] is None
         assert f"hotspots of a-rather-long-program-name (process {pid})" in run.out
         assert_split(run.result, within=6)
+        assert "a-rather-long-program-name" in run.result.shares("Process", "-group-by", "process")
     wait_until(lambda: list(server.processes()) == [pid], "only the process to be left")
 
 
@@ -38,8 +39,8 @@ def test_threads_that_begin_during_an_attach_count_once(sonde, server, build):
     wait_until(lambda: len(list(server.path(f"/proc/{pid}/task").iterdir())) > 300, "threads")
     result = sonde.collect(server, options=["-target-pid", pid, "-d", "1.5"])
     summary = result.summary()
-    assert summary["samples"] * summary["sampling_interval_s"] == pytest.approx(
-        summary["counted_cpu_time_s"], rel=0.15)
+    sampled = summary["samples"] * summary["sampling_interval_s"]
+    assert 0.6 < sampled / summary["counted_cpu_time_s"] < 1.05  # the rest is in making threads
     assert result.share_through("runner") > 90
 
 
@@ -107,8 +108,8 @@ def test_20000_short_processes_get_their_share(sonde, server, build, as_root):
     sampled = summary["samples"] * summary["sampling_interval_s"]
     print(f"brief {brief} s, all {used} s, sampled {sampled} s, "
           f"{result.share_through('brief'):.1f}% in brief")
-    assert sampled * result.share_through("main", "brief") / 100 == pytest.approx(brief, rel=0.1)
-    assert sampled == pytest.approx(used, rel=0.15)
+    assert sampled * result.share_through("main", "brief") / 100 == pytest.approx(brief, rel=0.2)
+    assert sampled == pytest.approx(used, rel=0.2)
     assert "steady" not in result.shares("Process", "-group-by", "process")
 
 

@@ -70,6 +70,20 @@ def test_cpu_that_comes_online_outside_the_agents_affinity(sonde, machine, setti
     assert sum(times.values()) == pytest.approx(1, rel=0.25) and times["leaf"] > 0.6
 
 
+def test_agent_inside_a_narrow_cpuset(sonde, machine):
+    pid = spawn(machine, f"taskset 2 {machine.steady}")
+    logins = "$(grep -l dropbear /proc/[0-9]*/comm | cut -d/ -f3 | sort -n | head -n 1)"
+    machine.sh("mount -t cgroup2 none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir narrow && "
+               "echo +cpuset >cgroup.subtree_control && echo 0 >narrow/cpuset.cpus && "
+               f"echo {logins} >narrow/cgroup.procs", user="root")
+    try:
+        assert machine.sh("taskset 2 true 2>/dev/null || echo confined") == "confined\n"
+        result = sonde.collect(machine, options=[*SLOWLY, "-target-pid", pid, "-d", "2"])
+    finally:
+        machine.sh(f"echo {logins} >/sys/fs/cgroup/cgroup.procs; kill {pid}", user="root")
+    assert result.summary()["samples"] > 100 and result.share_through("leaf") > 95
+
+
 def test_system_wide_across_a_hot_plug(sonde, machine, setting):
     with Run(sonde, machine, *SLOWLY, user="root") as run:
         setting(CPU_1, 0)

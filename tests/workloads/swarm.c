@@ -24,6 +24,7 @@ int main(int argc, char **argv)
 	struct rusage children;
 	double *total = mmap(NULL, sizeof(*total), PROT_READ | PROT_WRITE,
 			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	thread_seconds(); // or each child would resolve the symbol, inside `brief` and untimed
 	for (long left = argc > 1 ? strtol(argv[1], NULL, 10) : 1; left; left--) {
 		if (fork() == 0) {
 			brief(total);
