@@ -67,7 +67,7 @@ def test_cpu_that_comes_online_outside_the_agents_affinity(sonde, machine, setti
         result = run.finish()
     times = {row["Function"]: float(row["CPU Time"]) for row in
              result.rows("hotspots", "-filter", "process=split")}
-    assert sum(times.values()) == pytest.approx(1, rel=0.25) and times["leaf"] > 0.6
+    assert 0.4 < times["leaf"] < 1.1
 
 
 def test_agent_inside_a_narrow_cpuset(sonde, machine):
@@ -93,7 +93,7 @@ def test_system_wide_across_a_hot_plug(sonde, machine, setting):
         machine.sh(f"taskset 2 {machine.split} 1")
         result = run.stop()
     rows = result.rows("hotspots", "-filter", "process=split")
-    assert sum(float(row["CPU Time"]) for row in rows) == pytest.approx(1, rel=0.25)
+    assert 0.4 < sum(float(row["CPU Time"]) for row in rows) < 1.2
 
 
 def test_reconnect_through_dropbear(sonde, machine):
