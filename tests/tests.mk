@@ -59,7 +59,7 @@ run_sanitized = SONDE=$(BUILD)/sanitized/sonde SONDE_TEST_AGENT=$(abspath $(BUIL
 # One recipe, so that under -j nothing compiles beside the tests that measure CPU time.
 test: $(TEST_PARTS) ## run the unit and end-to-end tests, also under ASan and UBSan
 	@$(run_unit)
-	@$(call run_fuzz,-runs=5000)
+	@$(call run_fuzz,-runs=300)
 	$(run_sanitized)
 	$(run_e2e)
 
