@@ -241,7 +241,8 @@ static bool rule_by_start(struct code_reader *reader, uint64_t start, uint64_t e
 // Whether the instruction that ends at an address could be the last of a function.
 static bool follows_function(struct code_reader *reader, uint64_t address, unsigned step)
 {
-	for (unsigned back = step; back <= 15; back += step) {
+	for (unsigned back = step; back <= 15 && reader->steps_left; back += step) {
+		reader->steps_left--;
 		struct effect effect = effect_at(&reader->disassembler, address - back);
 		if (effect.next == address && effect.flow != FLOW_NEXT &&
 		    effect.flow != FLOW_BRANCH &&
@@ -261,7 +262,6 @@ static bool rule_by_guessed_start(struct code_reader *reader, uint64_t address, 
 	bool found_root = false;
 	for (uint64_t start = address - step;
 	     address - start < START_GUESS_BYTES && reader->steps_left; start -= step) {
-		reader->steps_left--;
 		if (!follows_function(reader, start, step) ||
 		    !rule_by_start(reader, start, address + START_GUESS_BYTES, address, true, rule))
 			continue;

@@ -5,6 +5,8 @@
 
 #include "sonde/base.h"
 
+#define NEVER_NULL __attribute__((returns_nonnull))
+
 enum err_kind {
 	ERR_FAILED,
 	ERR_USAGE,	 // the command line is wrong
@@ -18,7 +20,7 @@ struct err {
 };
 
 PRINTF_LIKE(2, 3)
-MUST_USE static inline struct err *err_new(enum err_kind kind, const char *format, ...)
+NEVER_NULL MUST_USE static inline struct err *err_new(enum err_kind kind, const char *format, ...)
 {
 	struct err *err = MEM_NEW(struct err);
 	va_list args;
@@ -50,7 +52,8 @@ static inline const char *errno_remedy(int code)
 }
 
 // "cannot WHAT: the system's reason; the usual remedy".
-PRINTF_LIKE(2, 3) MUST_USE static inline struct err *err_os(int code, const char *what, ...)
+PRINTF_LIKE(2, 3)
+NEVER_NULL MUST_USE static inline struct err *err_os(int code, const char *what, ...)
 {
 	va_list args;
 	va_start(args, what);

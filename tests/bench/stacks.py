@@ -57,11 +57,15 @@ def main():
         os.environ["XDG_CACHE_HOME"] = folder
         stock(Path(folder))
         for name, line in COMMANDS.items():
+            if sys.argv[1:] and name not in sys.argv:
+                continue
             whole, size = by_sonde(line.split())
             if name == "gofmt":  # perf cannot name a stripped Go program's first frame
+                os.unlink("gofmt")
                 output("go", "build", "-o", "gofmt", "cmd/gofmt")
             default = whole_by_perf(line.split(), "dwarf")
             best = max(whole_by_perf(line.split(), mode) for mode in ("dwarf,65528", "fp"))
+            best = max(best, default)
             perf_size = bytes_by_perf(line.split())
             print(f"| {name} | {whole:.2f}% | {default:.1f}% | {best:.1f}% | {size:.0f} "
                   f"| {perf_size:.0f} | {perf_size / size:.0f} |", flush=True)
