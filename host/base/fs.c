@@ -62,7 +62,7 @@ struct err *draft_open(struct draft *draft, const char *dir)
 static struct err *draft_failure(const struct draft *draft)
 {
 	int reason = errno;
-	SCOPED_FREE char *dir = path_dir(draft->path);
+	SCOPED_FREE char *dir = path_dir(draft->path ? draft->path : "");
 	return err_os(reason, "write in %s", dir);
 }
 

@@ -29,6 +29,7 @@ static char *frame_name(const struct profile *profile, const struct node *node)
 static void lines_gather(const struct nodes *tree, const struct str_vec *names, struct lines *lines)
 {
 	SCOPED(map_deinit) struct map index = { 0 };
+	VEC_RESERVE(lines, tree->len);
 	SCOPED_FREE uint32_t *line_of = mem_zalloc(tree->len, sizeof(*line_of));
 	for (uint32_t node = 1; node < tree->len; node++) {
 		XXH128_hash_t hash = XXH3_128bits_withSeed(names->at[node], strlen(names->at[node]),
@@ -62,8 +63,9 @@ static struct err *print(const struct report_request *request)
 	struct u32_vec path = { 0 };
 	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
 	query_tree(request->profile, &query, &tree);
-	VEC_EACH(node, &tree)
-		VEC_PUSH(&names, node->depth ? frame_name(request->profile, node) : NULL);
+	VEC_PUSH(&names, NULL);
+	for (size_t node = 1; node < tree.len; node++)
+		VEC_PUSH(&names, frame_name(request->profile, &tree.at[node]));
 	lines_gather(&tree, &names, &lines);
 	VEC_SORT(&lines, line_compare);
 

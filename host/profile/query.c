@@ -104,6 +104,7 @@ static void bundles_gather(const struct profile *profile, const struct query *qu
 {
 	const Pb__Profile *table = profile->table;
 	SCOPED(map_deinit) struct map index = { 0 };
+	VEC_RESERVE(bundles, table->n_stack_parent);
 	for (size_t i = 0; i < table->n_sample_stack; i++) {
 		uint32_t stack = table->sample_stack[i];
 		struct map_slot *slot =

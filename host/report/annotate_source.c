@@ -47,7 +47,7 @@ static void file_add(const struct report_request *request, struct table *table, 
 	const char *path = profile_text(request->profile, file);
 	SCOPED(str_vec_deinit) struct str_vec text = { 0 };
 	VEC_SORT(timed, line_compare);
-	if (*path)
+	if (*path && timed->len)
 		source_file_read(request, file, VEC_LAST(timed).line, &text);
 	uint32_t declared =
 		in->function_file[function] == file && in->function_line[function] <= text.len
@@ -90,6 +90,7 @@ struct err *annotate_source(const struct report_request *request, struct table *
 		struct timed_lines timed = { 0 };
 		if (map_claim(&shown, function, file)->value++)
 			continue;
+
 		VEC_EACH(row, &rows)
 			if (in->location_function[row->subject.location] == function &&
 			    in->location_file[row->subject.location] == file)

@@ -24,10 +24,11 @@ static const char *cell_text(struct layout *layout, size_t row, size_t column)
 {
 	const struct table_cell *cell = table_cell(layout->table, row, column);
 	size_t depth = !column && layout->table->depths.len ? layout->table->depths.at[row] : 0;
+	size_t indent = depth % MAX(layout->indent_max, 1);
 	layout->cell.len = 0;
-	if (depth >= layout->indent_max)
-		buf_format(&layout->cell, "+%-4zu", depth - depth % layout->indent_max);
-	text_put_spaces(&layout->cell, depth % layout->indent_max);
+	if (depth > indent)
+		buf_format(&layout->cell, "+%-4zu", depth - indent);
+	text_put_spaces(&layout->cell, indent);
 	if (cell->text)
 		text_put_safe(&layout->cell, cell->text);
 	else if (cell->ns || layout->table->columns.at[column].use != USE_WITH_SHARE ||

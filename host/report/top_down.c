@@ -41,6 +41,7 @@ static struct err *print(const struct report_request *request)
 	// A limit keeps the hottest nodes, which form a tree again, rather than the first branch.
 	size_t limit = request->limit ? MIN(request->limit, tree.len) : tree.len;
 	struct u64_vec heats = { 0 };
+	VEC_RESERVE(&heats, tree.len);
 	VEC_EACH(node, &tree)
 		VEC_PUSH(&heats, node->total.ns);
 	VEC_SORT(&heats, heat_compare);
