@@ -40,20 +40,18 @@ static struct err *print(const struct report_request *request)
 
 	// A limit keeps the hottest nodes, which form a tree again, rather than the first branch.
 	size_t limit = request->limit ? MIN(request->limit, tree.len) : tree.len;
-	struct u64_vec heats = { 0 };
-	VEC_RESERVE(&heats, tree.len);
-	VEC_EACH(node, &tree)
-		VEC_PUSH(&heats, node->total.ns);
-	VEC_SORT(&heats, heat_compare);
-	uint64_t coolest_ns = heats.at[limit - 1];
+	SCOPED_FREE uint64_t *heats = mem_zalloc(tree.len, sizeof(*heats));
+	for (size_t i = 0; i < tree.len; i++)
+		heats[i] = tree.at[i].total.ns;
+	qsort(heats, tree.len, sizeof(*heats), heat_compare);
+	uint64_t coolest_ns = heats[limit - 1];
 	size_t ties = 0;
-	while (ties < limit && heats.at[limit - 1 - ties] == coolest_ns)
+	while (ties < limit && heats[limit - 1 - ties] == coolest_ns)
 		ties++;
 	VEC_EACH(node, &tree)
 		if (node->total.ns > coolest_ns || (node->total.ns == coolest_ns && ties && ties--))
 			row_add(&table, request->profile, node);
 	table_print(&table, &request->output);
-	VEC_FREE(&heats);
 	VEC_FREE(&tree);
 	return NULL;
 }

@@ -11,7 +11,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from lab import BUILD  # noqa: E402
 from real_programs import COMMANDS, stock  # noqa: E402
 
-FIRST_FRAME = re.compile(r"\b(_start|_dl_start_user|_*(GI_*)?clone3?|__libc_start_main\w*"
+# perf often stops a frame or two short of the very first, which is counted in its favour.
+FIRST_FRAME = re.compile(r"\b(_start|_dl_start\w*|__libc_start_\w+|start_thread|_*(GI_*)?clone3?"
                          r"|runtime\.(goexit|mstart|mcall|morestack|rt0_go))\b")
 
 

@@ -38,7 +38,7 @@ class Sonde:
                               capture_output=True, timeout=TIMEOUT_S, start_new_session=True)
         done.out, done.err = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
         expected = status if isinstance(status, tuple) else (status,)
-        assert done.returncode in expected, f"exit {done.returncode}\n{done.err}\n{done.out[-2000:]}"
+        assert done.returncode in expected, f"{done.returncode}\n{done.err}\n{done.out[-2000:]}"
         return done
 
     def start(self, *arguments, stdin=subprocess.DEVNULL):

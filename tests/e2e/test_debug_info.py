@@ -15,7 +15,7 @@ def sh(folder, script):
 
 
 def build_id(path):
-    return re.search(r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", path], text=True))[1]
+    return re.search(r"Build ID: (\w+)", sh("/", f"readelf -n {path}"))[1]
 
 
 def assert_lines(result):
@@ -37,7 +37,8 @@ def work(tmp_path, build):
 
 @pytest.mark.parametrize("cc, flags", [
     *((cc, f"-gdwarf-{version}") for cc in ("gcc", "clang") for version in (2, 3, 4, 5)),
-    ("gcc", "-g -gz=zlib"), ("gcc", "-g -gz=zlib-gnu"), ("gcc", "-g -gdwarf64"), ("gcc", "-g -flto"),
+    ("gcc", "-g -gz=zlib"), ("gcc", "-g -gz=zlib-gnu"), ("gcc", "-g -gdwarf64"),
+    ("gcc", "-g -flto"),
     ("gcc", "-g -Wl,--compress-debug-sections=zstd"), ("clang", "-g -flto -fuse-ld=lld"),
 ])
 def test_in_the_binary(sonde, server, build, cc, flags):
@@ -125,7 +126,8 @@ def test_another_build_never_lends_its_names(sonde, server, build, tmp_path, ide
     server.put(tmp_path / "wrong/app.debug", str(tmp_path / "wrong/app.debug"))
     result = sonde.collect(server, program, options=["-search-dir", tmp_path / "wrong"])
     assert result.rows()[0]["Function"].startswith("func@0x")
-    assert "skipped the target's" in result.warnings() and f"skipped {tmp_path}" in result.warnings()
+    assert "skipped the target's" in result.warnings()
+    assert f"skipped {tmp_path}" in result.warnings()
     sonde.run("finalize", "-r", result.dir, "-search-dir", tmp_path)
     assert_lines(result)
 
@@ -143,7 +145,7 @@ def test_binary_that_never_arrived_is_found_by_its_build_id(sonde, server, work)
 def test_damaged_binary_costs_only_its_own_names(sonde, server, work):
     result = sonde.collect(server, server.put(work / "full"))
     original = (work / "full").read_bytes()
-    stored, = [path for path in (result.dir / "binaries").iterdir() if path.read_bytes() == original]
+    stored, = [path for path in result.dir.glob("binaries/*") if path.read_bytes() == original]
     samples = result.summary()["samples"]
     generator = random.Random(3)
     for turn in range(40):
@@ -175,7 +177,8 @@ def test_agrees_with_addr2line(which, tmp_path):
     addresses = "".join(f"{int(start, 16) + generator.randrange(int(size, 16)):#x}\n"
                         for start, size in generator.choices(functions, k=5000))
     ours, theirs = (frames_by_address(subprocess.check_output(command, input=addresses, text=True))
-                    for command in ([BUILD / "tools/lines", binary], ["addr2line", "-afie", binary]))
+                    for command in ([BUILD / "tools/lines", binary],
+                                    ["addr2line", "-afie", binary]))
     assert len(ours) == len(theirs) == 5000 and sum(len(frames) > 1 for frames in ours) > 300
 
     # Functions have several names, and addr2line 2.40 names the wrong file for some of DWARF 5's.
@@ -183,5 +186,5 @@ def test_agrees_with_addr2line(which, tmp_path):
         return [place.rpartition(":")[2].replace("?", "0") for _, place in frames]
     assert [(a, b) for a, b in zip(ours, theirs) if shape(a) != shape(b)][:3] == []
     if which == "sonde":
-        assert sum([n for n, _ in a[:-1]] == [n for n, _ in b[:-1]] for a, b in zip(ours, theirs)) == 5000
+        assert all([n for n, _ in a[:-1]] == [n for n, _ in b[:-1]] for a, b in zip(ours, theirs))
     assert sum([p for _, p in a] == [p for _, p in b] for a, b in zip(ours, theirs)) > 4000

@@ -41,7 +41,8 @@ def test_static_function_in_a_stripped_library(sonde, server, build, tmp_path, f
                            server.put(tmp_path / "lib.so"))
     assert result.share_through("library_work", f"func@{address_of(library, 'hidden_worker')}") > 95
     warning, = [text for text in result.summary()["warnings"] if "lib.so" in text]
-    assert re.match(r"lib.so lacks symbols for \d\d+\.\d% .* sonde finalize -r \S+ -search-dir", warning)
+    assert re.match(r"lib.so lacks symbols for \d\d+\.\d% .* sonde finalize -r \S+ -search-dir",
+                    warning)
 
 
 @pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-Wl,-z,ibtplt", "-fuse-ld=lld", "-fuse-ld=mold",
@@ -77,7 +78,8 @@ def hottest_line(result):
 @pytest.mark.parametrize("scheme, name", [(None, "names::shapes::Grid<T>::relax"),
                                           ("v0", "<names::shapes::Grid<u32>>::relax")])
 def test_rust(sonde, server, tmp_path, scheme, name):
-    subprocess.run(["rustc", "-O", "-g", ROOT / "tests/workloads/names.rs", "-o", tmp_path / "names",
+    source = ROOT / "tests/workloads/names.rs"
+    subprocess.run(["rustc", "-O", "-g", source, "-o", tmp_path / "names",
                     *(["-C", f"symbol-mangling-version={scheme}"] if scheme else [])], check=True)
     result = sonde.collect(server, server.put(tmp_path / "names"))
     found = result.rows("hotspots", "-inline-mode", "off")[0]["Function"]
@@ -99,7 +101,8 @@ def test_go(sonde, server, tmp_path, tmp_path_factory, flags, cgo):
     (tmp_path / "c.go").write_text('package main\n// int one(void) { return 1; }\nimport "C"\n'
                                    "var one = C.one()\n" if cgo else "package main\n")
     subprocess.run(["go", "build", *flags, "-o", "names", "names.go", "c.go"], cwd=tmp_path,
-                   env=dict(sonde.env, GOCACHE=str(tmp_path_factory.getbasetemp() / "go")), check=True)
+                   env=dict(sonde.env, GOCACHE=str(tmp_path_factory.getbasetemp() / "go")),
+                   check=True)
     result = sonde.collect(server, server.put(tmp_path / "names"))
     inlined = [] if flags else ["main.mix"]
     assert result.share_through("runtime.main", "main.main", "main.(*grid).relax", *inlined) > 40

@@ -25,7 +25,8 @@ def test_arguments_arrive_byte_for_byte(sonde, make_server, shell):
 @pytest.mark.parametrize("remote", [True, False])
 def test_streams_and_exit_status(sonde, server, remote):
     data = random.Random(1).randbytes(20_000_000)
-    result = sonde.collect(server if remote else None, "sh", "-c", "cat; echo complaint >&2; exit 7",
+    script = "cat; echo complaint >&2; exit 7"
+    result = sonde.collect(server if remote else None, "sh", "-c", script,
                            options=[*QUIET, "-return-app-exitcode"], stdin=data, status=7)
     assert result.run.stdout == data and result.run.err == "complaint\n"
     assert result.summary()["exit_code"] == 7
@@ -36,7 +37,7 @@ def test_failing_program_is_a_good_collection(sonde, server):
 
 
 def test_environment_folder_and_limits(sonde, server):
-    script = 'echo "$A|$PWD|$(ulimit -n)|$(umask)|$(grep SigIgn /proc/self/status)|$(ls /proc/self/fd)"'
+    script = 'echo "$A|$PWD"; ulimit -n; umask; grep SigIgn /proc/self/status; ls /proc/self/fd'
     done = sonde.collect(server, "sh", "-c", script,
                          options=[*QUIET, "-env", "A=b c=d", "-app-working-dir", "/usr"]).run
     assert done.out == server.sh(f"cd /usr; A='b c=d'; {script}")

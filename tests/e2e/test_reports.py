@@ -60,7 +60,7 @@ def test_group_filter_limit(sonde, build):
 
 
 def test_deferred_finalization_and_damaged_profile(sonde, build):
-    result = sonde.collect(None, build("split.c"), "0.2", options=["-finalization-mode", "deferred"])
+    result = sonde.collect(None, build("split.c"), "0.2", options=["-finalization-mode=deferred"])
     profile = result.dir / "data.0/profile"
     assert not profile.exists()
     rows = result.rows()
@@ -112,7 +112,8 @@ def test_annotated_source(sonde, build, tmp_path):
 def test_annotated_assembly(split):
     rows = split.rows("hotspots", "-source-object", "function=leaf", "-group-by", "address")
     leaf = split.rows()[0]
-    assert rows[0]["Address"] == leaf["Start Address"] and rows[-1]["Assembly"][:3] in ("ret", "jmp")
+    assert rows[0]["Address"] == leaf["Start Address"]
+    assert rows[-1]["Assembly"][:3] in ("ret", "jmp")
     assert any(re.fullmatch(r"call 0x\w+ <clock_gettime@plt>", row["Assembly"]) for row in rows)
     assert sum(float(row["CPU Time"]) for row in rows) == pytest.approx(float(leaf["CPU Time"]))
     assert max(rows, key=lambda row: float(row["CPU Time"]))["Source Line"] == "10"

@@ -28,7 +28,8 @@ def paths_to(result, leaf):
             frames = frames[1:frames.index(leaf) + 1]
             marks = [frame for frame in frames if frame in MARKS]
             frames = [frame for frame in frames if frame not in MARKS]
-            found.append((frames[frames.index("main"):] if "main" in frames else frames, marks, count))
+            start = frames.index("main") if "main" in frames else 0
+            found.append((frames[start:], marks, count))
     assert found
     return found
 
@@ -79,7 +80,8 @@ def test_deeper_than_the_limit_is_marked(run):
     assert "do not reach their first frame" in result.warnings()
 
 
-@pytest.mark.parametrize("mode, least_right, most_wrong", [("phases", 0.6, 0), ("restless", 0, 0.05)])
+@pytest.mark.parametrize("mode, least_right, most_wrong",
+                         [("phases", 0.6, 0), ("restless", 0, 0.05)])
 def test_outer_frames_that_change_are_not_guessed(run, mode, least_right, most_wrong):
     counts = {"right": 0, "wrong": 0, "truncated": 0}
     for frames, marks, count in paths_to(run(mode, 1000), "innermost"):
