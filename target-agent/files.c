@@ -7,6 +7,8 @@
 #include "target-agent/file_open.h"
 
 #define HEAD_BYTES 4096 // reaches the build id
+#define FIRST_FILES 4
+#define FIRST_FILE_MAX_BYTES (4 * MIB)
 
 void files_init(struct files *files, struct outbox *outbox, size_t descriptor_budget)
 {
@@ -232,6 +234,12 @@ void files_announce(struct files *files, uint32_t id)
 {
 	pthread_mutex_lock(&files->lock);
 	announce(files, file_by_id(files, id));
+	// The program, its loader, the vDSO and libc. Whether samples touch some of them is chance,
+	// and a second run should find all that it needs in the host's cache.
+	for (size_t i = 0; i < MIN(files->all.len, FIRST_FILES); i++)
+		if (files->all.at[i]->is_code && files->all.at[i]->size <= FIRST_FILE_MAX_BYTES &&
+		    files->all.at[i]->kind != FILE_KIND(KALLSYMS))
+			announce(files, files->all.at[i]);
 	pthread_mutex_unlock(&files->lock);
 }
 

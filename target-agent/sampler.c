@@ -94,12 +94,11 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 		return err;
 	}
 	if (sampler->plan.ring_bytes < plan->ring_bytes)
-		outbox_warn(
-			sampler->context.outbox,
-			"the kernel would lock rings of only %zu KiB a CPU, as when another "
-			"profiler runs, so samples copy %u bytes of stack; raise 'ulimit -l' or "
-			"kernel.perf_event_mlock_kb on the target",
-			sampler->plan.ring_bytes / KIB, sampler->plan.stack_bytes);
+		outbox_warn(sampler->context.outbox,
+			    "the kernel would lock rings of only %zu KiB a CPU, as when another "
+			    "profiler runs, so samples (of %u bytes of stack) are lost sooner; "
+			    "raise 'ulimit -l' or kernel.perf_event_mlock_kb on the target",
+			    sampler->plan.ring_bytes / KIB, sampler->plan.stack_bytes);
 	*out = sampler;
 	return NULL;
 }

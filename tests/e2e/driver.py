@@ -12,6 +12,8 @@ PROGRAM = Path(os.environ.get("SONDE", BUILD / "sonde")).resolve()
 # A sanitized agent for this machine's architecture, in place of the one inside.
 AGENT = os.environ.get("SONDE_TEST_AGENT")
 TIMEOUT_S = 180
+# An emulated CPU stands still while the host runs something else, and its timer skips beats.
+ON_BOARD = ["-upload", "-knob", "sampling-interval=8"]
 
 
 class Sonde:

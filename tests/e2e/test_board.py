@@ -3,14 +3,15 @@ import re
 
 import pytest
 
-from driver import assert_split
+from driver import ON_BOARD, assert_split
 
+pytestmark = pytest.mark.unsanitized
 CC = "aarch64-linux-gnu-gcc"
 
 
 @pytest.mark.parametrize("flags", [(), ("-static", "-mbranch-protection=pac-ret")])
 def test_known_split(sonde, board, build, flags):
-    result = sonde.collect(board, build("split.c", *flags, cc=CC), "3", options=["-upload"])
+    result = sonde.collect(board, build("split.c", *flags, cc=CC), "4", options=ON_BOARD)
     assert_split(result)
     summary = result.summary()
     used = float(re.search(r"used (\S+) s", result.run.out)[1])

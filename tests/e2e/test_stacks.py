@@ -1,7 +1,7 @@
 """Stacks of a program that knows its own call paths."""
 import pytest
 
-from driver import assert_split
+from driver import ON_BOARD, assert_split
 
 MARKS = ("[joined]", "[truncated]")
 BUILDS = {
@@ -142,7 +142,7 @@ def test_on_arm64(sonde, board, build, mode, path, flags):
 @pytest.mark.parametrize("code", ["-mthumb", "-marm"])
 def test_arm_exception_tables(sonde, board, build, code):
     program = build("split.c", "-static", "-funwind-tables", code, cc="arm-linux-gnueabihf-gcc")
-    result = sonde.collect(board, program, "2", options=["-upload"])
+    result = sonde.collect(board, program, "4", options=ON_BOARD)
     assert_split(result)
     assert result.share_through("_start") > 97
     rows = result.rows("hotspots", "-source-object", "function=leaf", "-group-by", "address")
