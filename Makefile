@@ -32,6 +32,7 @@ HOST_SOURCES := $(wildcard host/*/*.c) $(PROTO_SOURCES)
 AGENT_SOURCES := $(wildcard target-agent/*.c) \
 	$(filter-out proto/decoder.c %/profile.pb-c.c,$(PROTO_SOURCES))
 HOST_LIBS := -lssh -ldw -lelf -lprotobuf-c -lzstd -lxxhash -ljansson -liberty -lcapstone -llzma -lz \
+	-lpfm -lsqlite3 -lm \
 	-pthread $(LDLIBS)
 
 $(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto | $(DEPS_BUILD)
@@ -63,6 +64,8 @@ install: $(BUILD)/sonde ## copy sonde to $DESTDIR$PREFIX/bin (PREFIX is /usr/loc
 uninstall: ## remove it from there
 	rm -f '$(DESTDIR)$(PREFIX)/bin/sonde'
 
+# Parts with rules of their own. They may add to HOST_LIBS, TEST_PARTS and LINT_PARTS.
+include $(wildcard host/*/*.mk tests/*/*.mk)
 include tests/tests.mk
 
 clean: ## remove all that was built

@@ -3,14 +3,7 @@
 
 #include "proto/record.pb-c.h"
 #include "sonde/vec.h"
-
-#if defined(__x86_64__)
-#define AGENT_ARCH "x86_64"
-#elif defined(__aarch64__)
-#define AGENT_ARCH "aarch64"
-#else
-#error "no name for this architecture; see docs/architecture.md"
-#endif
+#include "target-agent/machine.h"
 
 VEC_DECLARE(survey, Pb__Fact *);
 

@@ -6,12 +6,13 @@ rank() {
 	case $1 in
 	sonde | include/sonde) echo 0 ;;
 	proto | host/base | host/arch) echo 1 ;;
-	target-agent | host/result | host/binary) echo 2 ;;
+	target-agent | host/result | host/binary | host/pmu) echo 2 ;;
 	host/analysis | host/transport | host/profile | host/unwind) echo 3 ;;
 	host/finalize) echo 4 ;;
-	host/session | host/report) echo 5 ;;
-	host/export) echo 6 ;;
-	host/cli) echo 7 ;;
+	host/session | host/report | host/import) echo 5 ;;
+	host/page) echo 6 ;;
+	host/export) echo 7 ;;
+	host/cli) echo 8 ;;
 	*) echo "layers.sh: give $1 a rank" >&2 && exit 1 ;;
 	esac
 }

@@ -44,11 +44,8 @@ $(FUZZERS): $(BUILD)/%: $(BUILD)/sanitized/tests/%.o $(BUILD)/sanitized/libteste
 	@mkdir -p $(@D)
 	$(call sanitized_link,-fsanitize=fuzzer)
 
-$(BUILD)/lab/arm64/kernel: tests/lab/board-files.sh cross/debian.sh | $(DEPS_BUILD)
-	$(call quiet,FETCH,$(@D)) sh $< arm64 linux-image-arm64 $(@D)
-
-TEST_PARTS := $(TOOLS) $(UNIT_TESTS) $(FUZZERS) $(BUILD)/sonde $(BUILD)/sanitized/sonde \
-	$(BUILD)/sanitized/sonde-agent $(BUILD)/lab/arm64/kernel
+TEST_PARTS += $(TOOLS) $(UNIT_TESTS) $(FUZZERS) $(BUILD)/sonde $(BUILD)/sanitized/sonde \
+	$(BUILD)/sanitized/sonde-agent
 
 run_unit = for test in $(UNIT_TESTS); do $$test || exit 1; done
 run_fuzz = sh tests/fuzz/run.sh $(BUILD) $(1) $(FUZZERS)
@@ -66,10 +63,10 @@ test: $(TEST_PARTS) ## run the unit and end-to-end tests, also under ASan and UB
 test-unit: $(UNIT_TESTS) ## run only the unit tests
 	@$(run_unit)
 
-test-e2e: $(TOOLS) $(BUILD)/sonde $(BUILD)/lab/arm64/kernel ## run only the end-to-end tests (PYTEST_FLAGS='-k NAME' picks some)
+test-e2e: $(TEST_PARTS) ## run only the end-to-end tests (PYTEST_FLAGS='-k NAME' picks some)
 	$(run_e2e)
 
-test-sanitized: $(BUILD)/sanitized/sonde $(BUILD)/sanitized/sonde-agent $(BUILD)/lab/arm64/kernel ## run those under ASan and UBSan
+test-sanitized: $(TEST_PARTS) ## run those under ASan and UBSan
 	$(run_sanitized)
 
 fuzz: $(FUZZERS) $(BUILD)/sonde ## run each fuzzer for FUZZ_SECONDS
@@ -87,7 +84,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GEN_HEADERS) $(GE
 		-Xclang -analyzer-config -Xclang max-nodes=20000 2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
 
-lint: $(TIDY_STAMPS) ## run clang-format, clang-tidy, shellcheck and flake8, and check the layers
+lint: $(TIDY_STAMPS) $(LINT_PARTS) ## run clang-format, clang-tidy, shellcheck and flake8, and check the layers
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck .ci/run cross/*.sh tests/*.sh tests/*/*.sh
 	flake8 --max-line-length 100 tests

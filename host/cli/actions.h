@@ -26,6 +26,10 @@ MUST_USE struct err *action_reconnect(struct invocation *invocation); // `comman
 MUST_USE struct err *action_clean(struct invocation *invocation);
 MUST_USE struct err *action_report(struct invocation *invocation);
 MUST_USE struct err *action_export(struct invocation *invocation);
+MUST_USE struct err *action_diff(struct invocation *invocation);
+MUST_USE struct err *action_import(struct invocation *invocation);
+MUST_USE struct err *action_self_check(struct invocation *invocation);
+MUST_USE struct err *action_context_values(struct invocation *invocation);
 MUST_USE struct err *action_finalize(struct invocation *invocation);
 MUST_USE struct err *action_help(struct invocation *invocation);
 MUST_USE struct err *action_version(struct invocation *invocation);

@@ -24,10 +24,18 @@ static void standard_descriptors_fill(void)
 static struct err *dispatch(struct invocation *invocation)
 {
 	static struct err *(*const handlers[ACTION_COUNT])(struct invocation *) = {
-		[ACTION_COLLECT] = action_collect, [ACTION_REPORT] = action_report,
-		[ACTION_EXPORT] = action_export,   [ACTION_FINALIZE] = action_finalize,
-		[ACTION_COMMAND] = action_command, [ACTION_CLEAN] = action_clean,
-		[ACTION_HELP] = action_help,	   [ACTION_VERSION] = action_version,
+		[ACTION_COLLECT] = action_collect,
+		[ACTION_REPORT] = action_report,
+		[ACTION_EXPORT] = action_export,
+		[ACTION_FINALIZE] = action_finalize,
+		[ACTION_COMMAND] = action_command,
+		[ACTION_CLEAN] = action_clean,
+		[ACTION_DIFF] = action_diff,
+		[ACTION_IMPORT] = action_import,
+		[ACTION_SELF_CHECK] = action_self_check,
+		[ACTION_CONTEXT_VALUES] = action_context_values,
+		[ACTION_HELP] = action_help,
+		[ACTION_VERSION] = action_version,
 	};
 	const struct arguments *arguments = invocation->arguments;
 	VEC_EACH(note, &arguments->notes)

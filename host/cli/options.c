@@ -2,7 +2,7 @@
 
 const struct action_info action_table[ACTION_COUNT] = {
 	[ACTION_NONE] = { "", "", NULL, "", "" },
-	[ACTION_COLLECT] = { "collect", "c", "ANALYSIS",
+	[ACTION_COLLECT] = { "collect", "c collect-with", "ANALYSIS",
 			     "collect ANALYSIS [options] [-- PROGRAM [arguments]]",
 			     "Profile a program, a running process or the whole system, here or on "
 			     "a target" },
@@ -12,8 +12,17 @@ const struct action_info action_table[ACTION_COUNT] = {
 			    "Print a report of a result" },
 	[ACTION_EXPORT] = { "export", "", NULL, "export -format FORMAT [options]",
 			    "Write a result in another tool's format" },
+	[ACTION_DIFF] = { "diff", "", NULL, "diff -r BASE -r NEW [options]",
+			  "Show how each function's time changed between two results" },
+	[ACTION_IMPORT] = { "import", "", "FILE", "import FILE [options]",
+			    "Make a result from a perf.data file" },
 	[ACTION_FINALIZE] = { "finalize", "I", NULL, "finalize [options]",
 			      "Resolve a result's raw data again" },
+	[ACTION_SELF_CHECK] = { "self-check", "", NULL, "self-check [-target-system TARGET]",
+				"Try every analysis on a target, and say what is ready" },
+	[ACTION_CONTEXT_VALUES] = { "context-value-list", "", NULL,
+				    "context-value-list [-target-system TARGET]",
+				    "Print a target's facts" },
 	[ACTION_CLEAN] = { "clean", "", NULL, "clean [-target-system TARGET]",
 			   "Remove sonde's files from a target, or trim this host's cache" },
 	[ACTION_HELP] = { "help", "h ?", NULL, "help [ACTION|ANALYSIS]",
@@ -24,25 +33,29 @@ const struct action_info action_table[ACTION_COUNT] = {
 
 #define COLLECT (1U << ACTION_COLLECT)
 #define COMMAND (1U << ACTION_COMMAND)
-#define LOGIN (COLLECT | COMMAND | 1U << ACTION_CLEAN)
+#define IMPORT (1U << ACTION_IMPORT)
+#define INQUIRY (1U << ACTION_SELF_CHECK | 1U << ACTION_CONTEXT_VALUES)
+#define LOGIN (COLLECT | COMMAND | IMPORT | INQUIRY | 1U << ACTION_CLEAN)
 #define REPORT (1U << ACTION_REPORT)
-#define VIEW (REPORT | 1U << ACTION_EXPORT)
-#define RESULT (COLLECT | COMMAND | VIEW | 1U << ACTION_FINALIZE)
+#define VIEW (REPORT | 1U << ACTION_EXPORT | 1U << ACTION_DIFF)
+#define RESULT (COLLECT | COMMAND | IMPORT | VIEW | 1U << ACTION_FINALIZE)
 #define ANY (~0U)
 
 // clang-format off
 const struct option_info option_table[OPTION_COUNT] = {
 	[OPT_TARGET_SYSTEM] = { "target-system", "t", "TARGET", NULL, LOGIN, false,
-		"ssh:[user@]host[:port], exec:COMMAND, shell:COMMAND or local (the default)" },
+		"ssh:[user@]host[:port], mic-native:N, exec:COMMAND, shell:COMMAND or local (the default)" },
 	[OPT_SSH_CONFIG] = { "ssh-config", "", "FILE", NULL, LOGIN, false,
 		"the SSH configuration to use in place of your own; also SONDE_SSH_CONFIG" },
 	[OPT_IDENTITY] = { "identity", "", "FILE", NULL, LOGIN, true,
 		"a private key to log in with" },
+	[OPT_SUDO] = { "sudo", "", NULL, NULL, LOGIN, false,
+		"run the agent through sudo; a launched program stays the login user's" },
 	[OPT_AGENT] = { "agent", "", "FILE", NULL, LOGIN, false,
 		"an agent to use in place of those inside sonde" },
 	[OPT_TARGET_INSTALL_DIR] = { "target-install-dir", "", "DIR", NULL, LOGIN, false,
 		"where the agent is cached on the target" },
-	[OPT_TARGET_TMP_DIR] = { "target-tmp-dir", "", "DIR", NULL, COLLECT, false,
+	[OPT_TARGET_TMP_DIR] = { "target-tmp-dir", "", "DIR", NULL, COLLECT | INQUIRY, false,
 		"where the target spools data that the link cannot take yet" },
 	[OPT_TARGET_PID] = { "target-pid", "", "PID", NULL, COLLECT, false,
 		"sample this running process and its children, in place of a PROGRAM" },
@@ -78,6 +91,8 @@ const struct option_info option_table[OPTION_COUNT] = {
 		"the name of a mark" },
 	[OPT_KNOB] = { "knob", "k", "NAME=VALUE", NULL, COLLECT, true,
 		"a setting of the analysis; '-knob ?' lists them" },
+	[OPT_DRY_RUN] = { "dry-run", "", NULL, NULL, COLLECT, false,
+		"print the plan, and open no event" },
 	[OPT_RESULT_DIR] = { "result-dir", "r", "DIR", NULL, RESULT, false,
 		"the result; by default a new r@@@{at} (r000hs, r001hs), or the newest here" },
 	[OPT_SEARCH_DIR] = { "search-dir", "", "DIR", NULL, RESULT, true,
@@ -86,19 +101,23 @@ const struct option_info option_table[OPTION_COUNT] = {
 		"a folder to search, however deep, for source files" },
 	[OPT_FINALIZATION_MODE] = { "finalization-mode", "", "MODE", "full fast deferred none", COLLECT | COMMAND, false,
 		"with deferred or none, the first report resolves the data" },
-	[OPT_NO_SUMMARY] = { "no-summary", "", NULL, NULL, COLLECT | COMMAND, false,
+	[OPT_NO_SUMMARY] = { "no-summary", "", NULL, NULL, COLLECT | COMMAND | IMPORT, false,
 		"print no summary, so that stdout is the program's alone" },
 	[OPT_GROUP_BY] = { "group-by", "", "COLUMN,...", NULL, VIEW, true,
 		"what makes a row; '-group-by ?' lists the columns" },
 	[OPT_FILTER] = { "filter", "", "COLUMN=VALUE", NULL, VIEW, true,
 		"keep only these samples, or with != leave them out" },
+	[OPT_TIME_FILTER] = { "time-filter", "", "BEGIN:END", NULL, VIEW, true,
+		"keep only what happened between these seconds of the run" },
+	[OPT_METRIC] = { "metric", "", "NAME", NULL, VIEW, false,
+		"cpu-time (the default), wait-time, or a sampled event" },
 	[OPT_SOURCE_OBJECT] = { "source-object", "", "function=NAME", NULL, VIEW, false,
 		"one function: with -group-by source-line its source, with address its assembly" },
 	[OPT_INLINE_MODE] = { "inline-mode", "", "MODE", "on off", VIEW | COLLECT, false,
 		"whether inlined functions are shown as their own; default on" },
 	[OPT_LIMIT] = { "limit", "", "N", NULL, VIEW, false,
 		"print only the N hottest rows" },
-	[OPT_FORMAT] = { "format", "", "FORMAT", NULL, VIEW | COLLECT | COMMAND, false,
+	[OPT_FORMAT] = { "format", "", "FORMAT", NULL, VIEW | COLLECT | COMMAND | IMPORT | INQUIRY, false,
 		"of a report or summary: text, csv or json; of an export: see '-format ?'" },
 	[OPT_CSV_DELIMITER] = { "csv-delimiter", "", "NAME", "tab comma semicolon colon , ; : \t", REPORT | COLLECT, false,
 		"tab (the default), comma, semicolon or colon" },

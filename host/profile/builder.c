@@ -10,7 +10,10 @@
 	X(location_function) X(location_file) X(location_line) X(location_outer) X(location_address) \
 	X(stack_parent) X(stack_location) \
 	X(thread_pid) X(thread_tid) X(thread_name) X(thread_process) \
-	X(sample_stack) X(sample_thread) X(sample_cpu) X(sample_time_us) X(sample_weight_ns)
+	X(sample_stack) X(sample_thread) X(sample_cpu) X(sample_time_us) X(sample_weight_ns) \
+	X(event_name) X(event_unit) X(hit_event) X(hit_stack) X(hit_thread) X(hit_cpu) X(hit_object) \
+	X(hit_time_us) X(hit_weight) X(series_name) X(series_unit) \
+	X(point_series) X(point_time_us) X(point_value)
 // clang-format on
 
 void builder_init(struct builder *builder)
@@ -29,6 +32,7 @@ void builder_deinit(struct builder *builder)
 #define COLUMN_FREE(name) free(builder->name.at);
 	EACH_COLUMN(COLUMN_FREE)
 	buf_deinit(&builder->strings);
+	map_deinit(&builder->named_index);
 	map_deinit(&builder->string_index);
 	map_deinit(&builder->function_index);
 	map_deinit(&builder->stack_index);
@@ -149,6 +153,48 @@ void builder_sample(struct builder *builder, uint32_t stack, uint32_t thread, ui
 	VEC_PUSH(&builder->sample_cpu, cpu);
 	VEC_PUSH(&builder->sample_time_us, time_us);
 	VEC_PUSH(&builder->sample_weight_ns, weight_ns);
+}
+
+static uint32_t named_row(struct builder *builder, struct u32_vec *names, const char *name,
+			  struct u32_vec *units, uint32_t unit)
+{
+	uint32_t string = builder_string(builder, name);
+	struct map_slot *slot =
+		map_claim(&builder->named_index, names == &builder->event_name, string);
+	if (!slot->value) {
+		VEC_PUSH(names, string);
+		slot->value = 1 + VEC_PUSH(units, unit);
+	}
+	return (uint32_t)slot->value - 1;
+}
+
+uint32_t builder_event(struct builder *builder, const char *name, enum event_unit unit)
+{
+	return named_row(builder, &builder->event_name, name, &builder->event_unit, unit);
+}
+
+uint32_t builder_series(struct builder *builder, const char *name, const char *unit)
+{
+	return named_row(builder, &builder->series_name, name, &builder->series_unit,
+			 builder_string(builder, unit));
+}
+
+void builder_hit(struct builder *builder, const struct hit *hit)
+{
+	VEC_PUSH(&builder->hit_event, hit->event);
+	VEC_PUSH(&builder->hit_stack, hit->stack);
+	VEC_PUSH(&builder->hit_thread, hit->thread);
+	VEC_PUSH(&builder->hit_cpu, hit->cpu);
+	VEC_PUSH(&builder->hit_object, hit->object);
+	VEC_PUSH(&builder->hit_time_us, hit->time_us);
+	VEC_PUSH(&builder->hit_weight, hit->weight);
+}
+
+void builder_point(struct builder *builder, uint32_t series, uint64_t time_us, double value)
+{
+	VEC_PUSH(&builder->point_series, series);
+	VEC_PUSH(&builder->point_time_us, time_us);
+	VEC_PUSH(&builder->point_value, value);
 }
 
 void builder_pack(const struct builder *builder, const json_t *summary, struct buf *out)

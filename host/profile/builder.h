@@ -18,7 +18,13 @@ struct builder {
 	struct u32_vec thread_pid, thread_tid, thread_name, thread_process;
 	struct u32_vec sample_stack, sample_thread, sample_cpu;
 	struct u64_vec sample_time_us, sample_weight_ns;
-	struct map string_index, function_index, stack_index, thread_index;
+	struct u32_vec event_name, event_unit;
+	struct u32_vec hit_event, hit_stack, hit_thread, hit_cpu, hit_object;
+	struct u64_vec hit_time_us, hit_weight;
+	struct u32_vec series_name, series_unit, point_series;
+	struct u64_vec point_time_us;
+	VEC(double) point_value;
+	struct map named_index, string_index, function_index, stack_index, thread_index;
 };
 
 struct function_info {
@@ -48,6 +54,19 @@ uint32_t builder_thread(struct builder *builder, uint32_t pid, uint32_t tid, con
 
 void builder_sample(struct builder *builder, uint32_t stack, uint32_t thread, uint32_t cpu,
 		    uint64_t time_us, uint64_t weight_ns);
+
+struct hit {
+	uint32_t event, stack, thread, cpu;
+	uint32_t object; // a string, or 0
+	uint64_t time_us, weight;
+};
+
+// These two give the same number again for the same name.
+uint32_t builder_event(struct builder *builder, const char *name, enum event_unit unit);
+uint32_t builder_series(struct builder *builder, const char *name, const char *unit);
+
+void builder_hit(struct builder *builder, const struct hit *hit);
+void builder_point(struct builder *builder, uint32_t series, uint64_t time_us, double value);
 
 // Appends what profile_parse() reads: a digest, then the message.
 void builder_pack(const struct builder *builder, const json_t *summary, struct buf *out);

@@ -20,6 +20,22 @@ static bool all_earlier(const uint32_t *column, size_t len)
 
 #define REFERS(column, rows, limit) all_below(table->column, table->n_##column, rows, limit)
 
+static bool extras_are_sound(const Pb__Profile *table)
+{
+	size_t strings = table->strings.len;
+	size_t events = table->n_event_name;
+	size_t hits = table->n_hit_cpu;
+	size_t series = table->n_series_name;
+	size_t points = table->n_point_value;
+	return REFERS(event_name, events, strings) &&
+	       REFERS(event_unit, events, EVENT_UNIT_NS + 1) && REFERS(hit_event, hits, events) &&
+	       REFERS(hit_stack, hits, table->n_stack_parent) &&
+	       REFERS(hit_thread, hits, table->n_thread_pid) && REFERS(hit_object, hits, strings) &&
+	       table->n_hit_time_us == hits && table->n_hit_weight == hits &&
+	       REFERS(series_name, series, strings) && REFERS(series_unit, series, strings) &&
+	       REFERS(point_series, points, series) && table->n_point_time_us == points;
+}
+
 static bool table_is_sound(const Pb__Profile *table)
 {
 	size_t strings = table->strings.len;
@@ -47,7 +63,8 @@ static bool table_is_sound(const Pb__Profile *table)
 	       REFERS(stack_location, stacks, locations) && REFERS(thread_name, threads, strings) &&
 	       REFERS(thread_process, threads, strings) && table->n_thread_tid == threads &&
 	       REFERS(sample_stack, samples, stacks) && REFERS(sample_thread, samples, threads) &&
-	       table->n_sample_time_us == samples && table->n_sample_weight_ns == samples;
+	       table->n_sample_time_us == samples && table->n_sample_weight_ns == samples &&
+	       extras_are_sound(table);
 }
 
 bool profile_parse(struct profile *profile, struct cursor bytes)

@@ -15,6 +15,14 @@ enum function_kind {
 	FUNCTION_UNSAMPLED, // stands for time that was counted, and has no samples
 };
 
+enum event_unit {
+	EVENT_UNIT_COUNT,
+	EVENT_UNIT_NS,
+};
+
+#define EVENT_WAIT "wait-time"
+#define EVENT_PREEMPTED "preempted-time"
+
 // All zeros is empty.
 struct profile {
 	struct parcel parcel;

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from board import Board
 from driver import Sonde
-from lab import IS_ROOT, ROOT, Board, Server
+from lab import IS_ROOT, ROOT, Server
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 

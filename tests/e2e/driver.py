@@ -48,17 +48,17 @@ class Sonde:
                                 stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                                 start_new_session=True)
 
-    def collecting(self, target, *options, user="tester"):
+    def collecting(self, target, *options, user="tester", analysis="hotspots"):
         """The arguments of a collection, up to its `--`, and the result that it will make."""
         self.results += 1
         result = Result(self, self.dir / f"result{self.results}")
         native = AGENT and type(target).__name__ != "Board"
-        return ["collect", "hotspots", *(target.options(user) if target else []), "-r", result.dir,
+        return ["collect", analysis, *(target.options(user) if target else []), "-r", result.dir,
                 *(["-agent", AGENT] if native else []), *options], result
 
-    def collect(self, target, *program, options=(), user="tester", **run):
+    def collect(self, target, *program, options=(), user="tester", analysis="hotspots", **run):
         """Profiles a program on a target, or with None on this machine."""
-        arguments, result = self.collecting(target, *options, user=user)
+        arguments, result = self.collecting(target, *options, user=user, analysis=analysis)
         result.run = self.run(*arguments, "--", *program, **run)
         return result
 

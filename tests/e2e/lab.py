@@ -1,4 +1,4 @@
-"""Targets for the tests: a real sshd in namespaces of its own, and an emulated board."""
+"""A target for the tests: a real sshd in namespaces of its own."""
 import os
 import shlex
 import shutil
@@ -10,7 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
 IS_ROOT = os.geteuid() == 0
-TESTER_ID = 42424
+# Locked memory is accounted by user, so runs at the same time need different ones.
+TESTER_ID = 42424 + os.getpid() % 16384
 HOME = "/home/tester"
 
 
@@ -174,35 +175,3 @@ class Server(Target):
                    ] if running else []
         super().stop()
         assert not reports, "\n".join(reports)
-
-
-class Board(Target):
-    """Debian's arm64 kernel under QEMU, with nothing but busybox and dropbear."""
-
-    def boot(self, cpu="max,pauth-impdef=on", append=""):
-        files = BUILD / "lab/arm64"
-        root = self.dir / "root"
-        shutil.copytree(files / "root", root, symlinks=True)
-        shutil.copy(ROOT / "tests/lab/board-init.sh", root / "init")
-        (root / "init").chmod(0o755)
-        for name, text in zip(("passwd", "group"), accounts("*", "/bin/sh")):
-            (root / "etc" / name).write_text(text)
-        (root / "etc/authorized_keys").write_text(public_key(self.key) + "\n")
-        printed = subprocess.check_output(
-            ["dropbearkey", "-t", "ed25519", "-f", root / "etc/host_key"], text=True,
-            stderr=subprocess.DEVNULL)
-        self.trust(next(line for line in printed.splitlines() if line.startswith("ssh-")))
-        self.configure()
-        subprocess.run("chmod -R a+rX . && find . | cpio --quiet -o -H newc -R 0:0 >../initrd",
-                       shell=True, cwd=root, check=True)
-        # Under emulation, the kernel would lower its sample rate again and again.
-        self.start([
-            "qemu-system-aarch64", "-M", "virt", "-cpu", cpu, "-smp", "2", "-m", "512",
-            "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
-            "-kernel", files / "kernel", "-initrd", self.dir / "initrd", "-append",
-            "console=ttyAMA0 panic=-1 quiet cryptomgr.notests sysctl.kernel.perf_event_paranoid=2 "
-            f"sysctl.kernel.perf_cpu_time_max_percent=0 {append}",
-            "-netdev", f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{self.port}-:22",
-            "-device", "virtio-net-device,netdev=net", "-device", "virtio-rng-device",
-        ], "board is ready")
-        return self

@@ -6,7 +6,8 @@ import time
 import pytest
 
 from driver import assert_split
-from lab import Board, wait_until
+from board import Board
+from lab import wait_until
 from running import Run, spawn
 
 pytestmark = pytest.mark.unsanitized

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lab import HOME, free_port
+from lab import HOME, TESTER_ID, free_port
 
 
 def assert_refusal(done, *phrases):
@@ -97,17 +97,18 @@ def test_folders_are_tried_in_turn(sonde, make_server):
     server = make_server(prepare="""mount -o remount,ro /home
         mount -o remount,noexec /tmp
         mount -o remount,size=64k /var/tmp
-        ln -s /run/sanitizer /dev/shm/sonde-42424
+        ln -s /run/sanitizer /dev/shm/sonde-$(id -u tester)
         mkdir -m 1777 "/run/it's here"
     """)
     assert_refusal(sonde.collect(server, "true", status=1).run, "no usable folder",
-                   ".cache/sonde (cannot be made)", "/tmp/sonde-42424 (mounted noexec)",
-                   "/var/tmp/sonde-42424 (read-only or full)", "is a link", "-target-install-dir")
-    assert server.files() == ["/dev/shm/sonde-42424"]
+                   ".cache/sonde (cannot be made)", f"/tmp/sonde-{TESTER_ID} (mounted noexec)",
+                   f"/var/tmp/sonde-{TESTER_ID} (read-only or full)", "is a link",
+                   "-target-install-dir")
+    assert server.files() == [f"/dev/shm/sonde-{TESTER_ID}"]
     sonde.collect(server, "true", options=["-target-install-dir", "/run/it's here"])
-    server.path("/dev/shm/sonde-42424").unlink()
+    server.path(f"/dev/shm/sonde-{TESTER_ID}").unlink()
     sonde.collect(server, "true")
-    assert [path[:33] for path in server.files()] == ["/dev/shm/sonde-42424/sonde-agent-"]
+    assert [path[:33] for path in server.files()] == [f"/dev/shm/sonde-{TESTER_ID}/sonde-agent-"]
 
 
 def test_result_is_never_overwritten(sonde, may_sample):

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from driver import assert_split, fields, stream_records
-from lab import wait_until
+from lab import TESTER_ID, wait_until
 from running import Run, Wire, assert_whole, await_idle, peak_memory_kb, pids_named
 
 
@@ -132,7 +132,7 @@ def test_only_the_owner_with_the_ticket_reaches_an_agent(sonde, server, steady, 
                                               *server.options(), status=3).err
         # Another user is hung up on before saying anything.
         knock = ("import socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); "
-                 f"s.connect('\\0sonde-agent-42424-{ticket['name']}'); s.settimeout(20); "
+                 f"s.connect('\\0sonde-agent-{TESTER_ID}-{ticket['name']}'); s.settimeout(20); "
                  "print(s.recv(1))")
         assert server.sh("/usr/bin/python3", user="root", stdin=knock.encode()) == "b''\n"
         assert assert_whole(run.stop())["reconnections"] == 0
