@@ -2,7 +2,8 @@
 
 #include <ctype.h>
 
-#define FORMS "write ssh:[user@]host[:port], local, exec:COMMAND or shell:COMMAND"
+#define FORMS "write ssh:[user@]host[:port], mic-native:N, local, exec:COMMAND or shell:COMMAND"
+#define CARD_DIGITS_MAX 3
 
 // These words reach ssh's command line, and through %h and %r the shell of a ProxyCommand.
 static bool is_plain_name(const char *name, const char *punctuation)
@@ -53,24 +54,61 @@ static struct err *ssh_parse(struct target *target, const char *whole, const cha
 	return NULL;
 }
 
+// `card` is "[user@]N" or "[user@]micN".
+static struct err *card_parse(struct target *target, const char *whole, const char *card)
+{
+	const char *at_sign = strrchr(card, '@');
+	const char *name = at_sign ? at_sign + 1 : card;
+	const char *number = str_starts(name, "mic") ? name + strlen("mic") : name;
+	size_t digits = strspn(number, "0123456789");
+	if (!digits || digits > CARD_DIGITS_MAX || number[digits])
+		return err_new(ERR_USAGE,
+			       "'%s' names no coprocessor card; give its number, as in "
+			       "mic-native:0, or write ssh:HOST for a card with another host name",
+			       whole);
+	SCOPED_FREE char *address =
+		str_format("%.*smic%lu", (int)(name - card), card, strtoul(number, NULL, 10));
+	return ssh_parse(target, whole, address);
+}
+
+static struct err *command_parse(struct target *target, enum target_kind kind, const char *whole,
+				 const char *command)
+{
+	target->kind = kind;
+	target->command = str_dup(command);
+	if (!command[strspn(command, " \t\n")])
+		return err_new(ERR_USAGE,
+			       "'%s' lacks its command; write one like 'exec:docker exec -i web'",
+			       whole);
+	return NULL;
+}
+
+// What follows "SCHEME:", or NULL.
+static const char *after_scheme(const char *text, const char *scheme)
+{
+	size_t len = strlen(scheme);
+	return str_starts(text, scheme) && text[len] == ':' ? text + len + 1 : NULL;
+}
+
 struct err *target_parse(struct target *target, const char *text)
 {
+	const char *rest;
 	*target = (struct target){ 0 };
 	if (str_eq(text, "local"))
 		return NULL;
-	if (str_starts(text, "exec:") || str_starts(text, "shell:")) {
-		const char *command = strchr(text, ':') + 1;
-		target->kind = *text == 'e' ? TARGET_EXEC : TARGET_SHELL;
-		target->command = str_dup(command);
-		if (!command[strspn(command, " \t")])
-			return err_new(
-				ERR_USAGE,
-				"'%s' lacks its command; write one like 'exec:docker exec -i web'",
-				text);
-		return NULL;
-	}
-	size_t scheme = str_starts(text, "ssh://") ? 6 : str_starts(text, "ssh:") ? 4 : 0;
-	return ssh_parse(target, text, text + scheme);
+	if ((rest = after_scheme(text, "exec")))
+		return command_parse(target, TARGET_EXEC, text, rest);
+	if ((rest = after_scheme(text, "shell")))
+		return command_parse(target, TARGET_SHELL, text, rest);
+	if ((rest = after_scheme(text, "mic-native")) || str_eq(text, "mic-native"))
+		return card_parse(target, text, rest ? rest : "0");
+	if (after_scheme(text, "mic-host-launch") || str_eq(text, "mic-host-launch"))
+		return err_new(ERR_USAGE,
+			       "this sonde cannot sample a card while a program runs here; sample "
+			       "the card with '-t mic-native:N -duration SECONDS', and start the "
+			       "program yourself");
+	rest = after_scheme(text, "ssh");
+	return ssh_parse(target, text, !rest ? text : str_starts(rest, "//") ? rest + 2 : rest);
 }
 
 void target_deinit(struct target *target)
