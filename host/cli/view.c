@@ -38,6 +38,8 @@ struct err *query_from_arguments(const struct arguments *arguments, struct query
 		TRY(query_add_groups(query, *list));
 	VEC_EACH(filter, &arguments->values[OPT_FILTER])
 		TRY(query_add_filter(query, *filter));
+	VEC_EACH(range, &arguments->values[OPT_TIME_FILTER])
+		TRY(query_add_range(query, *range));
 	return NULL;
 }
 
@@ -114,6 +116,7 @@ static struct err *view(struct invocation *invocation, const struct report *repo
 	TRY(search_init(&search, &arguments->values[OPT_SEARCH_DIR]));
 	TRY(result_open(&result, argument(arguments, OPT_RESULT_DIR)));
 	TRY(finalize_load(&result, &search, invocation->console, &profile));
+	TRY(query_choose_metric(&query, &profile, argument(arguments, OPT_METRIC)));
 	if (report != &report_summary)
 		loss_print(&profile, &result, invocation->console);
 	return print_to(argument(arguments, OPT_REPORT_OUTPUT), report, &request);

@@ -51,13 +51,8 @@ static int line_compare(const void *left, const void *right)
 
 static struct err *print(const struct report_request *request)
 {
-	struct query query = *request->query;
+	struct query query = query_regrouped(request->query, GROUP_PROCESS, GROUPING_COUNT);
 	query.samples_only = true;
-	query.groups = (__typeof__(query.groups)){ 0 };
-	if (!query_groups_by(request->query, GROUP_PROCESS))
-		VEC_PUSH(&query.groups, GROUP_PROCESS);
-	VEC_EACH(group, &request->query->groups)
-		VEC_PUSH(&query.groups, *group);
 	struct nodes tree = { 0 };
 	struct lines lines = { 0 };
 	struct u32_vec path = { 0 };
@@ -81,7 +76,7 @@ static struct err *print(const struct report_request *request)
 	}
 	VEC_FREE(&path);
 	VEC_FREE(&lines);
-	VEC_FREE(&tree);
+	nodes_deinit(&tree);
 	VEC_FREE(&query.groups);
 	return NULL;
 }

@@ -9,6 +9,7 @@
 
 static const struct {
 	const char *name, *title;
+	const char *none; // the label where there is no value, if not UNKNOWN
 } groupings[GROUPING_COUNT] = {
 	[GROUP_FUNCTION] = { "function", "Function" },
 	[GROUP_MODULE] = { "module", "Module" },
@@ -19,6 +20,9 @@ static const struct {
 	[GROUP_THREAD] = { "thread", "Thread" },
 	[GROUP_CPU] = { "cpuid", "Logical Core" },
 	[GROUP_HOST] = { "host", "Host" },
+	[GROUP_RANK] = { "rank", "Rank", "[no rank]" },
+	[GROUP_TASK] = { "computing-task", "Computing Task", "[no computing task]" },
+	[GROUP_OBJECT] = { "object", "Object", "[no object]" },
 };
 
 struct err *grouping_find(const char *name, enum grouping *grouping)
@@ -67,6 +71,8 @@ uint64_t grouping_key(const struct profile *profile, enum grouping grouping, str
 		return subject.thread;
 	case GROUP_CPU:
 		return subject.cpu;
+	case GROUP_OBJECT:
+		return subject.object;
 	default:
 		return 0;
 	}
@@ -106,6 +112,11 @@ static struct names names_of(const struct profile *profile, enum grouping groupi
 				       "", table->thread_tid[subject.thread] };
 	case GROUP_CPU:
 		return (struct names){ "", "", subject.cpu };
+	case GROUP_OBJECT:
+		return (struct names){ profile_text(profile, subject.object), "", 0 };
+	case GROUP_RANK:
+	case GROUP_TASK:
+		return (struct names){ "", "", 0 };
 	default:
 		return (struct names){
 			json_get_text(
@@ -128,8 +139,10 @@ void grouping_label(const struct profile *profile, enum grouping grouping, struc
 		buf_format(out, "cpu_%u", subject.cpu);
 	else if (grouping == GROUP_THREAD && names.number)
 		buf_format(out, "%s (TID: %" PRIu64 ")", names.name, names.number);
+	else if (*names.name)
+		buf_put_text(out, names.name);
 	else
-		buf_put_text(out, *names.name ? names.name : UNKNOWN);
+		buf_put_text(out, groupings[grouping].none ? groupings[grouping].none : UNKNOWN);
 }
 
 bool grouping_matches(const struct profile *profile, enum grouping grouping, struct subject subject,

@@ -7,6 +7,7 @@
 // What a grouping looks at: one frame of one sample.
 struct subject {
 	uint32_t location, thread, cpu;
+	uint32_t object; // a string; only a hit can have one
 };
 
 enum grouping {
@@ -19,6 +20,9 @@ enum grouping {
 	GROUP_THREAD,
 	GROUP_CPU,
 	GROUP_HOST,
+	GROUP_RANK,
+	GROUP_TASK,
+	GROUP_OBJECT,
 	GROUPING_COUNT,
 };
 

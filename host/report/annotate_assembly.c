@@ -140,7 +140,7 @@ struct err *annotate_assembly(const struct report_request *request, struct table
 		if (!map_claim(&listed, module, 0)->value++)
 			module_list(&listing, module);
 	}
-	VEC_FREE(&listing.rows);
+	nodes_deinit(&listing.rows);
 	VEC_FREE(&listing.frames);
 	map_deinit(&listing.pending);
 	return NULL;

@@ -100,7 +100,7 @@ struct err *annotate_source(const struct report_request *request, struct table *
 		has_lines |= file != 0;
 		VEC_FREE(&timed);
 	}
-	VEC_FREE(&rows);
+	nodes_deinit(&rows);
 	if (shown.len > 1)
 		VEC_LAST(&table->columns).use = USE_ALWAYS;
 	if (!has_lines)

@@ -87,7 +87,7 @@ static void row_add(struct table *table, const struct profile *profile, const st
 size_t hotspots_table(const struct profile *profile, const struct query *query, size_t limit,
 		      struct table *table)
 {
-	struct nodes rows = { 0 };
+	SCOPED_NODES struct nodes rows = { 0 };
 	struct details details = details_of(query);
 	query_list(profile, query, &rows);
 	columns_add(table, query, details);
@@ -96,7 +96,6 @@ size_t hotspots_table(const struct profile *profile, const struct query *query, 
 		if (!limit || table_rows(table) < limit)
 			row_add(table, profile, query, details, row);
 	}
-	free(rows.at);
 	return rows.len;
 }
 

@@ -52,7 +52,7 @@ static struct err *print(const struct report_request *request)
 		if (node->total.ns > coolest_ns || (node->total.ns == coolest_ns && ties && ties--))
 			row_add(&table, request->profile, node);
 	table_print(&table, &request->output);
-	VEC_FREE(&tree);
+	nodes_deinit(&tree);
 	return NULL;
 }
 

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	err_destroy(query_add_filter(&query, "module!=x"));
 	query_list(&profile, &query, &list);
 	query_tree(&profile, &query, &tree);
-	VEC_FREE(&list);
-	VEC_FREE(&tree);
+	nodes_deinit(&list);
+	nodes_deinit(&tree);
 	return 0;
 }
