@@ -11,6 +11,20 @@
 #define PROBE_DENIED "denied"
 #define PROBE_UNSUPPORTED "unsupported"
 
+#define FACTS_PMUS "/sys/bus/event_source/devices/"
+#define FACTS_CPUS "/sys/devices/system/cpu/"
+#define FACTS_SYSCTL "/proc/sys/kernel/"
+
+// What an agent's greeting holds besides the few facts that every plan needs.
+enum survey_topic {
+	SURVEY_PMUS = 1, // with the topology
+	SURVEY_TRACEPOINTS = 2,
+	SURVEY_SYSTEM = 4,     // for people: the OS, devices, limits and folders
+	SURVEY_FILES_ONLY = 8, // no event is opened, so the "probe.*" facts are missing
+};
+
+#define SURVEY_EVERYTHING (SURVEY_PMUS | SURVEY_SYSTEM)
+
 // A view of a message's facts.
 struct facts {
 	Pb__Fact *const *at;
@@ -19,8 +33,19 @@ struct facts {
 
 // The caller frees the text; it is empty if the fact is absent.
 char *facts_text(struct facts facts, const char *key);
+// The same, without white space at its end, for a key in pieces.
+PRINTF_LIKE(2, 3) char *facts_trimmed(struct facts facts, const char *key_format, ...);
 int64_t facts_number(struct facts facts, const char *key, int64_t absent);
 bool facts_probe_works(struct facts facts, const char *key);
 
+// For each key that is `prefix`, a name and `suffix`, appends that name. It has no slash.
+void facts_names(struct facts facts, const char *prefix, const char *suffix, struct str_vec *names);
+
+// How much of a PMU's name is left without the number of its box, as in "uncore_imc_3".
+size_t pmu_stem_len(const char *name);
+
 // Appends the CPUs of a list such as "0-3,8"; false if it is malformed.
 bool cpu_list_parse(const char *text, struct u32_vec *cpus);
+
+// 0 if it is malformed.
+size_t cpu_list_count(const char *text);

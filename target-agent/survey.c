@@ -1,5 +1,6 @@
 #include "target-agent/survey.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -13,6 +14,9 @@
 
 // Enough of /proc/cpuinfo for its first processor; the whole is slow to read on a large machine.
 #define FACT_MAX_BYTES (2 * KIB)
+// Some PMUs name thousands of events, and the greeting must fit a frame.
+#define PATTERN_MAX_FILES 1024
+#define FACTS_MAX 8192
 
 static const char *const fact_files[] = {
 	"/proc/cpuinfo",
@@ -41,19 +45,47 @@ static const struct probe {
 	{ .key = "probe.mmap2", .plan.mmap2 = true, .sideband = true },
 };
 
-static void add(struct survey *survey, const char *key, const char *value)
+void survey_add(struct survey *survey, const char *key, const char *value)
 {
 	Pb__Fact *fact = MEM_NEW(Pb__Fact);
 	pb__fact__init(fact);
-	fact->key = pb_text(key);
+	fact->key = pb_text(str_dup(key));
 	fact->value = pb_text(str_dup(value));
 	VEC_PUSH(survey, fact);
 }
 
-static void add_number(struct survey *survey, const char *key, uint64_t value)
+void survey_add_number(struct survey *survey, const char *key, uint64_t value)
 {
 	SCOPED_FREE char *text = str_format("%" PRIu64, MIN(value, (uint64_t)INT64_MAX));
-	add(survey, key, text);
+	survey_add(survey, key, text);
+}
+
+bool survey_add_file(struct survey *survey, const char *path)
+{
+	SCOPED_BUF struct buf text = { 0 };
+	if (survey->len >= FACTS_MAX || !io_read_file(path, &text, FACT_MAX_BYTES))
+		return false;
+	survey_add(survey, path, buf_text(&text));
+	return true;
+}
+
+void survey_add_files(struct survey *survey, const char *pattern)
+{
+	SCOPED(globfree) glob_t paths = { 0 };
+	glob(pattern, 0, NULL, &paths);
+	for (size_t i = 0; i < MIN(paths.gl_pathc, PATTERN_MAX_FILES); i++)
+		survey_add_file(survey, paths.gl_pathv[i]);
+}
+
+const char *survey_verdict(int fd)
+{
+	if (fd >= 0)
+		return PROBE_WORKS;
+	if (errno == EACCES || errno == EPERM)
+		return PROBE_DENIED;
+	if (errno == EINVAL || errno == E2BIG || errno == ENOSYS || errno == EOPNOTSUPP)
+		return PROBE_UNSUPPORTED;
+	return strerror(errno);
 }
 
 static const char *probe_run(const struct probe *probe)
@@ -66,42 +98,41 @@ static const char *probe_run(const struct probe *probe)
 		probe->sideband ? perf_sideband_attr(&plan) : perf_sampler_attr(&plan);
 	SCOPED_FD int fd = plan.cpu_wide ? perf_open(&attr, -1, MAX(sched_getcpu(), 0))
 					 : perf_open(&attr, 0, -1);
-	if (fd >= 0)
-		return PROBE_WORKS;
-	if (errno == EACCES || errno == EPERM)
-		return PROBE_DENIED;
-	if (errno == EINVAL || errno == E2BIG || errno == ENOSYS || errno == EOPNOTSUPP)
-		return PROBE_UNSUPPORTED;
-	return strerror(errno);
+	return survey_verdict(fd);
 }
 
-void survey_init(struct survey *survey)
+void survey_gather(struct survey *survey, unsigned topics)
 {
 	struct utsname names = { 0 };
 	struct rlimit locked = { 0 };
 	*survey = (struct survey){ 0 };
 	uname(&names);
 	getrlimit(RLIMIT_MEMLOCK, &locked);
-	add(survey, "uname.nodename", names.nodename);
-	add(survey, "uname.release", names.release);
-	add(survey, "uname.machine", names.machine);
-	add(survey, "agent.arch", AGENT_ARCH);
-	add_number(survey, "agent.uid", geteuid());
-	add_number(survey, "agent.page_bytes", (uint64_t)getpagesize());
-	add_number(survey, "agent.cpus", (uint64_t)sysconf(_SC_NPROCESSORS_CONF));
-	add_number(survey, "limit.memlock", locked.rlim_cur);
-	ARRAY_EACH(path, fact_files) {
-		SCOPED_BUF struct buf text = { 0 };
-		if (io_read_file(*path, &text, FACT_MAX_BYTES))
-			add(survey, *path, buf_text(&text));
-	}
-	ARRAY_EACH(probe, probes)
-		add(survey, probe->key, probe_run(probe));
+	survey_add(survey, "uname.nodename", names.nodename);
+	survey_add(survey, "uname.release", names.release);
+	survey_add(survey, "uname.machine", names.machine);
+	survey_add(survey, "agent.arch", AGENT_ARCH);
+	survey_add_number(survey, "agent.uid", geteuid());
+	survey_add_number(survey, "agent.page_bytes", (uint64_t)getpagesize());
+	survey_add_number(survey, "agent.cpus", (uint64_t)sysconf(_SC_NPROCESSORS_CONF));
+	survey_add_number(survey, "limit.memlock", locked.rlim_cur);
+	ARRAY_EACH(path, fact_files)
+		survey_add_file(survey, *path);
+	if (!(topics & SURVEY_FILES_ONLY))
+		ARRAY_EACH(probe, probes)
+			survey_add(survey, probe->key, probe_run(probe));
+	if (topics & SURVEY_SYSTEM)
+		survey_system(survey);
+	if (topics & SURVEY_TRACEPOINTS)
+		survey_tracepoints(survey);
+	if (topics & SURVEY_PMUS)
+		survey_pmus(survey, !(topics & SURVEY_FILES_ONLY));
 }
 
 void survey_deinit(struct survey *survey)
 {
 	VEC_EACH(fact, survey) {
+		free((*fact)->key.data);
 		free((*fact)->value.data);
 		free(*fact);
 	}

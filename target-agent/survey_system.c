@@ -1,0 +1,127 @@
+// The facts that are for people, and that no plan needs.
+#include <glob.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#if defined(__x86_64__) || defined(__i386__)
+#include <cpuid.h>
+#endif
+
+#include "proto/facts.h"
+#include "sonde/io.h"
+#include "target-agent/survey.h"
+
+#define PCI_CLASS_DISPLAY 0x03
+#define PCI_CLASS_ACCELERATOR 0x12
+
+static const char *const patterns[] = {
+	"/etc/os-release",
+	"/proc/meminfo",
+	"/proc/self/status",
+	"/proc/sysinfo",
+	"/proc/device-tree/model",
+	"/proc/device-tree/hypervisor/compatible",
+	"/sys/hypervisor/type",
+	"/sys/class/dmi/id/sys_vendor",
+	"/sys/class/dmi/id/product_name",
+	"/sys/devices/system/node/online",
+	"/sys/class/drm/card*/device/uevent",
+	"/sys/class/powercap/*/name",
+	(FACTS_SYSCTL "yama/ptrace_scope"),
+	(FACTS_SYSCTL "perf_event_max_stack"),
+	(FACTS_CPUS "isolated"),
+	(FACTS_CPUS "nohz_full"),
+	(FACTS_CPUS "cpu0/cpufreq/scaling_governor"),
+	(FACTS_CPUS "cpu0/cpufreq/cpuinfo_max_freq"),
+	(FACTS_CPUS "cpu0/cache/index*/level"),
+	(FACTS_CPUS "cpu0/cache/index*/type"),
+	(FACTS_CPUS "cpu0/cache/index*/size"),
+};
+
+static void add_hypervisor(struct survey *survey)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	unsigned highest;
+	unsigned words[4] = { 0 };
+	if (!__get_cpuid(1, &highest, &words[0], &words[1], &words[2]) || !(words[1] >> 31))
+		return;
+	__cpuid(0x40000000, highest, words[0], words[1], words[2]);
+	survey_add(survey, "cpuid.hypervisor", (const char *)words);
+#else
+	(void)survey;
+#endif
+}
+
+// By class, so that a card without a driver, or of next year, is found too.
+static void add_pci_gpus(struct survey *survey)
+{
+	SCOPED(globfree) glob_t classes = { 0 };
+	glob("/sys/bus/pci/devices/*/class", 0, NULL, &classes);
+	for (size_t i = 0; i < classes.gl_pathc; i++) {
+		SCOPED_BUF struct buf text = { 0 };
+		SCOPED_FREE char *folder = path_dir(classes.gl_pathv[i]);
+		SCOPED_FREE char *uevent = str_format("%s/uevent", folder);
+		io_read_file(classes.gl_pathv[i], &text, 32);
+		unsigned long class = strtoul(buf_text(&text), NULL, 16) >> 16;
+		if (class != PCI_CLASS_DISPLAY && class != PCI_CLASS_ACCELERATOR)
+			continue;
+		survey_add_file(survey, uevent);
+		for (const char *const *id = (const char *const[]){ "vendor", "device", NULL }; *id;
+		     id++) {
+			SCOPED_FREE char *path = str_format("%s/%s", folder, *id);
+			survey_add_file(survey, path);
+		}
+	}
+}
+
+// Only whether they can be read: their values are a side channel.
+static void add_energy_counters(struct survey *survey, const char *pattern)
+{
+	SCOPED(globfree) glob_t paths = { 0 };
+	glob(pattern, 0, NULL, &paths);
+	for (size_t i = 0; i < paths.gl_pathc; i++)
+		survey_add(survey, paths.gl_pathv[i],
+			   access(paths.gl_pathv[i], R_OK) == 0 ? PROBE_WORKS : PROBE_DENIED);
+}
+
+// A line "FREE_BYTES STATE PATH" for each folder that the agent or its spool may go to.
+static void add_folders(struct survey *survey)
+{
+	const char *folders[] = { getenv("XDG_CACHE_HOME"),
+				  getenv("HOME"),
+				  getenv("TMPDIR"),
+				  "/tmp",
+				  "/var/tmp",
+				  "/dev/shm" };
+	SCOPED_BUF struct buf list = { 0 };
+	ARRAY_EACH(folder, folders) {
+		struct statvfs status = { 0 };
+		if (!*folder || !**folder || strchr(*folder, '\n'))
+			continue;
+		const char *state = statvfs(*folder, &status) != 0	  ? "missing"
+				    : access(*folder, W_OK | X_OK) != 0	  ? "read-only"
+				    : !status.f_bavail && status.f_blocks ? "full"
+				    : status.f_flag & ST_NOEXEC		  ? "noexec"
+									  : "usable";
+		buf_format(&list, "%" PRIu64 " %s %s\n",
+			   (uint64_t)status.f_bavail * status.f_frsize, state, *folder);
+	}
+	survey_add(survey, "folders", buf_text(&list));
+}
+
+void survey_system(struct survey *survey)
+{
+	struct rlimit files = { 0 };
+	getrlimit(RLIMIT_NOFILE, &files);
+	survey_add_number(survey, "limit.nofile", files.rlim_max);
+	ARRAY_EACH(pattern, patterns)
+		survey_add_files(survey, *pattern);
+	if (access("/.dockerenv", F_OK) == 0 || access("/run/.containerenv", F_OK) == 0 ||
+	    getenv("KUBERNETES_SERVICE_HOST"))
+		survey_add(survey, "container", "yes");
+	add_hypervisor(survey);
+	add_pci_gpus(survey);
+	add_energy_counters(survey, "/sys/class/powercap/*/energy_uj");
+	add_energy_counters(survey, "/sys/class/hwmon/*/energy*_input");
+	add_folders(survey);
+}
