@@ -23,6 +23,7 @@ enum column {
 	COLUMN_CHAIN,
 	COLUMN_WORD_GAP,
 	COLUMN_WORD,
+	COLUMN_EXTRA, // left out when it is empty
 	COLUMN_COUNT,
 };
 
@@ -30,6 +31,7 @@ enum item_flag {
 	ITEM_PEEK = 1,	    // not a sample: the outer part of a stack, read from outside
 	ITEM_IN_KERNEL = 2, // the sample landed in the kernel
 	ITEM_USER = 4,	    // it has user registers and stack
+	ITEM_EXTRA = 8,	    // it is no plain tick of the timer
 };
 
 // What the sieve leaves of a word: 0, an entry of the dictionary, or a pointer into the same stack

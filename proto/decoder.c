@@ -131,7 +131,8 @@ bool decoder_load(struct decoder *decoder, const uint8_t *data, size_t len)
 	struct cursor in = cursor_over(decoder->plain.at, decoder->plain.len);
 	bool whole = true;
 	ARRAY_EACH(column, decoder->columns) {
-		*column = cursor_take(&in, cursor_varint(&in));
+		bool absent = column == &decoder->columns[COLUMN_EXTRA] && !in.left;
+		*column = cursor_take(&in, absent ? 0 : cursor_varint(&in));
 		whole &= !in.failed;
 	}
 	decoder->failed = !whole || !read_definitions(decoder);
@@ -195,10 +196,18 @@ static void read_peek(struct decoder *decoder, struct decoded_thread *thread)
 	read_words(decoder, window, STACK_PEEK_MAX_BYTES);
 }
 
+static struct cursor read_extra(struct decoder *decoder)
+{
+	uint64_t len = get(decoder, COLUMN_EXTRA);
+	struct cursor extra = cursor_take(&decoder->columns[COLUMN_EXTRA], len);
+	decoder->failed |= !extra.left;
+	return extra;
+}
+
 struct decoded_thread *decoder_next(struct decoder *decoder)
 {
 	while (!decoder->failed && decoder->columns[COLUMN_FLAGS].left) {
-		uint32_t flags = get_below(decoder, COLUMN_FLAGS, (uint64_t)ITEM_USER << 1);
+		uint32_t flags = get_below(decoder, COLUMN_FLAGS, (uint64_t)ITEM_EXTRA << 1);
 		uint32_t index = get_below(decoder, COLUMN_THREAD, decoder->threads.len);
 		if (decoder->failed)
 			break;
@@ -216,6 +225,7 @@ struct decoded_thread *decoder_next(struct decoder *decoder)
 			read_chain(decoder, &thread->kernel_chain);
 		if (thread->has_user)
 			read_user_part(decoder, thread);
+		thread->extra = flags & ITEM_EXTRA ? read_extra(decoder) : (struct cursor){ 0 };
 		return decoder->failed ? NULL : thread;
 	}
 	return NULL;

@@ -188,7 +188,8 @@ static void put_user_part(struct encoder *encoder, struct thread_state *state,
 void encoder_sample(struct encoder *encoder, const struct sample_thread *thread,
 		    const struct sieve_rules *rules, const struct raw_sample *sample)
 {
-	unsigned flags = (sample->in_kernel ? ITEM_IN_KERNEL : 0) | (sample->regs ? ITEM_USER : 0);
+	unsigned flags = (sample->in_kernel ? ITEM_IN_KERNEL : 0) | (sample->regs ? ITEM_USER : 0) |
+			 (sample->extra ? ITEM_EXTRA : 0);
 	struct thread_state *state = item_begin(encoder, flags, thread, rules->word_bytes);
 	put(encoder, COLUMN_CPU, sample->cpu ^ state->cpu);
 	state->cpu = sample->cpu;
@@ -198,7 +199,9 @@ void encoder_sample(struct encoder *encoder, const struct sample_thread *thread,
 		put_kernel_chain(encoder, state, sample->kernel_chain);
 	if (sample->regs)
 		put_user_part(encoder, state, rules, sample);
-	encoder->chunk_samples++;
+	if (sample->extra)
+		extra_put(&encoder->columns[COLUMN_EXTRA], sample->extra);
+	encoder->chunk_samples += !sample->extra || extra_is_sample(sample->extra->event);
 }
 
 void encoder_peek(struct encoder *encoder, const struct sample_thread *thread,
@@ -284,6 +287,8 @@ bool encoder_flush(struct encoder *encoder, Pb__Chunk *chunk)
 	put_definitions(encoder);
 	encoder->plain.len = 0;
 	ARRAY_EACH(column, encoder->columns) {
+		if (column == &encoder->columns[COLUMN_EXTRA] && !column->len)
+			break;
 		buf_put_varint(&encoder->plain, column->len);
 		buf_put(&encoder->plain, column->at, column->len);
 		column->len = 0;

@@ -1,6 +1,7 @@
 // Turns samples into chunks. One thread uses an encoder.
 #pragma once
 
+#include "proto/extra.h"
 #include "proto/sieve.h"
 
 #define TASK_NAME_BYTES 64
@@ -32,6 +33,7 @@ struct raw_sample {
 	const uint8_t *stack; // from sp
 	size_t stack_bytes;
 	struct address_list kernel_chain, user_chain; // innermost first
+	const struct extra *extra;		      // NULL for a tick of the timer
 };
 
 struct encoder *encoder_create(const struct sample_layout *layout, uint32_t lane);

@@ -59,7 +59,9 @@ struct account account_settle(const struct stream *stream, const struct tally *t
 	uint64_t lost_ns = MIN(gap_ns, account.lost_samples * period_ns);
 	uint64_t tolerance_ns =
 		counters->task_clock_ns / 100 * TOLERANCE_PERCENT + counters->clock_slack_ns +
-		(TOLERANCE_PERIODS + chance_periods(stream->begin, tally->samples)) * period_ns;
+		(TOLERANCE_PERIODS +
+		 chance_periods(stream->begin, tally->samples - tally->event_samples)) *
+			period_ns;
 	if (!stream->begin->plan->sample_kernel) {
 		// The scheduler's split between user and kernel is only as fine as its tick.
 		uint64_t other_ns = gap_ns - lost_ns - MIN(gap_ns - lost_ns, counters->system_ns);

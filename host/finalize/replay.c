@@ -11,6 +11,7 @@ struct replay {
 	const struct stream *stream;
 	struct modules *modules;
 	struct sites sites;
+	struct hits *hits;
 	struct console *console;
 	struct tally *tally;
 	bool has_stacks;
@@ -115,36 +116,56 @@ static uint32_t path_intern(struct builder *builder, struct thread_memory *memor
 	return VEC_LAST(&memory->stacks);
 }
 
-static void sample_add(struct segment *segment, struct decoded_thread *thread)
+// Leaves the item's locations in the replay's path.
+static enum stack_end path_make(struct segment *segment, struct decoded_thread *thread,
+				struct thread_memory *memory)
 {
 	struct replay *replay = segment->replay;
-	struct tally *tally = replay->tally;
-	struct modules *modules = replay->modules;
-	struct thread_memory *memory = &segment->threads.at[thread - segment->decoder.threads.at];
 	segment->process = thread->word_bytes == 4 && segment->kernel->narrow
 				   ? segment->kernel->narrow
 				   : segment->kernel;
 	segment->time_ns = thread->time_us * NS_PER_US;
 	replay->path.len = 0;
 	// Inside exec and exit there is no user stack to lose.
-	tally->stacks[thread->has_user ? path_add_user(segment, thread, memory) : STACK_COMPLETE]++;
+	enum stack_end end =
+		thread->has_user ? path_add_user(segment, thread, memory) : STACK_COMPLETE;
 	segment->process = segment->kernel;
 	if (thread->in_kernel)
 		path_add_kernel(segment, &thread->kernel_chain);
 	if (!replay->path.len)
 		VEC_PUSH(&replay->path, replay->nowhere_marker);
+	return end;
+}
 
-	uint64_t period_ns = segment->decoder.period_ns;
-	tally->unresolved += !sites_land(&replay->sites, VEC_LAST(&replay->path), period_ns);
+// False if the item is no sample.
+static bool item_add(struct segment *segment, struct decoded_thread *thread)
+{
+	struct replay *replay = segment->replay;
+	struct tally *tally = replay->tally;
+	struct builder *builder = replay->modules->builder;
+	struct thread_memory *memory = &segment->threads.at[thread - segment->decoder.threads.at];
+	enum stack_end end = path_make(segment, thread, memory);
+	uint32_t stack = path_intern(builder, memory, &replay->path);
 	if (!replay->start_us)
 		replay->start_us = thread->time_us;
 	uint64_t time_us = thread->time_us - MIN(thread->time_us, replay->start_us);
-	builder_sample(modules->builder, path_intern(modules->builder, memory, &replay->path),
-		       memory->id, thread->cpu, time_us, period_ns);
+	struct item_worth worth = { true, segment->decoder.period_ns };
+	if (thread->extra.left)
+		worth = hits_add(replay->hits,
+				 &(struct unwound_item){ stack, memory->id, thread->cpu, time_us,
+							 end == STACK_TRUNCATED, thread->extra });
+	if (!worth.is_sample)
+		return false;
+	if (worth.cpu_ns)
+		builder_sample(builder, stack, memory->id, thread->cpu, time_us, worth.cpu_ns);
+	tally->stacks[end]++;
+	tally->unresolved += !sites_land(&replay->sites, VEC_LAST(&replay->path), worth.cpu_ns);
 	tally->samples++;
-	tally->sampled_ns += period_ns;
-	tally->period_ns = period_ns;
+	tally->event_samples += !worth.cpu_ns;
+	tally->sampled_ns += worth.cpu_ns;
+	tally->period_ns = segment->decoder.period_ns;
 	tally->last_time_us = MAX(tally->last_time_us, time_us);
+	return true;
 }
 
 static bool chunk_load(struct segment *segment, const struct stream_chunk *chunk)
@@ -186,8 +207,8 @@ static void segment_replay(struct replay *replay, const struct stream_chunk *chu
 		progress_show(replay);
 		sound = sound && chunks[i].index == i && chunk_load(&segment, &chunks[i]);
 		for (struct decoded_thread *thread;
-		     sound && (thread = decoder_next(&segment.decoder)); left -= left > 0)
-			sample_add(&segment, thread);
+		     sound && (thread = decoder_next(&segment.decoder));)
+			left -= item_add(&segment, thread) && left;
 		replay->tally->undecodable += left;
 	}
 	VEC_EACH(memory, &segment.threads) {
@@ -208,6 +229,7 @@ void replay_stream(const struct stream *stream, struct modules *modules, struct 
 		.stream = stream,
 		.modules = modules,
 		.sites.modules = modules,
+		.hits = hits_create(stream, modules),
 		.console = console,
 		.tally = tally,
 		.has_stacks = !begin || begin->plan->stack_bytes,
@@ -226,6 +248,7 @@ void replay_stream(const struct stream *stream, struct modules *modules, struct 
 			end++;
 		segment_replay(&replay, chunks + first, end - first);
 	}
+	hits_finish(replay.hits, &tally->waits);
 	sites_deinit(&replay.sites);
 	VEC_FREE(&replay.path);
 	VEC_FREE(&replay.unwound.inner);

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "host/base/console.h"
-#include "host/finalize/modules.h"
+#include "host/finalize/hits.h"
 #include "host/unwind/unwind.h"
 
 struct tally {
 	uint64_t samples, unresolved, undecodable;
 	uint64_t stacks[STACK_END_COUNT];
 	uint64_t sampled_ns, period_ns;
+	uint64_t event_samples; // those among `samples` that stand for no CPU time
+	struct wait_tally waits;
 	uint64_t last_time_us; // since the start
 };
 

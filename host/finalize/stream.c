@@ -45,6 +45,14 @@ static void record_take(struct stream *stream, struct parcel *parcel, const Pb__
 		stream->end = record->end;
 		parcel_move(&stream->end_parcel, parcel);
 		break;
+	case PB__RECORD__BODY_COUNTS:
+		VEC_PUSH(&stream->all_counts, body);
+		stream->counts = record->counts;
+		parcel_move(&stream->counts_parcel, parcel);
+		break;
+	case PB__RECORD__BODY_READINGS:
+		VEC_PUSH(&stream->readings, body);
+		break;
 	case PB__RECORD__BODY_CHUNK:
 		VEC_PUSH(&stream->chunks, { record->chunk->lane, record->chunk->segment,
 					    record->chunk->index, record->chunk->samples, body });
@@ -113,6 +121,9 @@ void stream_close(struct stream *stream)
 	VEC_EACH(mark, &stream->marks)
 		free(mark->label);
 	VEC_FREE(&stream->marks);
+	VEC_FREE(&stream->all_counts);
+	VEC_FREE(&stream->readings);
+	parcel_deinit(&stream->counts_parcel);
 	VEC_FREE(&stream->files);
 	VEC_FREE(&stream->chunks);
 	map_deinit(&stream->file_index);
@@ -121,6 +132,13 @@ void stream_close(struct stream *stream)
 	parcel_deinit(&stream->counters_parcel);
 	parcel_deinit(&stream->end_parcel);
 	fs_unmap(&stream->mapping);
+}
+
+const Pb__Record *stream_record(struct parcel *parcel, struct cursor frame_body)
+{
+	const Pb__FromAgent *message =
+		parcel_unpack(parcel, &pb__from_agent__descriptor, frame_body);
+	return message ? message->record : NULL;
 }
 
 const struct stream_file *stream_file(const struct stream *stream, uint32_t id)

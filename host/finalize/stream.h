@@ -28,11 +28,13 @@ struct stream_mark {
 // All zeros is empty.
 struct stream {
 	struct mapped_file mapping;
-	struct parcel begin_parcel, counters_parcel, end_parcel;
-	const Pb__Begin *begin; // each of these three is NULL if it is missing
+	struct parcel begin_parcel, counters_parcel, end_parcel, counts_parcel;
+	const Pb__Begin *begin; // each of these four is NULL if it is missing
 	const Pb__Counters *counters;
 	const Pb__End *end;
-	VEC(struct stream_chunk) chunks; // in the order of lane, segment and index
+	const Pb__Counts *counts;		 // the last
+	VEC(struct cursor) all_counts, readings; // in order, for stream_record()
+	VEC(struct stream_chunk) chunks;	 // in the order of lane, segment and index
 	VEC(struct stream_file) files;
 	VEC(struct stream_mark) marks;
 	struct map file_index;
@@ -45,6 +47,9 @@ MUST_USE struct err *stream_open(struct stream *stream, const char *path);
 // `bytes` must outlive the stream.
 void stream_parse(struct stream *stream, struct cursor bytes);
 void stream_close(struct stream *stream);
+
+// Unpacks one of the records that the stream lists; it lasts as long as `parcel`.
+const Pb__Record *stream_record(struct parcel *parcel, struct cursor frame_body);
 
 const struct stream_file *stream_file(const struct stream *stream, uint32_t id);
 

@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "proto/extra.h"
 #include "proto/slice.h"
 #include "tests/support/fuzz.h"
 
@@ -15,6 +16,10 @@ static void word_check(const struct decoder *decoder, sieved_t word)
 static void sample_check(const struct decoder *decoder, struct decoded_thread *thread)
 {
 	sieved_t word;
+	struct extra extra;
+	struct extra_count others[EXTRA_OTHERS_MAX];
+	if (extra_parse(thread->extra, &extra, others))
+		assert(extra.label.left < thread->extra.left);
 	ARRAY_EACH(reg, thread->regs)
 		word_check(decoder, *reg);
 	VEC_EACH(code, &thread->user_chain)

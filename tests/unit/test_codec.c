@@ -178,10 +178,71 @@ static void unchanged_stacks_cost_next_to_nothing(void **state)
 	VEC_FREE(&world->code);
 }
 
+static uint64_t often_zero(uint64_t *seed)
+{
+	return random_below(seed, 2) ? random_next(seed) >> random_below(seed, 64) : 0;
+}
+
+static void assert_extra(struct cursor bytes, const struct extra *sent)
+{
+	struct extra got;
+	struct extra_count others[EXTRA_OTHERS_MAX];
+	assert_true(extra_parse(bytes, &got, others));
+	assert_int_equal(got.event, sent->event);
+	assert_int_equal(got.weight, sent->weight);
+	assert_int_equal(got.address, sent->address);
+	assert_int_equal(got.source, sent->source);
+	assert_int_equal(got.latency, sent->latency);
+	assert_int_equal(got.label.left, sent->label.left);
+	assert_memory_equal(got.label.at, sent->label.at, got.label.left);
+	assert_int_equal(got.other_count, sent->other_count);
+	for (size_t i = 0; i < got.other_count; i++) {
+		assert_int_equal(others[i].event, sent->others[i].event);
+		assert_int_equal(others[i].weight, sent->others[i].weight);
+	}
+	while (bytes.left--)
+		assert_false(extra_parse(bytes, &got, others));
+}
+
+static void extras_arrive_between_plain_samples(void **state)
+{
+	(void)state;
+	static const char label[EXTRA_LABEL_MAX_BYTES] = "[heap]";
+	struct encoder *encoder = encoder_create(&layout, 0);
+	const struct sieve_rules rules = { .word_bytes = 8 };
+	SCOPED(decoder_deinit) struct decoder decoder;
+	struct extra_count others[EXTRA_OTHERS_MAX];
+	uint64_t seed = 1;
+	decoder_init(&decoder);
+	for (int turn = 0; turn < 300; turn++) {
+		struct extra extra = { (uint32_t)random_below(&seed, 40), .others = others };
+		uint64_t *numbers[] = { &extra.weight, &extra.address, &extra.source,
+					&extra.latency };
+		ARRAY_EACH(number, numbers)
+			**number = often_zero(&seed);
+		extra.label = cursor_over(label, often_zero(&seed) % (sizeof(label) + 1));
+		extra.other_count = often_zero(&seed) % (EXTRA_OTHERS_MAX + 1);
+		ARRAY_EACH(other, others)
+			*other = (struct extra_count){ (uint32_t)turn, often_zero(&seed) };
+		Pb__Chunk chunk;
+		encoder_sample(encoder, &(struct sample_thread){ 0 }, &rules,
+			       &(struct raw_sample){ .extra = &extra });
+		encoder_sample(encoder, &(struct sample_thread){ 0 }, &rules,
+			       &(struct raw_sample){ 0 });
+		assert_true(encoder_flush(encoder, &chunk));
+		assert_int_equal(chunk.samples, 1 + extra_is_sample(extra.event));
+		assert_true(decoder_load(&decoder, chunk.data.data, chunk.data.len));
+		assert_extra(decoder_next(&decoder)->extra, &extra);
+		assert_int_equal(decoder_next(&decoder)->extra.left, 0);
+	}
+	encoder_destroy(encoder);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kept_words_arrive_and_no_others),
+		cmocka_unit_test(extras_arrive_between_plain_samples),
 		cmocka_unit_test(unchanged_stacks_cost_next_to_nothing),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
