@@ -4,14 +4,27 @@
 #include "host/analysis/knobs.h"
 #include "proto/facts.h"
 
+// What `self-check` asks of a result of the agent's own workload. Each text may be NULL.
+struct analysis_check {
+	const char *knob;	     // a setting to collect with
+	bool stacks;		     // the known hotspot leads the CPU time
+	const char *event;	     // the profile has hits of it
+	const char *metric;	     // the summary has it
+	const char *hardware_metric; // if this is unavailable, the analysis is limited
+};
+
 struct analysis {
 	const char *name;
 	const char *suffix; // of a result folder's name
 	const char *help;
 	// A pure function, so that any target's plan can be tested from its saved facts. Whatever
-	// falls short of the knobs' wishes gets a line in `notes`.
+	// falls short of the knobs' wishes gets a line in `notes`. plan_deinit() follows it.
 	struct err *(*plan)(struct facts facts, const struct knobs *knobs, Pb__Plan *plan,
 			    struct str_vec *notes);
+	unsigned survey; // the topics whose facts the plan needs
+	// Symbols of host/pmu/metrics.c, with spaces between them; NULL for none.
+	const char *run_metrics, *function_metrics;
+	struct analysis_check check;
 };
 
 extern const struct analysis analysis_hotspots;

@@ -23,8 +23,8 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	replay_stream(&stream, &modules, console, &tally);
 	struct account account = account_settle(&stream, &tally, &modules);
 	name_warnings_add(&notes, &modules, account.total_ns, tally.samples);
-	SCOPED_JSON json_t *summary = summary_make(
-		&(struct findings){ result, &receipt, &stream, &tally, &account, &notes });
+	SCOPED_JSON json_t *summary = summary_make(&(struct findings){
+		result, &receipt, &stream, &tally, &account, &notes, &builder });
 	builder_pack(&builder, summary, packed);
 	return NULL;
 }

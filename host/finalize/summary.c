@@ -1,5 +1,6 @@
 #include "host/finalize/summary.h"
 
+#include "host/finalize/sections.h"
 #include "sonde/clock.h"
 
 static json_t *fact_json(struct facts facts, const char *key)
@@ -125,6 +126,8 @@ static void add_receipt(json_t *summary, const struct findings *findings)
 	json_t *stacks = json_object();
 	json_t *agent = json_object();
 	set_count(summary, "samples", tally->samples);
+	if (tally->event_samples)
+		set_count(summary, "event_samples", tally->event_samples);
 	set_count(summary, "lost_samples", findings_lost_samples(findings));
 	set_count(summary, "unresolved_samples", tally->unresolved);
 	set_count(stacks, "complete", tally->stacks[STACK_COMPLETE]);
@@ -190,16 +193,24 @@ static void add_course(json_t *summary, const struct findings *findings)
 		set_seconds(summary, "counted_cpu_time_s", findings->account->counted_ns);
 }
 
+static const char *sampler_name(const Pb__Begin *begin)
+{
+	static const char *const names[] = { "sw", "hw", "ptrace", "none" };
+	return begin && (size_t)begin->plan->sampler < ARRAY_LEN(names)
+		       ? names[begin->plan->sampler]
+		       : "sw";
+}
+
 json_t *summary_make(const struct findings *findings)
 {
 	const struct stream *stream = findings->stream;
 	const json_t *meta = findings->result->meta;
 	SCOPED_FREE char *reason = stop_reason(findings);
-	json_t *summary = json_pack("{s:s, s:s, s:s, s:s, s:o, s:O?}", "analysis",
-				    json_get_text(meta, "analysis"), "status",
-				    is_partial(findings) ? "partial" : "complete", "stop_reason",
-				    reason, "sampler", "sw", "exit_code", exit_code(stream->end),
-				    "command", json_object_get(meta, "command"));
+	json_t *summary = json_pack(
+		"{s:s, s:s, s:s, s:s, s:o, s:O?}", "analysis", json_get_text(meta, "analysis"),
+		"status", is_partial(findings) ? "partial" : "complete", "stop_reason", reason,
+		"sampler", sampler_name(stream->begin), "exit_code", exit_code(stream->end),
+		"command", json_object_get(meta, "command"));
 	set_seconds(summary, "elapsed_s", elapsed_ns(findings));
 	set_seconds(summary, "cpu_time_s", findings->account->total_ns);
 	set_seconds(summary, "paused_s", stream->counters ? stream->counters->paused_ns : 0);
@@ -214,5 +225,6 @@ json_t *summary_make(const struct findings *findings)
 	json_object_set_new(summary, "metrics", json_object());
 	json_object_set_new(summary, "unavailable", json_object());
 	json_object_set_new(summary, "warnings", summary_warnings(findings));
+	sections_add(summary, findings);
 	return summary;
 }

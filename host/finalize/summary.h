@@ -10,6 +10,7 @@ struct findings {
 	const struct tally *tally;
 	const struct account *account;
 	const struct str_vec *notes; // about names
+	struct builder *builder;     // finished, but for what a section adds
 };
 
 // The stream counts what the agent sent; only the receipt knows of what was cut off later.

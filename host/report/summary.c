@@ -1,44 +1,11 @@
 // What ran, where its time went, and how far the numbers can be trusted.
+#include "host/report/summary.h"
+
 #include "host/base/text.h"
 #include "host/report/report.h"
 
 #define TOP_FUNCTIONS 10
 #define LISTED_MARKS 20
-#define MARGIN 2
-#define LABEL_COLUMNS 10
-#define WRAP_COLUMNS 100
-
-// Breaks at spaces, on a terminal only: elsewhere a line is something to search for.
-static void put_wrapped(const struct output *output, size_t indent, const char *text)
-{
-	SCOPED_FREE char *safe = text_safe(text);
-	size_t width = output->columns ? MIN(output->columns, WRAP_COLUMNS) : SIZE_MAX;
-	size_t at = indent;
-	for (char *rest = safe; rest;) {
-		const char *word = strsep(&rest, " ");
-		size_t columns = text_columns(word);
-		if (word != safe && at + 1 + columns > width)
-			at = (size_t)fprintf(output->file, "\n%*s", (int)indent, "") - 1;
-		else if (word != safe)
-			at += (size_t)fprintf(output->file, " ");
-		fputs(word, output->file);
-		at += columns;
-	}
-	fputc('\n', output->file);
-}
-
-PRINTF_LIKE(4, 5)
-static void put_line(const struct output *output, enum style style, const char *label,
-		     const char *format, ...)
-{
-	va_list args;
-	va_start(args, format);
-	SCOPED_FREE char *text = str_vformat(format, args);
-	va_end(args);
-	fprintf(output->file, "%*s%s%-*s%s", MARGIN, "", output_style(output, style), LABEL_COLUMNS,
-		label, output_style(output, STYLE_PLAIN));
-	put_wrapped(output, MARGIN + LABEL_COLUMNS, text);
-}
 
 static double number(const json_t *object, const char *key)
 {
@@ -69,7 +36,7 @@ static void put_marks(const struct output *output, const json_t *marks)
 	if (json_array_size(marks) > LISTED_MARKS)
 		buf_format(&list, ", and %zu more", json_array_size(marks) - LISTED_MARKS);
 	if (list.len)
-		put_line(output, STYLE_FAINT, "Marks", "%s", buf_text(&list));
+		summary_put_line(output, STYLE_FAINT, "Marks", "%s", buf_text(&list));
 }
 
 static void put_times(const struct output *output, const json_t *summary)
@@ -79,24 +46,23 @@ static void put_times(const struct output *output, const json_t *summary)
 	double kept = number(summary, "ring_buffer_s");
 	double cpu_time = number(summary, "cpu_time_s");
 	if (paused > 0)
-		put_line(output, STYLE_FAINT, "Elapsed", "%.3f s, of which %.3f s paused", elapsed,
-			 paused);
+		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s, of which %.3f s paused",
+				 elapsed, paused);
 	else
-		put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
+		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
 	if (kept > 0 && kept < elapsed)
-		put_line(output, STYLE_FAINT, "CPU time",
-			 "%.3f s, in the ring buffer's last %g s or so", cpu_time, kept);
+		summary_put_line(output, STYLE_FAINT, "CPU time",
+				 "%.3f s, in the ring buffer's last %g s or so", cpu_time, kept);
 	else
-		put_line(output, STYLE_FAINT, "CPU time", "%.3f s (%.2f CPUs busy on average)",
-			 cpu_time, elapsed > paused ? cpu_time / (elapsed - paused) : 0);
+		summary_put_line(output, STYLE_FAINT, "CPU time",
+				 "%.3f s (%.2f CPUs busy on average)", cpu_time,
+				 elapsed > paused ? cpu_time / (elapsed - paused) : 0);
 	put_marks(output, json_object_get(summary, "marks"));
 }
 
-static void put_heading(const struct output *output, const json_t *summary)
+char *summary_title(const json_t *summary)
 {
-	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
-	SCOPED_BUF struct buf title = { 0 };
-	SCOPED_BUF struct buf fitted = { 0 };
+	struct buf title = { 0 };
 	size_t i;
 	json_t *word;
 	buf_format(&title, "%s of", json_get_text(summary, "analysis"));
@@ -105,7 +71,15 @@ static void put_heading(const struct output *output, const json_t *summary)
 		text_put_shell_word(&title, json_is_string(word) ? json_string_value(word) : "");
 	}
 	subject_put(&title, json_object_get(summary, "subject"));
-	SCOPED_FREE char *safe = text_safe(buf_text(&title));
+	return buf_take_text(&title);
+}
+
+static void put_heading(const struct output *output, const json_t *summary)
+{
+	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
+	SCOPED_FREE char *title = summary_title(summary);
+	SCOPED_FREE char *safe = text_safe(title);
+	SCOPED_BUF struct buf fitted = { 0 };
 	text_put_fitted(&fitted, safe, output->columns ? output->columns : 200);
 	fprintf(output->file, "%s%s%s\n\n", output_style(output, STYLE_STRONG), buf_text(&fitted),
 		output_style(output, STYLE_PLAIN));
@@ -113,13 +87,14 @@ static void put_heading(const struct output *output, const json_t *summary)
 	uint64_t cpus = json_get_count(target, "cpus");
 	bool partial = str_eq(json_get_text(summary, "status"), "partial");
 	if (*json_get_text(target, "arch"))
-		put_line(output, STYLE_FAINT, "Target", "%s: %s, Linux %s, %s CPU%s (%s)",
-			 json_get_text(target, "hostname"), json_get_text(target, "arch"),
-			 json_get_text(target, "kernel"), text_count(cpus).text,
-			 cpus == 1 ? "" : "s", json_get_text(target, "cpu"));
-	put_line(output, partial || number(summary, "exit_code") != 0 ? STYLE_ALERT : STYLE_FAINT,
-		 "Ended", "%s%s", json_get_text(summary, "stop_reason"),
-		 partial ? "; the result is partial" : "");
+		summary_put_line(output, STYLE_FAINT, "Target", "%s: %s, Linux %s, %s CPU%s (%s)",
+				 json_get_text(target, "hostname"), json_get_text(target, "arch"),
+				 json_get_text(target, "kernel"), text_count(cpus).text,
+				 cpus == 1 ? "" : "s", json_get_text(target, "cpu"));
+	summary_put_line(output,
+			 partial || number(summary, "exit_code") != 0 ? STYLE_ALERT : STYLE_FAINT,
+			 "Ended", "%s%s", json_get_text(summary, "stop_reason"),
+			 partial ? "; the result is partial" : "");
 	put_times(output, summary);
 }
 
@@ -127,7 +102,7 @@ static void put_top_functions(const struct report_request *request)
 {
 	SCOPED(table_deinit) struct table table = { 0 };
 	struct output output = request->output;
-	output.margin = MARGIN;
+	output.margin = SUMMARY_MARGIN;
 	size_t rows = hotspots_table(request->profile, request->query,
 				     request->limit ? request->limit : TOP_FUNCTIONS, &table);
 	if (!rows || !json_get_count(request->profile->summary, "samples"))
@@ -135,7 +110,7 @@ static void put_top_functions(const struct report_request *request)
 	fputc('\n', output.file);
 	table_print_text(&table, &output);
 	if (rows > table_rows(&table))
-		fprintf(output.file, "%*s%s... and %s more%s\n", MARGIN, "",
+		fprintf(output.file, "%*s%s... and %s more%s\n", SUMMARY_MARGIN, "",
 			output_style(&output, STYLE_FAINT),
 			text_count(rows - table_rows(&table)).text,
 			output_style(&output, STYLE_PLAIN));
@@ -148,59 +123,106 @@ static double percent(uint64_t part, uint64_t whole)
 	return (double)tenths / 10;
 }
 
-static void put_receipt(const struct output *output, const json_t *summary)
+static void put_samples(const struct output *output, const json_t *summary)
 {
 	const json_t *stacks = json_object_get(summary, "stacks");
-	const json_t *agent = json_object_get(summary, "agent");
+	uint64_t of_events = json_get_count(summary, "event_samples");
 	uint64_t samples = json_get_count(summary, "samples");
 	uint64_t lost = json_get_count(summary, "lost_samples");
-	fputc('\n', output->file);
-	put_line(output, lost ? STYLE_ALERT : STYLE_FAINT, "Samples",
-		 "%s, one for each %g ms of CPU time; %s lost, %s without a name",
-		 text_count(samples).text, number(summary, "sampling_interval_s") * 1000,
-		 text_count(lost).text,
-		 text_count(json_get_count(summary, "unresolved_samples")).text);
+	SCOPED_FREE char *events =
+		of_events ? str_format(" and %s of events", text_count(of_events).text)
+			  : str_dup("");
+	summary_put_line(output, lost ? STYLE_ALERT : STYLE_FAINT, "Samples",
+			 "%s, one for each %g ms of CPU time%s; %s lost, %s without a name",
+			 text_count(samples).text, number(summary, "sampling_interval_s") * 1000,
+			 events, text_count(lost).text,
+			 text_count(json_get_count(summary, "unresolved_samples")).text);
 	if (json_is_false(json_object_get(summary, "stacks_collected")))
-		put_line(output, STYLE_FAINT, "Stacks", "not collected");
+		summary_put_line(output, STYLE_FAINT, "Stacks", "not collected");
 	else if (samples)
-		put_line(output, STYLE_FAINT, "Stacks", "%.1f%% complete; %s joined, %s truncated",
-			 percent(json_get_count(stacks, "complete"), samples),
-			 text_count(json_get_count(stacks, "joined")).text,
-			 text_count(json_get_count(stacks, "truncated")).text);
-	put_line(output, STYLE_FAINT, "Link", "%s received; %s of binaries fetched; agent %s",
-		 text_bytes(json_get_count(summary, "wire_bytes")).text,
-		 text_bytes(json_get_count(summary, "fetched_bytes")).text,
-		 json_get_count(summary, "uploaded_agent_bytes") ? "installed" : "was cached");
+		summary_put_line(output, STYLE_FAINT, "Stacks",
+				 "%.1f%% complete; %s joined, %s truncated",
+				 percent(json_get_count(stacks, "complete"), samples),
+				 text_count(json_get_count(stacks, "joined")).text,
+				 text_count(json_get_count(stacks, "truncated")).text);
+}
+
+static void put_receipt(const struct output *output, const json_t *summary)
+{
+	const json_t *agent = json_object_get(summary, "agent");
+	fputc('\n', output->file);
+	if (str_eq(json_get_text(summary, "sampler"), "none"))
+		summary_put_line(output, STYLE_FAINT, "Samples",
+				 "none: this collection only counts");
+	else
+		put_samples(output, summary);
+	summary_put_line(
+		output, STYLE_FAINT, "Link", "%s received; %s of binaries fetched; agent %s",
+		text_bytes(json_get_count(summary, "wire_bytes")).text,
+		text_bytes(json_get_count(summary, "fetched_bytes")).text,
+		json_get_count(summary, "uploaded_agent_bytes") ? "installed" : "was cached");
 	if (json_get_count(agent, "peak_rss_bytes"))
-		put_line(output, STYLE_FAINT, "Agent", "%.3f s of CPU time, %s of memory",
-			 number(agent, "cpu_time_s"),
-			 text_bytes(json_get_count(agent, "peak_rss_bytes")).text);
+		summary_put_line(output, STYLE_FAINT, "Agent", "%.3f s of CPU time, %s of memory",
+				 number(agent, "cpu_time_s"),
+				 text_bytes(json_get_count(agent, "peak_rss_bytes")).text);
+}
+
+static void put_sentences(const struct output *output, enum style style, const char *label,
+			  const json_t *sentences)
+{
+	size_t i;
+	json_t *sentence;
+	json_array_foreach(sentences, i, sentence) {
+		fputs(i ? "" : "\n", output->file);
+		summary_put_line(output, style, label, "%s",
+				 json_is_string(sentence) ? json_string_value(sentence) : "");
+	}
+}
+
+static void put_next(const struct report_request *request)
+{
+	const struct output *output = &request->output;
+	const Pb__Profile *table = request->profile->table;
+	const char *dir = request->result->dir;
+	SCOPED_BUF struct buf quoted = { 0 };
+	SCOPED_BUF struct buf page = { 0 };
+	size_t len = strlen(dir);
+	while (len && dir[len - 1] == '/')
+		len--;
+	SCOPED_FREE char *page_name = !len || dir[len - 1] == '.'
+					      ? str_dup("profile.html")
+					      : str_format("%.*s.html", (int)len, dir);
+	text_put_shell_word(&quoted, dir);
+	text_put_shell_word(&page, page_name);
+	fputc('\n', output->file);
+	summary_put_line(output, STYLE_FAINT, "Result", "%s", dir);
+	if (!json_get_count(request->profile->summary, "samples") && !table->n_hit_event)
+		return;
+	summary_put_line(output, STYLE_FAINT, "Next", "sonde report %s -r %s",
+			 json_object_get(request->profile->summary, "events") && table->n_hit_event
+				 ? "hw-events"
+				 : "top-down",
+			 buf_text(&quoted));
+	summary_put_line(output, STYLE_FAINT, "", "sonde export -format html -r %s -o %s",
+			 buf_text(&quoted), buf_text(&page));
 }
 
 static void print_text(const struct report_request *request)
 {
 	const struct output *output = &request->output;
 	const json_t *summary = request->profile->summary;
-	SCOPED_BUF struct buf dir = { 0 };
-	size_t i;
-	json_t *warning;
 	put_heading(output, summary);
+	summary_put_metrics(output, summary);
+	summary_put_tables(output, summary);
 	put_top_functions(request);
+	summary_put_unavailable(output, summary);
 	put_receipt(output, summary);
-	json_array_foreach(json_object_get(summary, "warnings"), i, warning) {
-		fputs(i ? "" : "\n", output->file);
-		put_line(output, STYLE_ALERT, "Warning", "%s",
-			 json_is_string(warning) ? json_string_value(warning) : "");
-	}
-	text_put_shell_word(&dir, request->result->dir);
-	fputc('\n', output->file);
-	put_line(output, STYLE_FAINT, "Result", "%s", request->result->dir);
-	if (json_get_count(summary, "samples"))
-		put_line(output, STYLE_FAINT, "Next", "sonde report top-down -r %s",
-			 buf_text(&dir));
+	put_sentences(output, STYLE_ALERT, "Warning", json_object_get(summary, "warnings"));
+	put_sentences(output, STYLE_ACCENT, "Advice", json_object_get(summary, "advice"));
+	put_next(request);
 }
 
-// One row for each value, named by its path in the JSON. The summary is three levels deep.
+// One row for each value, named by its path in the JSON. A table's cells are five levels deep.
 static void flatten(struct table *table, const char *path, json_t *value,
 		    int levels) // NOLINT(misc-no-recursion)
 {
@@ -242,7 +264,7 @@ static struct err *print(const struct report_request *request)
 	} else {
 		table_add_column(&table, "Metric Name", CELL_TEXT, USE_ALWAYS);
 		table_add_column(&table, "Metric Value", CELL_TEXT, USE_ALWAYS);
-		flatten(&table, "", request->profile->summary, 3);
+		flatten(&table, "", request->profile->summary, 5);
 		table_print(&table, &request->output);
 	}
 	return NULL;

@@ -1,0 +1,7 @@
+#include "host/finalize/sections.h"
+
+void metrics_section(json_t *summary, const struct findings *findings)
+{
+	(void)summary;
+	(void)findings;
+}

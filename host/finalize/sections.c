@@ -1,0 +1,16 @@
+#include "host/finalize/sections.h"
+
+static const struct section {
+	const char *analysis; // NULL for all
+	void (*add)(json_t *summary, const struct findings *findings);
+} sections[] = {
+	{ NULL, metrics_section },
+};
+
+void sections_add(json_t *summary, const struct findings *findings)
+{
+	ARRAY_EACH(section, sections)
+		if (!section->analysis ||
+		    str_eq(section->analysis, json_get_text(summary, "analysis")))
+			section->add(summary, findings);
+}

@@ -1,0 +1,10 @@
+// What each analysis adds to a summary.
+#pragma once
+
+#include "host/finalize/sheet.h"
+#include "host/finalize/summary.h"
+
+void sections_add(json_t *summary, const struct findings *findings);
+
+// The metrics that an analysis's row names, and the counts of its events.
+void metrics_section(json_t *summary, const struct findings *findings);

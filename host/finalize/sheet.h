@@ -1,0 +1,24 @@
+// Adds metrics, tables and advice to a summary. Its renderings show them with no code of their own.
+#pragma once
+
+#include "host/base/json.h"
+
+// `unit` is "%" (for 0 to 100), "s", "GHz", "" and so on. It gives the metric's details, to which
+// the caller may add "level", "coverage" and "flag".
+json_t *sheet_metric(json_t *summary, const char *name, const char *unit, double value);
+json_t *sheet_count(json_t *summary, const char *name, uint64_t count);
+
+// The text is "reason; remedy".
+PRINTF_LIKE(3, 4)
+void sheet_unavailable(json_t *summary, const char *name, const char *format, ...);
+PRINTF_LIKE(2, 3) void sheet_advice(json_t *summary, const char *format, ...);
+PRINTF_LIKE(2, 3) void sheet_warn(json_t *summary, const char *format, ...);
+
+// Add every column, then rows. A row is an array, to which the caller appends a cell for each
+// column: json_text(), sheet_integer(), sheet_real() or json_null(). The summary owns it all.
+json_t *sheet_table(json_t *summary, const char *title);
+void sheet_column(json_t *table, const char *title, const char *unit);
+json_t *sheet_row(json_t *table);
+
+json_t *sheet_integer(uint64_t count);
+json_t *sheet_real(double value); // null for what is no number

@@ -1,0 +1,20 @@
+// The pieces of the summary as text.
+#pragma once
+
+#include "host/base/json.h"
+#include "host/report/table.h"
+
+#define SUMMARY_MARGIN 2
+
+// As in "hotspots of ./app". The caller frees it; it is not yet safe to print.
+char *summary_title(const json_t *summary);
+
+// A labelled line, which is made safe, and is wrapped on a terminal.
+PRINTF_LIKE(4, 5)
+void summary_put_line(const struct output *output, enum style style, const char *label,
+		      const char *format, ...);
+
+// What host/finalize/sheet.h has added.
+void summary_put_metrics(const struct output *output, const json_t *summary);
+void summary_put_tables(const struct output *output, const json_t *summary);
+void summary_put_unavailable(const struct output *output, const json_t *summary);
