@@ -1,14 +1,38 @@
-# The static agents. Each architecture is one row: Debian's name for it, and its GNU triplet.
-ARCHES := x86_64 aarch64
+# The static agents. Each architecture is one row: Debian's name for it, its GNU triplet, and
+# options for clang.
+ARCHES := x86_64 aarch64 armv7 i686 riscv64 ppc64le s390x
 ROW_x86_64 := amd64 x86_64-linux-gnu
 ROW_aarch64 := arm64 aarch64-linux-gnu
+ROW_armv7 := armhf arm-linux-gnueabihf -march=armv7-a -mfpu=vfpv3-d16 -mthumb
+ROW_i686 := i386 i686-linux-gnu -Wno-atomic-alignment
+ROW_riscv64 := riscv64 riscv64-linux-gnu -march=rv64gc -mno-relax
+ROW_ppc64le := ppc64el powerpc64le-linux-gnu
+ROW_s390x := s390x s390x-linux-gnu -fuse-ld=bfd
+# musl's long double is a double there.
+MUSL_FLAGS_ppc64le := -mlong-double-64
 
-NATIVE_ARCH := $(shell uname -m)
-AGENT_CFLAGS ?= -O2
+NATIVE_ARCH := $(shell uname -m | sed 's/^armv[78].*/armv7/; s/^i.86$$/i686/')
+
+# Only what runs for each sample is built for speed: an agent may have to cross a slow link.
+AGENT_CFLAGS ?= -Os
+AGENT_HOT_CFLAGS ?= -O2
+AGENT_HOT := proto/sieve% proto/encoder.c proto/dictionary.c \
+	$(addprefix target-agent/,worker.c ring.c perf_record.c tasks.c stack_bounds.c)
+agent_cflags = $(if $(filter $(AGENT_HOT) %/xxhash.h,$(1)),$(AGENT_HOT_CFLAGS),$(AGENT_CFLAGS)) \
+	-ffunction-sections -fdata-sections \
+	$(if $(filter %/workload.c,$(1)),-fasynchronous-unwind-tables,-fno-asynchronous-unwind-tables)
+
+# The self-check profiles a workload in the agent, so that alone keeps its tables and its names.
+KEPT_SYMBOLS := $(wildcard target-agent/workload.symbols)
+AGENT_STRIP = $(if $(KEPT_SYMBOLS),-S -x --retain-symbols-file=$(KEPT_SYMBOLS),-s)
+
+# xxHash's header holds its code too, of which the linker then keeps only what is used.
+XXHASH_FLAGS := -x c -DXXH_STATIC_LINKING_ONLY -DXXH_IMPLEMENTATION -DXXH_NO_INLINE_HINTS
 
 agent_file = $(BUILD)/agent/$(1)/sonde-agent
 debian_arch = $(word 1,$(ROW_$(1)))
 triplet = $(word 2,$(ROW_$(1)))
+multiarch = $(subst i686,i386,$(call triplet,$(1)))
 
 # An agent that was built once stays inside, and up to date.
 EMBEDDED_ARCHES := $(if $(filter cross,$(DEPS_GROUPS)),$(ARCHES),$(foreach arch,$(ARCHES),\
@@ -22,41 +46,62 @@ $(GEN)/agents.inc: FORCE
 # packages unpacked into a sysroot.
 is_native = $(filter $(NATIVE_ARCH),$(1))
 sysroot = $(if $(call is_native,$(1)),,$(abspath $(BUILD))/sysroot/$(1))
-agent_cc = $(if $(call is_native,$(1)),$(CC),clang --target=$(call triplet,$(1)) -fuse-ld=lld -Qunused-arguments)
-musl_dir = $(call sysroot,$(1))/usr/$(2)/$(subst -gnu,-musl,$(call triplet,$(1)))
+agent_cc = $(if $(call is_native,$(1)),$(CC),clang --target=$(call triplet,$(1)) -fuse-ld=lld \
+	-Qunused-arguments $(wordlist 3,9,$(ROW_$(1)))) $(MUSL_FLAGS_$(1))
+musl_dir = $(call sysroot,$(1))/usr/$(2)/$(subst -gnu,-musl,$(call multiarch,$(1)))
+library = $(call sysroot,$(1))/usr/lib/$(call multiarch,$(1))/lib$(2).a
 libgcc = $(if $(call is_native,$(1)),$$($(CC) -print-libgcc-file-name),$(call sysroot,$(1))/usr/lib/gcc/*/*/libgcc.a)
+debian = sh cross/debian.sh $(BUILD)/apt $(1)
 
-SYSROOT_PACKAGES := musl-dev linux-libc-dev libprotobuf-c-dev libzstd-dev libxxhash-dev libgcc-12-dev
+SYSROOT_PACKAGES = musl-dev linux-libc-dev libprotobuf-c-dev libzstd-dev libxxhash-dev \
+	libgcc-$(if $(filter riscv64,$*),14,12)-dev
 
-$(BUILD)/sysroot/%/.unpacked: cross/debian.sh | $(DEPS_BUILD)
-	$(call quiet,FETCH,$(@D)) sh cross/debian.sh $(@D)/.apt $(call debian_arch,$*) unpack $(@D) $(SYSROOT_PACKAGES)
+$(BUILD)/sysroot/%/.unpacked: | $(DEPS_BUILD)
+	$(call quiet,FETCH,$(@D)) $(call debian,$(call debian_arch,$*)) unpack $(@D) $(SYSROOT_PACKAGES)
 	@touch $@
 
 # Only these may come from /usr/include, where the rest is glibc's.
 FOREIGN_HEADERS := linux asm-generic protobuf-c zstd.h zstd_errors.h xxhash.h
 
+# Half of libzstd is reached only through its tables of strategies and of old formats, which the
+# linker cannot see through. The agent compresses at level 1, so these members' symbols are taken.
+ZSTD_UNUSED := lazy|opt|double_fast|compress_superblock|v0[1-7]
+
+$(BUILD)/agent/%/zstd-unused: cross/agents.mk $(BUILD)/agent/%/include/.linked
+	@nm -gA --defined-only $(call library,$*,zstd) 2>/dev/null | \
+		awk '/:zstd_($(ZSTD_UNUSED))\..* T / { print "--defsym=" $$NF "=abort" }' >$@
+
 define agent_rules
-$(BUILD)/agent/$(1)/include/.linked: $(if $(call is_native,$(1)),,$(BUILD)/sysroot/$(1)/.unpacked) | $$(DEPS_BUILD)
+$(BUILD)/agent/$(1)/include/.linked: $(BUILD)/agent/$(1)/flags \
+		$(if $(call is_native,$(1)),,$(BUILD)/sysroot/$(1)/.unpacked) | $$(DEPS_BUILD)
 	@mkdir -p $$(@D)
-	@ln -sf $(addprefix $(call sysroot,$(1))/usr/include/,$(FOREIGN_HEADERS) $(call triplet,$(1))/asm) $$(@D)
+	@ln -sf $(addprefix $(call sysroot,$(1))/usr/include/,$(FOREIGN_HEADERS) $(call multiarch,$(1))/asm) $$(@D)
+	@ln -sfn "$$$$($$(call agent_cc,$(1)) -print-file-name=include)" $$(@D)/compiler
 	@touch $$@
 
-$(BUILD)/agent/$(1)/flags: FORCE
-	$$(call remember,$$(call agent_cc,$(1)) $$(BASE_FLAGS) $$(AGENT_CFLAGS))
+COMPILE_$(1) = $$(call agent_cc,$(1)) -fno-pie \
+	-nostdinc -isystem $(call musl_dir,$(1),include) -isystem $(BUILD)/agent/$(1)/include \
+	-isystem $(BUILD)/agent/$(1)/include/compiler
 
-$(BUILD)/agent/$(1)/obj/%.o: %.c $(BUILD)/agent/$(1)/flags $(BUILD)/agent/$(1)/include/.linked | $$(GEN_HEADERS)
+$(BUILD)/agent/$(1)/flags: FORCE
+	$$(call remember,$$(COMPILE_$(1)) $$(BASE_FLAGS) $$(AGENT_CFLAGS) $$(AGENT_HOT_CFLAGS) $$(AGENT_HOT))
+
+$(BUILD)/agent/$(1)/obj/%.o: %.c $(BUILD)/agent/$(1)/include/.linked | $$(GEN_HEADERS)
 	@mkdir -p $$(@D)
-	$$(call quiet,CC,$$@) $$(call agent_cc,$(1)) $$(BASE_FLAGS) $$(AGENT_CFLAGS) -nostdinc \
-		-isystem $(call musl_dir,$(1),include) -isystem $(BUILD)/agent/$(1)/include \
-		-isystem "$$$$($$(call agent_cc,$(1)) -print-file-name=include)" \
-		-fno-pie -ffunction-sections -fdata-sections -MMD -MP -c $$< -o $$@
+	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(BASE_FLAGS) $$(call agent_cflags,$$<) -MMD -MP -c $$< -o $$@
+
+$(BUILD)/agent/$(1)/xxhash.o: $(BUILD)/agent/$(1)/include/.linked
+	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(call agent_cflags,./xxhash.h) $(XXHASH_FLAGS) \
+		-c $$(@D)/include/xxhash.h -o $$@
 
 # Linked for 64 KiB pages, so that it runs whatever page size the kernel has.
-$(call agent_file,$(1)): $(AGENT_SOURCES:%.c=$(BUILD)/agent/$(1)/obj/%.o)
-	$$(call quiet,LINK,$$@) $$(call agent_cc,$(1)) -static -no-pie -nostdlib -s \
+$(call agent_file,$(1)): $(AGENT_SOURCES:%.c=$(BUILD)/agent/$(1)/obj/%.o) \
+		$(addprefix $(BUILD)/agent/$(1)/,xxhash.o zstd-unused) cross/agent.ld $(KEPT_SYMBOLS)
+	$$(call quiet,LINK,$$@) $$(call agent_cc,$(1)) -static -no-pie -nostdlib -T cross/agent.ld \
 		-Wl,--gc-sections,-z,max-page-size=65536,-z,noseparate-code,-z,norelro \
-		$(addprefix $(call musl_dir,$(1),lib)/,crt1.o crti.o) $$^ \
-		$(addprefix $(call sysroot,$(1))/usr/lib/$(call triplet,$(1))/,libprotobuf-c.a libzstd.a libxxhash.a) \
+		-Wl,-u,abort,@$$(@D)/zstd-unused,-Map=$$@.map $(addprefix -Xlinker ,$(AGENT_STRIP)) \
+		$(addprefix $(call musl_dir,$(1),lib)/,crt1.o crti.o) $$(filter %.o,$$^) \
+		$(call library,$(1),protobuf-c) $(call library,$(1),zstd) \
 		-Wl,--start-group $(call musl_dir,$(1),lib)/libc.a $$(call libgcc,$(1)) -Wl,--end-group \
 		$(call musl_dir,$(1),lib)/crtn.o -o $$@
 endef

@@ -1,15 +1,34 @@
 """An emulated board as a target."""
 import shutil
 import subprocess
+from collections import namedtuple
 
 from lab import BUILD, ROOT, Target, accounts, public_key
 
+Model = namedtuple("Model", "agent triplet emulator machine cpu console bus")
+# By Debian's name for the architecture. The arm64 CPU signs return addresses.
+MODELS = {
+    "arm64": Model("aarch64", "aarch64-linux-gnu", "aarch64", "virt", "max,pauth-impdef=on",
+                   "ttyAMA0", "device"),
+    "armhf": Model("armv7", "arm-linux-gnueabihf", "arm", "virt", "cortex-a15", "ttyAMA0",
+                   "device"),
+    "i386": Model("i686", "i686-linux-gnu", "i386", "q35", "max", "ttyS0", "pci"),
+    "riscv64": Model("riscv64", "riscv64-linux-gnu", "riscv64", "virt", "rv64", "ttyS0", "device"),
+    "ppc64el": Model("ppc64le", "powerpc64le-linux-gnu", "ppc64", "pseries,x-vof=on", "power9",
+                     "hvc0", "pci"),
+    "s390x": Model("s390x", "s390x-linux-gnu", "s390x", "s390-ccw-virtio", "max", "ttysclp0",
+                   "ccw"),
+}
+
 
 class Board(Target):
-    """Debian's arm64 kernel under QEMU, with nothing but busybox and dropbear."""
+    """Debian's kernel under QEMU, with nothing but busybox and dropbear."""
 
-    def boot(self, cpu="max,pauth-impdef=on", append=""):
-        files = BUILD / "lab/arm64"
+    def boot(self, cpu=None, append="", qemu=(), arch="arm64", cpus=2):
+        """`append` adds to the kernel's command line, and `qemu` to the emulator's."""
+        self.arch, self.model = arch, MODELS[arch]
+        self.cc = f"{self.model.triplet}-gcc"
+        files = BUILD / "lab" / arch
         root = self.dir / "root"
         shutil.copytree(files / "root", root, symlinks=True)
         shutil.copy(ROOT / "tests/lab/board-init.sh", root / "init")
@@ -26,12 +45,15 @@ class Board(Target):
                        shell=True, cwd=root, check=True)
         # Under emulation, the kernel would lower its sample rate again and again.
         self.start([
-            "qemu-system-aarch64", "-M", "virt", "-cpu", cpu, "-smp", "2", "-m", "512",
+            f"qemu-system-{self.model.emulator}", "-M", self.model.machine,
+            "-cpu", cpu or self.model.cpu, "-smp", str(cpus), "-m", "512",
             "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
             "-kernel", files / "kernel", "-initrd", self.dir / "initrd", "-append",
-            "console=ttyAMA0 panic=-1 quiet cryptomgr.notests sysctl.kernel.perf_event_paranoid=2 "
+            f"console={self.model.console} panic=-1 quiet cryptomgr.notests "
+            "sysctl.kernel.perf_event_paranoid=2 "
             f"sysctl.kernel.perf_cpu_time_max_percent=0 {append}",
             "-netdev", f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{self.port}-:22",
-            "-device", "virtio-net-device,netdev=net", "-device", "virtio-rng-device",
+            "-device", f"virtio-net-{self.model.bus},netdev=net",
+            "-device", f"virtio-rng-{self.model.bus}", *qemu,
         ], "board is ready")
         return self

@@ -1,0 +1,1 @@
+HOST_LIBS += -llz4
