@@ -42,6 +42,12 @@ void link_flush(struct link *link)
 	}
 }
 
+void link_flush_whole(struct link *link)
+{
+	io_write_all(link->out_fd, link->out.at, link->out.len);
+	link->out.len = 0;
+}
+
 void link_exchange(struct link *link)
 {
 	link_flush(link);

@@ -5,8 +5,18 @@
 
 #include "proto/frame.h"
 
-// The agent prints this before its first frame; start-up files may have printed anything earlier.
-#define LINK_GREETING "\n@sonde ready\n"
+// Lines that the agent prints outside frames, each after a newline of its own, since start-up files
+// may have printed anything.
+#define LINK_READY "@sonde ready"	    // frames follow
+#define LINK_NEXT "@sonde next"		    // a series goes on if the host sends a newline
+#define LINK_SUDO_REFUSED "@sonde no-sudo " // with sudo's own words, or with one of these two
+#define LINK_SUDO_ABSENT "it is not installed"
+#define LINK_SUDO_SILENT "it said nothing"
+
+// Why an agent leaves that was never spoken to.
+#define LINK_NO_INPUT \
+	"nothing that sonde sends arrives there; make the command pass on its stdin, as with " \
+	"'docker exec -i' and 'kubectl exec -i'"
 
 // Each end speaks at least this often, and takes a longer silence as a sign of trouble.
 #define LINK_HEARTBEAT_MS 500
@@ -35,5 +45,8 @@ void link_exchange(struct link *link);
 
 // Writes what it can without waiting.
 void link_flush(struct link *link);
+
+// Writes all, however long that takes.
+void link_flush_whole(struct link *link);
 
 enum frame_state link_take(struct link *link, struct frame *frame);

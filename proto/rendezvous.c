@@ -19,11 +19,18 @@ static int fd_fail(int fd, int reason)
 	return -1;
 }
 
+static uid_t own_user(void)
+{
+	uid_t other;
+	uid_t saved;
+	return getresuid(&other, &other, &saved) == 0 ? saved : geteuid();
+}
+
 static int socket_open(const char *role, const char *name, bool listening)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "sonde-%s-%u-%.64s", role,
-		 (unsigned)geteuid(), name);
+		 (unsigned)own_user(), name);
 	socklen_t len = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 +
 				    strlen(address.sun_path + 1));
 	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -40,7 +47,7 @@ static int peer_check(int fd)
 	struct ucred peer;
 	socklen_t len = sizeof(peer);
 	if (fd < 0 ||
-	    (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 && peer.uid == geteuid()))
+	    (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) == 0 && peer.uid == own_user()))
 		return fd;
 	return fd_fail(fd, EACCES);
 }

@@ -1,6 +1,7 @@
 // Sockets on which one user's processes on one machine find each other by name. The names are in
 // Linux's abstract namespace, so nothing is left behind, and a shared home does not share them.
-// Each end checks that the other runs as the same user.
+// Each end checks that the other runs as the same user. That is the saved user id, which in an
+// agent under sudo is the login user's; it must listen and connect with that as its effective id.
 #pragma once
 
 #include "proto/frame.h"
@@ -9,6 +10,7 @@
 // A name is "sonde-ROLE-UID-NAME".
 #define RENDEZVOUS_AGENT "agent"
 #define RENDEZVOUS_CONTROLLER "controller"
+#define RENDEZVOUS_LOGIN "login"
 
 // Each gives a non-blocking descriptor, or -1 with errno set; EACCES means another user.
 int rendezvous_listen(const char *role, const char *name);

@@ -7,6 +7,7 @@
 
 #include "proto/rendezvous.h"
 #include "sonde/io.h"
+#include "target-agent/owner.h"
 #include "target-agent/program.h"
 #include "target-agent/signals.h"
 
@@ -72,6 +73,7 @@ struct err *door_open(struct door *door, const Pb__Ticket *ticket)
 	SCOPED_FREE char *name = pb_to_text(ticket->name);
 	buf_put(&door->token, ticket->token.data, ticket->token.len);
 	door->controller = ticket->controller;
+	SCOPED_AS_OWNER; // who can then come back without sudo
 	door->listen_fd = rendezvous_listen(RENDEZVOUS_AGENT, name);
 	return door->listen_fd < 0 ? err_os(errno, "listen for a controller that comes back")
 				   : NULL;

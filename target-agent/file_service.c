@@ -4,7 +4,11 @@
 
 #include "proto/slice.h"
 #include "target-agent/file_open.h"
+#include "target-agent/procfs.h"
+#include "target-agent/scratch.h"
 
+#define VERB(name) PB__FILE_REQUEST__VERB__##name
+#define KERNEL_FILE_MAX_BYTES (16 * MIB)
 #define DIGEST_STEP_BYTES (4 * MIB)
 
 void file_service_init(struct file_service *service, struct files *files, struct link *link)
@@ -40,14 +44,49 @@ static void reply(struct file_service *service, uint32_t request, Pb__FileReply 
 	link_send(service->link, &message.base);
 }
 
+static int own_vdso_open(void)
+{
+	SCOPED_BUF struct buf maps = { 0 };
+	struct mapping mapping;
+	procfs_read((uint32_t)getpid(), "maps", &maps);
+	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &mapping);)
+		if (str_eq(mapping.path, "[vdso]"))
+			return file_open_vdso((uint32_t)getpid(), &mapping);
+	return -1;
+}
+
+// The kernel's own files do not have the size that they claim.
+static int kernel_file_copy(const char *path)
+{
+	SCOPED_BUF struct buf bytes = { 0 };
+	if (!io_read_file(path, &bytes, KERNEL_FILE_MAX_BYTES))
+		return -1;
+	SCOPED_FD int fd = scratch_in_memory();
+	return io_write_all(fd, bytes.at, bytes.len) ? fd_take(&fd) : -1;
+}
+
+static int own_view_open(const char *path)
+{
+	if (str_eq(path, "[vdso]"))
+		return own_vdso_open();
+	if (str_eq(path, "/proc/kallsyms"))
+		return file_open_kallsyms();
+	if (str_starts(path, "/proc/") || str_starts(path, "/sys/"))
+		return kernel_file_copy(path);
+	return io_open_regular(path, &(struct stat){ 0 });
+}
+
 static void find(struct file_service *service, const Pb__FileRequest *request)
 {
 	Pb__FileReply answer = PB__FILE_REPLY__INIT;
 	Pb__File file;
+	bool denied = false;
 	uint32_t pid = files_describe(service->files, request->file, &file) ? file.pid : 0;
 	for (size_t i = 0; i < request->n_paths && !answer.file; i++) {
 		SCOPED_FREE char *path = pb_to_text(request->paths[i]);
-		int fd = file_open_path(pid, path, 0);
+		int fd = request->verb == VERB(OPEN) ? own_view_open(path)
+						     : file_open_path(pid, path, 0);
+		denied |= fd < 0 && errno == EACCES;
 		if (fd >= 0 &&
 		    files_describe(service->files,
 				   files_adopt(service->files, FILE_KIND(ELF), pid, path, fd),
@@ -55,13 +94,14 @@ static void find(struct file_service *service, const Pb__FileRequest *request)
 			answer.file = &file;
 	}
 	if (!answer.file)
-		PB_SET(&answer, problem, pb_text("it is not there"));
+		PB_SET(&answer, problem,
+		       pb_text(denied ? "this user may not read it" : "it is not there"));
 	reply(service, request->request, &answer);
 }
 
 void file_service_request(struct file_service *service, const Pb__FileRequest *request)
 {
-	if (request->verb == PB__FILE_REQUEST__VERB__FIND) {
+	if (request->verb == VERB(FIND) || request->verb == VERB(OPEN)) {
 		find(service, request);
 		return;
 	}
@@ -85,7 +125,7 @@ static bool read_slice(struct file_service *service, struct file_job *job, size_
 static bool job_advance(struct file_service *service, struct file_job *job, size_t slice_bytes,
 			Pb__FileReply *answer)
 {
-	if (job->verb == PB__FILE_REQUEST__VERB__READ) {
+	if (job->verb == VERB(READ)) {
 		if (!read_slice(service, job, slice_bytes))
 			return false;
 		PB_SET(answer, data,
@@ -149,7 +189,7 @@ void file_service_step(struct file_service *service, size_t slice_bytes)
 	bool done = problem || job->offset == job->end;
 	if (problem) {
 		PB_SET(&answer, problem, pb_text(problem));
-	} else if (done && job->verb == PB__FILE_REQUEST__VERB__DIGEST) {
+	} else if (done && job->verb == VERB(DIGEST)) {
 		digest = digest_from_hash(XXH3_128bits_digest(service->hash));
 		PB_SET(&answer, digest, pb_bytes(digest.bytes, sizeof(digest.bytes)));
 		answer.file = &file;

@@ -4,6 +4,7 @@
 
 #include "proto/slice.h"
 #include "sonde/io.h"
+#include "target-agent/owner.h"
 
 static struct err *upload_begin(struct upload *upload, const char *home, ProtobufCBinaryData name)
 {
@@ -34,6 +35,7 @@ static struct err *upload_write(struct upload *upload, const char *home, const P
 
 void upload_append(struct upload *upload, const char *home, const Pb__Upload *slice)
 {
+	SCOPED_AS_OWNER;
 	if (!upload->failure)
 		upload->failure = upload_write(upload, home, slice);
 }
@@ -41,6 +43,7 @@ void upload_append(struct upload *upload, const char *home, const Pb__Upload *sl
 void upload_deinit(struct upload *upload)
 {
 	if (upload->path) {
+		SCOPED_AS_OWNER;
 		unlink(upload->path);
 		rmdir(upload->dir);
 		fd_release(&upload->lock_fd);

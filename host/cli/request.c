@@ -142,6 +142,7 @@ void route_read(const struct arguments *arguments, struct route *route)
 	override(&route->ssh_config, argument(arguments, OPT_SSH_CONFIG));
 	override(&route->install_dir, argument(arguments, OPT_TARGET_INSTALL_DIR));
 	override(&route->agent_path, argument(arguments, OPT_AGENT));
+	route->sudo = argument(arguments, OPT_SUDO);
 	VEC_EACH(identity, &arguments->values[OPT_IDENTITY])
 		str_vec_add(&route->identities, *identity);
 }
@@ -151,6 +152,7 @@ struct err *ticket_read(const struct arguments *arguments, const struct result *
 {
 	TRY(ticket_load(ticket, result));
 	route_read(arguments, &ticket->route);
+	ticket->route.sudo = false;
 	if (!ticket->route.target_text)
 		return err_new(ERR_FAILED,
 			       "%s is a copy, so the target that it names is not trusted; name the "

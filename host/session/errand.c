@@ -1,10 +1,12 @@
 #include "host/session/errand.h"
 
+#include "host/session/progress.h"
 #include "proto/rendezvous.h"
 #include "sonde/clock.h"
 
 #define ANSWER_LIMIT_MS 15000
 #define CALL_TRIES 20
+#define STATUS_INTERVAL_NS (100 * NS_PER_MS)
 
 struct err *errand_to_controller(const struct ticket *ticket, const Pb__Command *command,
 				 struct parcel *parcel, const Pb__FromAgent **answer)
@@ -35,7 +37,7 @@ static struct err *answer_await(struct connection *connection, struct parcel *pa
 	     clock_now_ns() < limit_ns;) {
 		TRY(connection_receive(connection, parcel, answer, &frame));
 		if (*answer && (*answer)->body_case != PB__FROM_AGENT__BODY_HEARTBEAT)
-			return NULL;
+			return connection_failure(connection, *answer);
 		TRY(*answer ? NULL : connection_await(connection));
 	}
 	return err_new(ERR_LINK, "the agent on %s does not answer; check the link, and try again",
@@ -48,6 +50,8 @@ static struct err *ask(struct route *route, const Pb__FromHost *request, struct 
 	struct connection_options options;
 	struct connection connection;
 	TRY(route_options(route, &options));
+	options.sudo =
+		false; // an agent under sudo listens as the login user, and leaves only their files
 	struct err *err = connection_open(&connection, &options, console);
 	if (!err) {
 		link_send(&connection.link, &request->base);
@@ -95,4 +99,64 @@ struct err *errand_clean(struct route *route, struct console *console, Pb__Clean
 	tally->bytes = answer->cleaned->bytes;
 	tally->collections = answer->cleaned->collections;
 	return NULL;
+}
+
+static struct err *replies_take(struct connection *connection, struct fetcher *fetcher)
+{
+	for (;;) {
+		SCOPED_PARCEL struct parcel parcel = { 0 };
+		const Pb__FromAgent *message;
+		struct cursor frame;
+		TRY(connection_receive(connection, &parcel, &message, &frame));
+		if (!message)
+			return NULL;
+		TRY(connection_failure(connection, message));
+		if (message->body_case == PB__FROM_AGENT__BODY_FILE)
+			fetcher_reply(fetcher, message->file);
+		else if (message->body_case != PB__FROM_AGENT__BODY_HEARTBEAT)
+			return connection_nonsense(connection->name, "a wrong answer");
+	}
+}
+
+static struct err *files_await(struct connection *connection, struct fetcher *fetcher,
+			       struct console *console)
+{
+	Pb__Ack ack = PB__ACK__INIT;
+	Pb__FromHost message = PB__FROM_HOST__INIT;
+	message.body_case = PB__FROM_HOST__BODY_ACK;
+	message.ack = &ack;
+	fetcher_resume(fetcher);
+	for (uint64_t shown_ns = clock_now_ns(); !fetcher_is_idle(fetcher);) {
+		TRY(connection_await(connection));
+		TRY(replies_take(connection, fetcher));
+		if (ack.link_bytes < connection->link.taken_bytes) {
+			ack.link_bytes = connection->link.taken_bytes;
+			link_send(&connection->link, &message.base);
+		}
+		if (clock_now_ns() - shown_ns >= STATUS_INTERVAL_NS) {
+			progress_show_fetching(console, fetcher);
+			shown_ns = clock_now_ns();
+		}
+	}
+	return MEM_TAKE(fetcher->failure);
+}
+
+struct err *errand_fetch(struct route *route, const struct str_vec *paths,
+			 const struct result *result, struct search *search,
+			 struct receipt *receipt, struct console *console)
+{
+	struct connection_options options;
+	struct connection connection;
+	SCOPED(fetcher_deinit) struct fetcher fetcher;
+	fetcher_init(&fetcher, (struct fetch_context){ &connection.link, result, receipt, search },
+		     console);
+	for (size_t i = 0; i < paths->len; i++)
+		fetcher_want_path(&fetcher, (uint32_t)i + 1, paths->at[i]);
+	TRY(route_options(route, &options));
+	struct err *err = connection_open(&connection, &options, console);
+	if (!err)
+		err = files_await(&connection, &fetcher, console);
+	connection_close(&connection, FAREWELL_QUIT);
+	console->status(console, NULL);
+	return err;
 }

@@ -1,6 +1,8 @@
 // One request and its answer, to a collection that runs elsewhere or to a target.
 #pragma once
 
+#include "host/binary/search.h"
+#include "host/result/receipt.h"
 #include "host/session/ticket.h"
 
 // Both give a Status, or a failure that says why the command has to wait. The answer lies in
@@ -14,3 +16,10 @@ MUST_USE struct err *errand_to_agent(struct ticket *ticket, const Pb__Command *c
 				     const Pb__FromAgent **answer);
 
 MUST_USE struct err *errand_clean(struct route *route, struct console *console, Pb__Cleaned *tally);
+
+// Brings files by their absolute paths into the result's binaries, with their debug files. Those of
+// /proc and /sys will do, and so will "[vdso]". The receipt gets paths[i], or its problem, as file
+// i + 1.
+MUST_USE struct err *errand_fetch(struct route *route, const struct str_vec *paths,
+				  const struct result *result, struct search *search,
+				  struct receipt *receipt, struct console *console);

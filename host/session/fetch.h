@@ -3,11 +3,8 @@
 #pragma once
 
 #include "host/base/console.h"
-#include "host/binary/search.h"
-#include "host/result/cache.h"
 #include "host/result/receipt.h"
-#include "proto/control.pb-c.h"
-#include "proto/link.h"
+#include "host/session/transfer.h"
 #include "sonde/map.h"
 
 // All of this is borrowed.
@@ -21,17 +18,15 @@ struct fetch_context {
 
 struct fetcher {
 	struct fetch_context context;
-	struct cache cache;
+	struct depot depot;
 	struct map jobs;  // by the request that they wait for
 	struct map asked; // files and companions that were seen before
 	uint32_t next_request;
-	uint64_t wanted_bytes, received_bytes;
 	const char *current; // the path being received, or NULL
 	bool receipt_changed;
 	bool linked;	     // until then, requests only wait
 	size_t job_bytes;    // of the paths so far
 	struct err *failure; // the first file that could not be stored; the others still may be
-	struct buf slice;
 };
 
 void fetcher_init(struct fetcher *fetcher, struct fetch_context context, struct console *console);
@@ -42,6 +37,9 @@ void fetcher_resume(struct fetcher *fetcher);
 
 // It fails only for nonsense.
 MUST_USE struct err *fetcher_want(struct fetcher *fetcher, const Pb__File *file);
+
+// For a file that no collection has announced. The receipt gets it under `id`, which is not 0.
+void fetcher_want_path(struct fetcher *fetcher, uint32_t id, const char *path);
 void fetcher_reply(struct fetcher *fetcher, const Pb__FileReply *reply);
 
 static inline bool fetcher_is_idle(const struct fetcher *fetcher)

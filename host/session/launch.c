@@ -39,6 +39,7 @@ static struct err *drain(struct connection *connection)
 		struct cursor frame;
 		TRY(message ? NULL : connection_await(connection));
 		TRY(connection_receive(connection, &parcel, &message, &frame));
+		TRY(message ? connection_failure(connection, message) : NULL);
 	}
 	return NULL;
 }

@@ -13,17 +13,22 @@ void progress_begin(const struct session_setup *setup)
 			     setup->result->dir);
 }
 
+void progress_show_fetching(struct console *console, const struct fetcher *fetcher)
+{
+	const struct depot *depot = &fetcher->depot;
+	SCOPED_FREE char *detail =
+		str_format("%s of %s  %s", text_bytes(depot->received_bytes).text,
+			   text_bytes(depot->wanted_bytes).text,
+			   fetcher->current ? path_base(fetcher->current) : "");
+	console_progress(console, "fetching binaries", depot->received_bytes, depot->wanted_bytes,
+			 detail);
+}
+
 void progress_show(struct console *console, const struct intake *intake, bool reconnecting,
 		   uint64_t watched_ns)
 {
-	const struct fetcher *fetcher = intake->fetcher;
-	if (intake->ended && !fetcher_is_idle(fetcher)) {
-		SCOPED_FREE char *detail =
-			str_format("%s of %s  %s", text_bytes(fetcher->received_bytes).text,
-				   text_bytes(fetcher->wanted_bytes).text,
-				   fetcher->current ? path_base(fetcher->current) : "");
-		console_progress(console, "fetching binaries", fetcher->received_bytes,
-				 fetcher->wanted_bytes, detail);
+	if (intake->ended && !fetcher_is_idle(intake->fetcher)) {
+		progress_show_fetching(console, intake->fetcher);
 	} else if (!intake->ended) {
 		const char *doing = intake->paused ? "paused on" : "collecting on";
 		console_status(console, "%s %s  %.1f s  %s samples  %s lost  %s  Ctrl-C stops",

@@ -34,7 +34,8 @@ struct err *route_options(struct route *route, struct connection_options *option
 	*options = (struct connection_options){ &route->target,
 						{ route->ssh_config, &route->identities },
 						route->install_dir,
-						route->agent_path };
+						route->agent_path,
+						route->sudo };
 	target_deinit(&route->target);
 	route->target = (struct target){ 0 };
 	return target_parse(&route->target, route->target_text);

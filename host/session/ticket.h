@@ -9,6 +9,9 @@
 struct route {
 	char *target_text, *ssh_config, *install_dir, *agent_path;
 	struct str_vec identities;
+	// Only for the agent that collects, which then listens as the login user. So it is neither
+	// copied nor saved.
+	bool sudo;
 	struct target target; // parsed by route_options()
 };
 

@@ -1,0 +1,39 @@
+// The middle of a session: the loop that takes the agent's messages, answers them, and tends the
+// link.
+#pragma once
+
+#include "host/session/desk.h"
+#include "host/session/intake.h"
+#include "host/session/lifeline.h"
+#include "host/session/session.h"
+#include "host/session/stdio_relay.h"
+
+struct session {
+	struct session_setup setup;
+	struct link *link;
+	struct lifeline lifeline;
+	struct intake intake;
+	struct fetcher fetcher;
+	struct stdio_relay stdio;
+	struct desk desk;
+	Pb__Ack acknowledged;
+	bool is_controller; // the agent has accepted this process
+	bool finished;
+	bool agent_waits; // after a failure, a later controller may still get the rest
+	uint64_t started_ns, status_ns, receipt_ns, acknowledged_ns;
+	uint64_t earlier_wire_bytes;
+};
+
+static inline bool session_has_detached(const struct session *session)
+{
+	return session->setup.launch && session->setup.ticket->detached && session->intake.begun;
+}
+
+// Asks the new agent at the other end to pass this link on to the one that collects.
+void conversation_resume(struct session *session);
+
+// Returns once the agent has nothing more, or the collection is detached or cancelled.
+MUST_USE struct err *conversation_run(struct session *session);
+
+// Brings the receipt's counts up to date, and stores it.
+MUST_USE struct err *conversation_save_receipt(struct session *session);
