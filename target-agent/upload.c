@@ -2,8 +2,10 @@
 
 #include <sys/file.h>
 
-#include "proto/slice.h"
+#include "proto/lz4_block.h"
+#include "proto/message.h"
 #include "sonde/io.h"
+#include "sonde/limits.h"
 #include "target-agent/owner.h"
 
 static struct err *upload_begin(struct upload *upload, const char *home, ProtobufCBinaryData name)
@@ -25,7 +27,8 @@ static struct err *upload_write(struct upload *upload, const char *home, const P
 	struct err *err = upload->path ? NULL : upload_begin(upload, home, slice->name);
 	if (!upload->path)
 		return err;
-	if (!slice_unpack(&bytes, slice->data))
+	if (!lz4_block_unpack(&bytes, cursor_over(slice->data.data, slice->data.len),
+			      FILE_SLICE_BYTES))
 		return err_new(ERR_FAILED, "the uploaded program arrived damaged; try again");
 	SCOPED_FD int fd = open(upload->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0700);
 	if (fd < 0 || !io_write_all(fd, bytes.at, bytes.len))

@@ -2,7 +2,8 @@
 
 #include "host/base/fs.h"
 #include "host/base/text.h"
-#include "proto/slice.h"
+#include "host/session/upload_slice.h"
+#include "sonde/limits.h"
 
 #define WORD_OVERHEAD_BYTES 8
 
@@ -59,7 +60,7 @@ struct err *launch_upload(struct connection *connection, const struct launch *la
 		Pb__Upload upload = PB__UPLOAD__INIT;
 		Pb__FromHost message = PB__FROM_HOST__INIT;
 		upload.name = pb_text(path_base(path));
-		upload.data = slice_pack(&scratch, slice.at, slice.left);
+		upload.data = upload_slice_pack(&scratch, slice);
 		message.body_case = PB__FROM_HOST__BODY_UPLOAD;
 		message.upload = &upload;
 		link_send(&connection->link, &message.base);
