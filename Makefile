@@ -76,4 +76,4 @@ help: ## list the targets
 		sort | expand -t 12
 	@echo; echo 'Variables: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR; V=1 shows the commands.'
 
--include $(shell find $(BUILD) -name '*.d' -type f -not -path '*/lab/*' -not -path '*/sysroot/*' 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' -type f -not -path '*/lab/*' -not -path '*/apt/*' -not -path '*/node/*' -not -path '*/sysroot/*' 2>/dev/null)

@@ -6,6 +6,13 @@
 // A register may point below sp while a prologue probes the stack.
 #define REACH_BELOW_BYTES MIB
 
+// On s390x a function saves its registers in its caller's frame, above where they point.
+#ifdef __s390x__
+#define REACH_BACK_BYTES 160
+#else
+#define REACH_BACK_BYTES 0
+#endif
+
 struct sieve_page {
 	uint8_t raw[SHADOW_PAGE_BYTES];
 	uint64_t known_blocks; // a bit for each block whose `sieved` follows from its `raw`
@@ -78,7 +85,8 @@ sieve_words(struct pass *pass, struct sieve_page *page, uint64_t address, const 
 		if (known && value == word_load(page->raw + offset + at, word_bytes))
 			continue;
 		memcpy(page->raw + offset + at, bytes + at, word_bytes);
-		sieved_t word = classify(pass->sieve, pass->rules, value, address + at, 0);
+		sieved_t word =
+			classify(pass->sieve, pass->rules, value, address + at, REACH_BACK_BYTES);
 		sieved_t *shadow = &page->sieved[(offset + at) / word_bytes];
 		if (word == *shadow)
 			continue;

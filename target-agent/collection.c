@@ -149,7 +149,7 @@ static void counters_take(struct collection *collection, Pb__Counters *counters)
 	PB_SET(counters, paused_ns,
 	       collection->paused_ns +
 		       (collection->pause_began_ns ? now_ns - collection->pause_began_ns : 0));
-	PB_SET(counters, agent_cpu_ns, timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime));
+	counters->agent_cpu_ns += timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime);
 	// Not ru_maxrss: that includes whatever this process was before exec.
 	PB_SET(counters, agent_peak_rss_bytes,
 	       procfs_status_number((uint32_t)getpid(), "VmHWM:") * KIB);
@@ -247,7 +247,7 @@ static int step_running(struct collection *collection)
 	if (now_ns >= collection->resume_ns)
 		pause_set(collection, false);
 	if (now_ns - collection->tended_ns >= TEND_INTERVAL_NS) {
-		coverage_tend(&collection->sampler->coverage);
+		sampler_tend(collection->sampler);
 		send_counters(collection);
 		collection->tended_ns = now_ns;
 	}

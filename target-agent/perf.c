@@ -39,9 +39,9 @@ struct perf_event_attr perf_sampler_attr(const Pb__Plan *plan)
 	attr.read_format = plan->lost_counter ? PERF_FORMAT_LOST : 0;
 	if (plan->call_chain) {
 		attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr.exclude_callchain_kernel = !plan->sample_kernel;
+		attr.exclude_callchain_kernel = !plan->sample_kernel && !plan->chain_only;
 	}
-	if (plan->register_mask) {
+	if (plan->register_mask && !plan->chain_only) {
 		attr.sample_type |= PERF_SAMPLE_REGS_USER;
 		attr.sample_regs_user = plan->register_mask;
 	}

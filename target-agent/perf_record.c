@@ -25,6 +25,17 @@ static void chain_split(struct address_list chain, struct raw_sample *raw)
 	}
 }
 
+static void registers_from_chain(const Pb__Plan *plan, const struct perf_sample_head *head,
+				 struct perf_sample *sample)
+{
+	struct raw_sample *raw = &sample->raw;
+	if (raw->in_kernel && !raw->user_chain.len)
+		return;
+	sample->chain_regs[plan->pc_register > plan->sp_register] =
+		raw->in_kernel ? raw->user_chain.at[0] : head->ip;
+	raw->regs = sample->chain_regs;
+}
+
 bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, struct perf_sample *sample)
 {
 	const struct perf_sample_head *head = (const void *)cursor_take(&record, sizeof(*head)).at;
@@ -42,6 +53,11 @@ bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, struct perf_s
 		chain_split(take_words(&record, cursor_u64(&record)), raw);
 	if (raw->in_kernel && !raw->kernel_chain.len)
 		raw->kernel_chain = (struct address_list){ &head->ip, 1 };
+
+	if (plan->chain_only) {
+		registers_from_chain(plan, head, sample);
+		return !record.failed;
+	}
 
 	uint64_t abi = plan->register_mask ? cursor_u64(&record) : PERF_SAMPLE_REGS_ABI_NONE;
 	if (abi != PERF_SAMPLE_REGS_ABI_NONE) {

@@ -18,6 +18,7 @@ struct perf_sample {
 	uint32_t pid, tid;
 	uint64_t event_id; // of the event that was opened, also where a task inherited it
 	unsigned word_bytes;
+	uint64_t chain_regs[2]; // the registers of a sample that has only a chain
 };
 
 // The record must be aligned to 8 bytes.

@@ -8,7 +8,6 @@
 #include "target-agent/file_open.h"
 
 #define PROC_FILE_MAX_BYTES (64 * MIB)
-#define KERNEL_NAME_BYTES 15
 
 bool procfs_read(uint32_t pid, const char *name, struct buf *out)
 {
@@ -56,16 +55,20 @@ bool procfs_stat_parse(const char *text, struct process_stat *stat)
 		CHILD_SYSTEM = 17,
 		THREADS = 20,
 		START = 22,
-		STACK_START = 28
+		TOTAL = 23,
+		STACK_START = 28,
+		CPU = 39
 	};
 	// The name, which may hold anything, ends at the last parenthesis.
 	char *at = strrchr(text, ')');
 	if (!at || strnlen(at, 4) < 4)
 		return false;
 	char state = at[2];
-	uint64_t fields[STACK_START + 1];
+	uint64_t fields[CPU + 1];
+	const char *name = memchr(text, '(', (size_t)(at - text));
+	size_t name_len = name ? MIN((size_t)(at - name) - 1, KERNEL_NAME_BYTES) : 0;
 	at += 4;
-	for (int field = PARENT; field <= STACK_START; field++)
+	for (int field = PARENT; field <= CPU; field++)
 		fields[field] = take_number(&at, 10);
 	*stat = (struct process_stat){
 		.state = state,
@@ -77,7 +80,11 @@ bool procfs_stat_parse(const char *text, struct process_stat *stat)
 		.child_system_ticks = fields[CHILD_SYSTEM],
 		.start_ticks = fields[START],
 		.stack_start = fields[STACK_START],
+		.cpu = (uint32_t)fields[CPU],
+		.total_bytes = fields[TOTAL],
 	};
+	if (name)
+		memcpy(stat->name, name + 1, name_len);
 	return true;
 }
 
@@ -109,6 +116,11 @@ static void ids_list(const char *path, struct u32_vec *ids)
 void procfs_processes(struct u32_vec *pids)
 {
 	ids_list("/proc", pids);
+}
+
+void procfs_descriptors(struct u32_vec *fds)
+{
+	ids_list("/proc/self/fd", fds);
 }
 
 void procfs_threads(uint32_t pid, struct u32_vec *tids)
@@ -150,7 +162,7 @@ bool procfs_stat(uint32_t pid, struct process_stat *stat)
 	return procfs_read(pid, "stat", &text) && procfs_stat_parse(buf_text(&text), stat);
 }
 
-uint64_t procfs_status_number(uint32_t pid, const char *label)
+static uint64_t status_value(uint32_t pid, const char *label, int base)
 {
 	SCOPED_BUF struct buf text = { 0 };
 	procfs_read(pid, "status", &text);
@@ -158,9 +170,19 @@ uint64_t procfs_status_number(uint32_t pid, const char *label)
 		const char *line = strsep(&rest, "\n");
 		const char *last = strrchr(line, '\t');
 		if (last && str_starts(line, label))
-			return strtoull(last, NULL, 10);
+			return strtoull(last, NULL, base);
 	}
 	return 0;
+}
+
+uint64_t procfs_status_number(uint32_t pid, const char *label)
+{
+	return status_value(pid, label, 10);
+}
+
+uint64_t procfs_status_mask(uint32_t pid, const char *label)
+{
+	return status_value(pid, label, 16);
 }
 
 size_t procfs_memory(uint32_t pid, uint64_t address, void *out, size_t len)
@@ -168,7 +190,7 @@ size_t procfs_memory(uint32_t pid, uint64_t address, void *out, size_t len)
 	struct iovec here = { out, len };
 	struct iovec there = { (void *)(uintptr_t)address, len };
 	ssize_t got = process_vm_readv((pid_t)pid, &here, 1, &there, 1, 0);
-	if (got < 0 && errno == ENOSYS) {
+	if (got < 0 && (errno == ENOSYS || errno == EPERM)) { // too old, or a container's filter
 		SCOPED_FREE char *path = str_format("/proc/%u/mem", pid);
 		SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
 		got = fd < 0 ? -1 : pread(fd, out, len, (off_t)address);

@@ -9,10 +9,15 @@ bool procfs_read(uint32_t pid, const char *name, struct buf *out);
 // Parses the next line of a maps file in place, and advances *text. False at the end.
 bool procfs_next_mapping(char **text, struct mapping *mapping);
 
+#define KERNEL_NAME_BYTES 15
+
 struct process_stat {
+	char name[KERNEL_NAME_BYTES + 1];
 	char state;
 	uint32_t parent;
 	uint32_t threads;
+	uint32_t cpu;	      // where it last ran
+	uint64_t total_bytes; // of its address space
 	uint64_t user_ticks, system_ticks;
 	uint64_t child_user_ticks, child_system_ticks; // of the children that it has waited for
 	uint64_t start_ticks;			       // with the pid, this tells processes apart
@@ -34,6 +39,8 @@ static inline bool process_is_alive(const struct process_stat *stat)
 void procfs_processes(struct u32_vec *pids);
 void procfs_threads(uint32_t pid, struct u32_vec *tids);
 
+void procfs_descriptors(struct u32_vec *fds); // of this process, but for 0
+
 // The caller frees these.
 char *procfs_name(uint32_t id);	      // the kernel's, cut to 15 bytes
 char *procfs_whole_name(uint32_t id); // completed from its file's name, where that fits
@@ -41,6 +48,7 @@ char *procfs_executable(uint32_t id); // empty if hidden
 
 // The last number on the line of /proc/PID/status that starts with `label`, or 0.
 uint64_t procfs_status_number(uint32_t pid, const char *label);
+uint64_t procfs_status_mask(uint32_t pid, const char *label); // in hexadecimal
 
 // Reads another process's memory, without stopping it; gives how many bytes it could.
 size_t procfs_memory(uint32_t pid, uint64_t address, void *out, size_t len);

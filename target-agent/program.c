@@ -8,6 +8,7 @@
 #include "sonde/clock.h"
 #include "sonde/io.h"
 #include "target-agent/exec_error.h"
+#include "target-agent/owner.h"
 #include "target-agent/procfs.h"
 #include "target-agent/signals.h"
 
@@ -45,10 +46,13 @@ _Noreturn static void child_run(const struct program *program, const Pb__Program
 	environment_set(request);
 	if (program->own_group)
 		setsid();
-	prctl(PR_SET_PDEATHSIG, SIGKILL); // or a killed agent would leave it running for ever
 	for (int fd = 0; fd < 3; fd++)
 		dup2(stdio[fd], fd);
 	setrlimit(RLIMIT_NOFILE, descriptor_limit);
+	if (!owner_become())
+		_exit(127);
+	prctl(PR_SET_PDEATHSIG, SIGKILL); // or a killed agent would leave it running for ever
+	prctl(PR_SET_PTRACER, getppid()); // Yama then admits the agent's tracer
 	signals_restore();
 
 	char go;

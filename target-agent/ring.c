@@ -1,11 +1,14 @@
 #include "target-agent/ring.h"
 
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 
 bool ring_map(struct ring *ring, size_t bytes)
 {
 	size_t page = (size_t)getpagesize();
-	uint8_t *base = mmap(NULL, page + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+	uint8_t *base = mmap(NULL, page + bytes, PROT_READ | PROT_WRITE,
+			     MAP_SHARED | (ring->has_bell ? MAP_ANONYMOUS : 0),
+			     ring->has_bell ? -1 : ring->fd, 0);
 	if (base == MAP_FAILED)
 		return false;
 	ring->meta = (struct perf_event_mmap_page *)base;
@@ -22,8 +25,33 @@ void ring_close(struct ring *ring)
 	fd_release(&ring->fd);
 }
 
+bool ring_make(struct ring *ring, size_t bytes)
+{
+	ring->has_bell = true;
+	ring->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return ring->fd >= 0 && ring_map(ring, bytes);
+}
+
+bool ring_put(struct ring *ring, const void *record, size_t len, size_t wake_bytes)
+{
+	uint64_t used = ring->head - __atomic_load_n(&ring->meta->data_tail, __ATOMIC_ACQUIRE);
+	if (used + len > ring->bytes)
+		return false;
+	size_t offset = (size_t)ring->head & (ring->bytes - 1);
+	size_t first = MIN(len, ring->bytes - offset);
+	memcpy(ring->data + offset, record, first);
+	memcpy(ring->data, (const uint8_t *)record + first, len - first);
+	ring->head += len;
+	__atomic_store_n(&ring->meta->data_head, ring->head, __ATOMIC_RELEASE);
+	if (used + len >= wake_bytes)
+		eventfd_write(ring->fd, 1);
+	return true;
+}
+
 void ring_refresh(struct ring *ring)
 {
+	if (ring->has_bell)
+		eventfd_read(ring->fd, &(eventfd_t){ 0 });
 	ring->head = __atomic_load_n(&ring->meta->data_head, __ATOMIC_ACQUIRE);
 }
 

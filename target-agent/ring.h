@@ -13,6 +13,7 @@ struct ring {
 	uint8_t *data;
 	size_t bytes;
 	uint64_t head, tail;
+	bool has_bell; // `fd` is an eventfd, and the writer is no kernel
 };
 
 VEC_DECLARE(ring_vec, struct ring);
@@ -20,6 +21,10 @@ VEC_DECLARE(ring_vec, struct ring);
 // `bytes` is a power of two, and at least a page. On failure errno says why.
 bool ring_map(struct ring *ring, size_t bytes);
 void ring_close(struct ring *ring);
+
+// A ring for a forked process to write. `fd` becomes readable once `wake_bytes` are waiting.
+bool ring_make(struct ring *ring, size_t bytes);
+bool ring_put(struct ring *ring, const void *record, size_t len, size_t wake_bytes);
 
 // Fixes the end of what the calls below will see.
 void ring_refresh(struct ring *ring);

@@ -16,7 +16,8 @@ static struct err *plan_check(const Pb__Plan *plan)
 			     plan->register_mask >> plan->sp_register &
 				     plan->register_mask >> plan->pc_register & 1;
 	if (!has_registers || !plan->cpus_per_worker || !plan->period_ns ||
-	    plan->stack_bytes > STACK_COPY_MAX_BYTES)
+	    plan->stack_bytes > STACK_COPY_MAX_BYTES ||
+	    (plan->chain_only && __builtin_popcountll(plan->register_mask) != 2))
 		return err_new(ERR_FAILED, "this agent cannot carry out the plan; use the agent "
 					   "that came with this sonde");
 	return NULL;
@@ -77,17 +78,20 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 {
 	const Pb__Plan *plan = setup->request->plan;
 	struct cpu_mask all = cpus_present();
+	bool traces = plan->sampler == PB__SAMPLER__SAMPLER_PTRACE;
 	TRY(plan_check(plan));
 	struct sampler *sampler = sampler_assemble(setup);
-	struct err *err = sampler->context.stop_fd < 0
-				  ? err_os(errno, "make an event descriptor")
-				  : events_open(&sampler->events, &sampler->plan,
-						&setup->subject->cpus, &all);
+	struct err *err = sampler->context.stop_fd < 0 ? err_os(errno, "make an event descriptor")
+			  : traces ? tracer_start(&sampler->tracer, &sampler->events,
+						  &sampler->plan, setup->subject, &sampler->family)
+				   : events_open(&sampler->events, &sampler->plan,
+						 &setup->subject->cpus, &all);
 	size_t workers =
 		(sampler->events.samplers.len + plan->cpus_per_worker - 1) / plan->cpus_per_worker;
 	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, &sampler->jit,
 		      &sampler->family, workers);
-	if (!err)
+	sampler->sideband.execs_look_like_renames = !plan->mmap2;
+	if (!err && !traces)
 		err = sources_open(sampler, setup);
 	if (err) {
 		sampler_destroy(sampler);
@@ -125,6 +129,7 @@ void sampler_set_paused(struct sampler *sampler, bool paused)
 {
 	if (sampler->events.sampling == paused)
 		events_set_sampling(&sampler->events, !paused);
+	tracer_set_sampling(&sampler->tracer, !paused);
 	meter_set_running(&sampler->meter, !paused);
 }
 
@@ -134,6 +139,7 @@ void sampler_stop(struct sampler *sampler)
 		return;
 	sampler->stopped = true;
 	events_disable(&sampler->events);
+	tracer_stop(&sampler->tracer);
 	meter_set_running(&sampler->meter, false);
 	eventfd_write(sampler->context.stop_fd, 1);
 	VEC_EACH(worker, &sampler->workers)
@@ -144,6 +150,14 @@ void sampler_stop(struct sampler *sampler)
 	if (sampler->context.recent)
 		sampler->context.samples =
 			recent_release(&sampler->recent, sampler->context.outbox);
+}
+
+void sampler_tend(struct sampler *sampler)
+{
+	if (sampler->tracer.pid)
+		family_prune(&sampler->family);
+	else
+		coverage_tend(&sampler->coverage);
 }
 
 static uint64_t total(const uint64_t *counter)
@@ -163,6 +177,7 @@ void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 	PB_SET(counters, sideband_lost, total(&sampler->sideband.lost));
 	PB_SET(counters, tasks, total(&sampler->sideband.tasks));
 	PB_SET(counters, task_clock_ns, usage.cpu_ns);
+	PB_SET(counters, agent_cpu_ns, tracer_cpu_ns(&sampler->tracer));
 	if (counters->spool_lost)
 		PB_SET(counters, spool_problem, pb_text(outbox_problem(sampler->context.outbox)));
 	if (coverage->reach == REACH(BUSIEST)) {
@@ -180,6 +195,7 @@ void sampler_destroy(struct sampler *sampler)
 {
 	sampler_stop(sampler);
 	fd_release(&sampler->context.stop_fd);
+	tracer_deinit(&sampler->tracer);
 	coverage_deinit(&sampler->coverage);
 	sideband_deinit(&sampler->sideband);
 	jit_files_deinit(&sampler->jit);

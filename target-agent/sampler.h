@@ -1,8 +1,9 @@
-// A running perf_event_open collection: its events, and the workers that drain them.
+// A running collection: its events, and the workers that drain them.
 #pragma once
 
 #include "target-agent/coverage.h"
 #include "target-agent/meter.h"
+#include "target-agent/tracer.h"
 #include "target-agent/worker.h"
 
 // What the pointers name outlives the sampler, except for the request.
@@ -21,6 +22,7 @@ struct sampler {
 	struct jit_files jit;
 	struct sideband sideband;
 	struct coverage coverage;
+	struct tracer tracer; // takes the place of the coverage and its events
 	struct meter meter;
 	struct recent recent;
 	struct worker_context context;
@@ -39,6 +41,9 @@ void sampler_set_paused(struct sampler *sampler, bool paused);
 
 // Stops sampling, and returns when every sample is in the outbox. It may be called again.
 void sampler_stop(struct sampler *sampler);
+
+// Call it twice a second.
+void sampler_tend(struct sampler *sampler);
 
 void sampler_count(struct sampler *sampler, Pb__Counters *counters);
 void sampler_destroy(struct sampler *sampler);

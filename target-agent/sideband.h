@@ -28,6 +28,7 @@ struct sideband {
 	VEC(struct task_event_vec) queues; // one a worker
 	struct buf scratch;
 	uint64_t order;
+	bool execs_look_like_renames; // before Linux 3.16
 	// Read these with __atomic_load_n. `doubts` grows whenever records may have been missed.
 	uint64_t lost, tasks, doubts;
 };

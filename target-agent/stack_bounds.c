@@ -5,7 +5,11 @@
 #include "target-agent/procfs.h"
 
 // A copy that ends this close to the top has every frame; the rest is the C library's own.
+#if defined(__s390x__) || defined(__powerpc64__) // a frame writes into its caller's
+#define TOP_SLACK_BYTES 192
+#else
 #define TOP_SLACK_BYTES 64
+#endif
 // A stack that grows on demand takes at most this much.
 #define GROWTH_MAX_BYTES (1024 * MIB)
 // The host checks a peek against this much of the sample's own copy; the rest allows for the

@@ -171,6 +171,16 @@ void tasks_check_mappings(struct tasks *tasks, struct thread *thread, uint64_t p
 	mappings_reread(tasks, thread);
 }
 
+static struct process *process_copy(struct tasks *tasks, const struct process *model, uint32_t pid,
+				    const char *name)
+{
+	struct process *process = process_add(tasks, pid, name);
+	process->doubts_seen = model->doubts_seen;
+	VEC_EACH(range, &model->code)
+		VEC_PUSH(&process->code, *range);
+	return process;
+}
+
 static void apply_fork(struct tasks *tasks, const struct task_event *event)
 {
 	struct thread *parent = tasks_thread(tasks, event->parent_pid, event->parent_tid);
@@ -179,10 +189,7 @@ static void apply_fork(struct tasks *tasks, const struct task_event *event)
 		// The child may be gone before /proc can be asked about it.
 		if (process->doubts_seen == UINT64_MAX)
 			tasks_check_mappings(tasks, parent, 0, event->time_ns);
-		process = process_add(tasks, event->pid, parent->process->name);
-		process->doubts_seen = parent->process->doubts_seen;
-		VEC_EACH(range, &parent->process->code)
-			VEC_PUSH(&process->code, *range);
+		process = process_copy(tasks, process, event->pid, process->name);
 	}
 	thread_add(tasks, process, event->tid, parent->sampled.name);
 }
@@ -233,6 +240,11 @@ void tasks_apply(struct tasks *tasks, const struct task_event *event)
 		break;
 	case TASK_RENAME:
 		thread = tasks_thread(tasks, event->pid, event->tid);
+		if (tasks->sideband->execs_look_like_renames && event->pid == event->tid)
+			thread = thread_add(
+				tasks,
+				process_copy(tasks, thread->process, event->pid, event->name),
+				event->tid, event->name);
 		name_set(thread->sampled.name, event->name);
 		thread->sampled.serial = ++tasks->serial;
 		break;

@@ -18,8 +18,9 @@ static bool set_interval(struct knobs *knobs, const char *value)
 
 static bool set_mode(struct knobs *knobs, const char *value)
 {
-	(void)knobs;
-	return str_eq(value, "sw");
+	knobs->sampler =
+		str_eq(value, "ptrace") ? PB__SAMPLER__SAMPLER_PTRACE : PB__SAMPLER__SAMPLER_SW;
+	return knobs->sampler || str_eq(value, "sw");
 }
 
 static bool set_stacks(struct knobs *knobs, const char *value)
@@ -44,7 +45,8 @@ static const struct knob {
 } knob_table[] = {
 	{ "sampling-interval", "0.01 to 1000",
 	  "milliseconds of CPU time between samples; default 1", set_interval },
-	{ "sampling-mode", "sw", "the kernel's timer", set_mode },
+	{ "sampling-mode", "sw or ptrace", "the kernel's timer (the default), or stops by a tracer",
+	  set_mode },
 	{ "enable-stack-collection", "true or false", "default true", set_stacks },
 	{ "stack-size", "a number of bytes",
 	  "of stack that each sample copies; default and most 65528", set_stack_size },

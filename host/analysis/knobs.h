@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/base/console.h"
+#include "proto/record.pb-c.h"
 #include "sonde/buf.h"
 #include "sonde/err.h"
 
@@ -9,8 +10,9 @@ struct knobs {
 	uint64_t interval_ns; // 0 where the user left it to sonde, as is stack_bytes
 	uint32_t stack_bytes;
 	bool no_stacks;
+	Pb__Sampler sampler;
 	// Options of `collect` that bear on the plan.
-	bool system_wide;
+	bool system_wide, attached;
 	uint64_t ring_buffer_ns;
 };
 

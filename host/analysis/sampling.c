@@ -19,34 +19,57 @@
 #define RING_MAX_BYTES (32 * MIB)
 #define SIDEBAND_MAX_BYTES (256 * KIB)
 #define SIDEBAND_MIN_BYTES (32 * KIB)
+#define TRACE_RING_BYTES (4 * MIB)
 #define CPUS_PER_WORKER 8
 #define SEGMENT_MS 4000
 // A ring buffer drops whole segments, so it keeps up to one more than was asked for.
 #define RING_BUFFER_SEGMENTS 10
 
-static struct err *timer_check(struct facts facts)
+// Why the kernel's timer cannot be used, and what would unlock it; NULL if it can.
+static char *timer_obstacle(struct facts facts)
 {
 	SCOPED_FREE char *verdict = facts_text(facts, "probe.timer");
 	int64_t paranoid = facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 0);
+	if (str_eq(verdict, PROBE_WORKS))
+		return NULL;
 	if (str_eq(verdict, PROBE_DENIED) && paranoid > 2)
-		return err_new(
-			ERR_FAILED,
-			"the target lets no ordinary user sample (kernel.perf_event_paranoid is "
-			"%" PRId64 "); "
-			"run 'sudo sysctl kernel.perf_event_paranoid=2' there, or log in as root",
-			paranoid);
+		return str_format("the target refuses perf_event_open to ordinary users "
+				  "(kernel.perf_event_paranoid is %" PRId64
+				  "); to unlock it, add -sudo, or run "
+				  "'sudo sysctl kernel.perf_event_paranoid=2' there",
+				  paranoid);
 	if (str_eq(verdict, PROBE_DENIED))
-		return err_new(ERR_FAILED,
-			       "a security policy on the target refuses perf_event_open; for a "
-			       "container, add '--cap-add PERFMON'");
-	if (!str_eq(verdict, PROBE_WORKS))
-		return err_new(ERR_FAILED,
-			       "the target's kernel cannot sample (perf_event_open: %s); it must "
-			       "be built with CONFIG_PERF_EVENTS",
-			       verdict);
-	if (!facts_probe_works(facts, "probe.stack_copy"))
-		return err_new(ERR_FAILED, "the target's kernel cannot copy user stacks; sonde "
-					   "needs Linux 3.7 or later");
+		return str_dup(
+			"a security policy on the target refuses perf_event_open; to unlock it "
+			"in a container, add '--cap-add PERFMON'");
+	return str_format(
+		"the target has no perf_event_open (%s); to unlock it, use a kernel built "
+		"with CONFIG_PERF_EVENTS, or for a container add '--cap-add PERFMON'",
+		verdict);
+}
+
+// Stopping a process that sonde did not start is a risk that the user must choose.
+static struct err *sampler_choose(struct facts facts, const struct knobs *knobs, bool *traces,
+				  struct str_vec *notes)
+{
+	SCOPED_FREE char *obstacle = timer_obstacle(facts);
+	*traces = knobs->sampler == PB__SAMPLER__SAMPLER_PTRACE;
+	if (*traces && knobs->system_wide)
+		return err_new(ERR_USAGE, "ptrace cannot sample the whole system; name a program, "
+					  "-target-pid or -target-process");
+	if (*traces || !obstacle)
+		return NULL;
+	if (knobs->system_wide || knobs->attached || knobs->sampler)
+		return err_new(ERR_FAILED, "%s%s", obstacle,
+			       knobs->attached
+				       ? ". Or add '-knob sampling-mode=ptrace', which stops the "
+					 "process's running threads briefly for each sample"
+				       : "");
+	*traces = true;
+	VEC_PUSH(notes,
+		 str_format("samples were taken with ptrace, which slows the program more and "
+			    "sees no kernel frames, because %s",
+			    obstacle));
 	return NULL;
 }
 
@@ -56,7 +79,8 @@ static struct err *system_check(struct facts facts)
 		return NULL;
 	return err_new(ERR_FAILED,
 		       "this user is not permitted to sample the whole system "
-		       "(kernel.perf_event_paranoid is %" PRId64 "); log in as root, run 'sudo "
+		       "(kernel.perf_event_paranoid is %" PRId64
+		       "); add -sudo, log in as root, run 'sudo "
 		       "sysctl kernel.perf_event_paranoid=0' on the target, or name a program, "
 		       "-target-pid or -target-process",
 		       facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 2));
@@ -153,6 +177,36 @@ static void rate_limit(struct facts facts, Pb__Plan *plan, struct str_vec *notes
 				   most, ns_to_s(plan->period_ns) * 1000));
 }
 
+static void features_plan(struct facts facts, const struct knobs *knobs, Pb__Plan *plan,
+			  struct str_vec *notes)
+{
+	PB_SET(plan, sample_kernel, facts_probe_works(facts, "probe.kernel"));
+	PB_SET(plan, lost_counter, facts_probe_works(facts, "probe.lost_counter"));
+	PB_SET(plan, monotonic_clock, facts_probe_works(facts, "probe.monotonic_clock"));
+	PB_SET(plan, cpu_wide, facts_probe_works(facts, "probe.cpu_wide"));
+	PB_SET(plan, mmap2, facts_probe_works(facts, "probe.mmap2"));
+	PB_SET(plan, chain_only, !facts_probe_works(facts, "probe.stack_copy"));
+	PB_SET(plan, call_chain,
+	       !knobs->no_stacks &&
+		       facts_probe_works(facts, plan->chain_only ? "probe.plain_chain"
+								 : "probe.call_chain"));
+	if (plan->chain_only && plan->call_chain)
+		str_vec_add(notes,
+			    "the target's kernel cannot copy stacks (that came with Linux 3.7), so "
+			    "they follow frame pointers; build with -fno-omit-frame-pointer");
+}
+
+// The tracer writes what a recent kernel would. Time in the kernel counts where it was asked for.
+static void tracing_plan(Pb__Plan *plan)
+{
+	PB_SET(plan, sampler, PB__SAMPLER__SAMPLER_PTRACE);
+	PB_SET(plan, sample_kernel, true);
+	PB_SET(plan, monotonic_clock, true);
+	PB_SET(plan, mmap2, true);
+	PB_SET(plan, ring_bytes, TRACE_RING_BYTES);
+	PB_SET(plan, sideband_bytes, TRACE_RING_BYTES);
+}
+
 struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Plan *plan,
 			  struct str_vec *notes)
 {
@@ -163,25 +217,25 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 			       "the agent is for '%s', which this sonde does not know; use the "
 			       "agent that came with it",
 			       arch_name);
-	TRY(timer_check(facts));
+	bool traces;
+	TRY(sampler_choose(facts, knobs, &traces, notes));
 	if (knobs->system_wide)
 		TRY(system_check(facts));
 
 	pb__plan__init(plan);
 	plan->period_ns = knobs->interval_ns ? knobs->interval_ns : DEFAULT_INTERVAL_NS;
-	PB_SET(plan, sample_kernel, facts_probe_works(facts, "probe.kernel"));
-	PB_SET(plan, lost_counter, facts_probe_works(facts, "probe.lost_counter"));
-	PB_SET(plan, monotonic_clock, facts_probe_works(facts, "probe.monotonic_clock"));
-	PB_SET(plan, cpu_wide, facts_probe_works(facts, "probe.cpu_wide"));
-	PB_SET(plan, mmap2, facts_probe_works(facts, "probe.mmap2"));
-	PB_SET(plan, call_chain, !knobs->no_stacks && facts_probe_works(facts, "probe.call_chain"));
+	if (traces)
+		tracing_plan(plan);
+	else
+		features_plan(facts, knobs, plan, notes);
+	bool copies = !knobs->no_stacks && !plan->chain_only;
 	PB_SET(plan, stack_bytes,
-	       knobs->no_stacks	    ? 0
+	       !copies		    ? 0
 	       : knobs->stack_bytes ? knobs->stack_bytes
 				    : STACK_COPY_MAX_BYTES);
 	PB_SET(plan, register_mask,
-	       knobs->no_stacks ? UINT64_C(1) << arch->perf_sp | UINT64_C(1) << arch->perf_pc
-				: arch->perf_mask);
+	       copies ? arch->perf_mask
+		      : UINT64_C(1) << arch->perf_sp | UINT64_C(1) << arch->perf_pc);
 	PB_SET(plan, sp_register, arch->perf_sp);
 	PB_SET(plan, pc_register, arch->perf_pc);
 	PB_SET(plan, signed_addresses, arch->signed_addresses);
@@ -191,6 +245,8 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 		       ? (uint32_t)MIN(knobs->ring_buffer_ns / NS_PER_MS / RING_BUFFER_SEGMENTS,
 				       SEGMENT_MS)
 		       : SEGMENT_MS);
+	if (traces)
+		return NULL;
 	rate_limit(facts, plan, notes);
 	rings_size(facts, plan);
 	load_reduce(knobs, plan, notes);

@@ -95,7 +95,8 @@ static void refusals_name_what_unlocks_them(void **unused)
 	ARRAY_EACH(row, rows) {
 		SCOPED(planned_deinit)
 		struct planned made =
-			plan_for(row->facts, (struct knobs){ .system_wide = row->system_wide });
+			plan_for(row->facts, (struct knobs){ .system_wide = row->system_wide,
+							     .attached = !row->system_wide });
 		assert_true(made.err && strstr(made.err->message, row->remedy));
 	}
 }

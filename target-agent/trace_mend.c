@@ -1,0 +1,180 @@
+#include "target-agent/trace_mend.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "proto/sieve.h"
+#include "sonde/clock.h"
+#include "target-agent/procfs.h"
+
+#define VECTOR_MAX 1024
+#define MEMORY_DEVICES 1 // /dev/zero and /dev/urandom, which fill the whole buffer
+
+// The kernel's own codes for a call that a signal cut, which only a tracer sees.
+static bool was_cut(int64_t result)
+{
+	return result == -EINTR || (result <= -512 && result >= -516);
+}
+
+static bool words_read(const struct mend *mend, pid_t tid, uint64_t address, uint64_t words[2])
+{
+	uint8_t bytes[16];
+	size_t size = mend->cut.word_bytes;
+	if (procfs_memory((uint32_t)tid, address, bytes, 2 * size) != 2 * size)
+		return false;
+	words[0] = word_load(bytes, (unsigned)size);
+	words[1] = word_load(bytes + size, (unsigned)size);
+	return true;
+}
+
+// The first piece of an iovec list that is not sent yet.
+static bool piece_find(const struct mend *mend, pid_t tid, const uint64_t list[2],
+		       uint64_t piece[2])
+{
+	uint64_t skip = mend->moved;
+	for (uint64_t i = 0; i < MIN(list[1], VECTOR_MAX); i++) {
+		if (!words_read(mend, tid, list[0] + i * 2 * mend->cut.word_bytes, piece))
+			return false;
+		if (skip < piece[1]) {
+			piece[0] += skip;
+			piece[1] -= skip;
+			return true;
+		}
+		skip -= piece[1];
+	}
+	return false;
+}
+
+static bool reads_memory_device(pid_t tid, uint64_t fd)
+{
+	struct stat status;
+	SCOPED_FREE char *path = str_format("/proc/%d/fd/%d", tid, (int)fd);
+	return stat(path, &status) == 0 && S_ISCHR(status.st_mode) &&
+	       major(status.st_rdev) == MEMORY_DEVICES;
+}
+
+// The call that goes on with a transfer; false if nothing is left, or if a part is a whole answer.
+static bool transfer_rest(struct mend *mend, pid_t tid, struct system_call *next)
+{
+	const uint64_t *first = mend->call.arguments;
+	uint64_t *span = next->arguments + (mend->call.kind != CALL_GETRANDOM);
+	uint64_t list[2];
+	bool more = mend->moved < span[1];
+	span[0] += mend->moved;
+	span[1] -= mend->moved;
+	switch (mend->call.kind) {
+	case CALL_WRITE:
+	case CALL_SENDTO:
+	case CALL_GETRANDOM:
+		break;
+	case CALL_READ:
+		more = more && reads_memory_device(tid, first[0]);
+		break;
+	case CALL_RECVFROM:
+		more &= (first[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && !first[4];
+		break;
+	case CALL_WRITEV:
+		next->kind = CALL_WRITE;
+		more = piece_find(mend, tid, first + 1, span);
+		break;
+	case CALL_SENDMSG: // its address and control data went with the first part
+		*next = (struct system_call){ CALL_SENDTO, 0, { first[0], 0, 0, first[2] } };
+		more = words_read(mend, tid, first[1] + UINT64_C(2) * mend->cut.word_bytes, list) &&
+		       piece_find(mend, tid, list, span);
+		break;
+	default:
+		return false;
+	}
+	return more;
+}
+
+static void timeout_shorten(const struct mend *mend, struct system_call *next)
+{
+	int64_t timeout_ms = (int32_t)next->arguments[3];
+	int64_t waited_ms = (int64_t)((clock_now_ns() - mend->began_ns) / NS_PER_MS);
+	if ((next->kind == CALL_EPOLL_WAIT || next->kind == CALL_EPOLL_PWAIT) && timeout_ms > 0)
+		next->arguments[3] = (uint64_t)MAX(timeout_ms - waited_ms, 0);
+}
+
+static void call_make(struct mend *mend, pid_t tid, const struct system_call *call)
+{
+	struct trace_registers registers = mend->cut;
+	trace_call_set(&registers, call);
+	mend->state = trace_registers_write(&registers, tid) ? MEND_REWOUND : MEND_IDLE;
+}
+
+static bool rest_make(struct mend *mend, pid_t tid)
+{
+	struct system_call next = mend->call;
+	if (!mend->moved)
+		timeout_shorten(mend, &next);
+	else if (!transfer_rest(mend, tid, &next))
+		return false;
+	call_make(mend, tid, &next);
+	return true;
+}
+
+static void finish(struct mend *mend, pid_t tid, int64_t result)
+{
+	trace_result_set(&mend->cut, mend->moved ? (int64_t)mend->moved : result);
+	trace_registers_write(&mend->cut, tid);
+	mend->state = MEND_IDLE;
+}
+
+void mend_begin(struct mend *mend, pid_t tid, const struct trace_registers *registers,
+		uint64_t began_ns)
+{
+	int64_t result = trace_result(registers);
+	// A handler returns to just after the call, with the result that its signal caused.
+	bool after_handler = trace_pc(registers) == mend->signalled_pc;
+	if (after_handler)
+		mend->signalled_pc = 0;
+	if (mend->state || (result != -EINTR && result <= 0) ||
+	    (after_handler && !TRACE_KNOWS_CALLS) ||
+	    !trace_call_read(registers, tid, &mend->call) || mend->call.kind == CALL_CLOSE)
+		return;
+	mend->cut = *registers;
+	mend->moved = (uint64_t)MAX(result, 0);
+	mend->began_ns = began_ns;
+	rest_make(mend, tid);
+}
+
+void mend_step(struct mend *mend, pid_t tid)
+{
+	struct trace_registers now;
+	if (mend->state == MEND_REWOUND) {
+		mend->state = MEND_CALLING;
+		return;
+	}
+	if (mend->state != MEND_CALLING || !trace_registers_read(&now, tid))
+		return;
+	int64_t result = trace_result(&now);
+	// A signal that cut this call stops the thread before it makes the next.
+	bool goes_on = was_cut(result) || (mend->moved && result > 0);
+	if (mend->moved && result > 0)
+		mend->moved += (uint64_t)result;
+	if (!goes_on || !rest_make(mend, tid))
+		finish(mend, tid, result);
+}
+
+void mend_yield(struct mend *mend, pid_t tid)
+{
+	struct trace_registers now;
+	if (mend->state)
+		finish(mend, tid, -EINTR);
+	if (!TRACE_KNOWS_CALLS && trace_registers_read(&now, tid))
+		mend->signalled_pc = trace_pc(&now);
+}
+
+void mend_abandon(struct mend *mend, pid_t tid)
+{
+	if (mend->state != MEND_REWOUND)
+		return;
+	if (mend->moved)
+		finish(mend, tid, 0);
+	else
+		call_make(mend, tid, &mend->call);
+	mend->state = MEND_IDLE;
+}

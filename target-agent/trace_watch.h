@@ -1,0 +1,23 @@
+// Follows one thread's state and CPU time from outside, through /proc.
+#pragma once
+
+#include "target-agent/procfs.h"
+
+struct watch {
+	uint32_t pid, tid;
+	int stat_fd, schedstat_fd; // held while there are descriptors to spare; otherwise -1
+	struct process_stat stat;
+	uint64_t cpu_ns;    // exact while the thread is off its CPU, else up to a tick behind
+	uint64_t turns;	    // how often it got a CPU; 0 if the kernel does not say
+	uint64_t active_ns; // when it was last seen to have run
+};
+
+void watch_init(struct watch *watch, uint32_t pid, uint32_t tid);
+void watch_deinit(struct watch *watch);
+
+// Whether it is running, or was preempted. One that was woken and has not run yet is not.
+bool watch_is_running(struct watch *watch, uint64_t now_ns);
+
+// Brings `stat`, or `cpu_ns`, up to date.
+void watch_read_stat(struct watch *watch);
+void watch_read_time(struct watch *watch);

@@ -1,0 +1,272 @@
+#include "target-agent/tracees.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "sonde/clock.h"
+
+// Threads that have slept this long are looked at in turns, so that thousands cost little.
+#define IDLE_AFTER_NS (100 * NS_PER_MS)
+#define IDLE_LOOKS_A_TICK 16
+#define COPIES_MAX 16
+#define EVENT_STOP 128 // PTRACE_EVENT_STOP, which old C libraries lack, as they do these:
+#define SEIZE 0x4206
+#define INTERRUPT 0x4207
+#define LISTEN 0x4208
+
+struct traced_process {
+	size_t threads;
+	struct traced_code code;
+};
+
+struct tracee {
+	struct watch watch;
+	struct traced_process *process;
+	size_t place;	     // in the list
+	uint64_t sampled_ns; // how much of its CPU time samples stand for
+	uint64_t heir_ns;    // and what it took over from threads that ended
+	bool interrupted, exiting;
+	char name[KERNEL_NAME_BYTES + 1]; // as last reported
+	struct mend mend;
+};
+
+static long request(int verb, uint32_t tid, uintptr_t data)
+{
+	return syscall(SYS_ptrace, (long)verb, (long)tid, 0L, data);
+}
+
+static struct task_id id_of(const struct tracee *tracee)
+{
+	return (struct task_id){ tracee->watch.pid, tracee->watch.tid };
+}
+
+static struct tracee *tracee_add(struct tracees *tracees, uint32_t pid, uint32_t tid)
+{
+	struct tracee *tracee = MEM_NEW(struct tracee);
+	struct map_slot *slot = map_claim(&tracees->processes, pid, 0);
+	if (!slot->pointer)
+		slot->pointer = MEM_NEW(struct traced_process);
+	tracee->process = slot->pointer;
+	tracee->process->threads++;
+	watch_init(&tracee->watch, pid, tid);
+	tracee->sampled_ns = tracee->watch.cpu_ns;
+	memcpy(tracee->name, tracee->watch.stat.name, sizeof(tracee->name));
+	tracee->place = VEC_PUSH(&tracees->list, tracee);
+	map_claim(&tracees->threads, tid, 0)->pointer = tracee;
+	return tracee;
+}
+
+static uint64_t unsampled_ns(const struct tracee *tracee)
+{
+	return tracee->watch.cpu_ns + tracee->heir_ns - tracee->sampled_ns;
+}
+
+static void tracee_remove(struct tracees *tracees, uint32_t tid)
+{
+	struct tracee *tracee = map_get_pointer(&tracees->threads, tid, 0);
+	if (!tracee)
+		return;
+	if (!--tracee->process->threads) {
+		map_remove(&tracees->processes, tracee->watch.pid, 0);
+		VEC_FREE(&tracee->process->code.mappings);
+		free(tracee->process);
+	}
+	VEC_LAST(&tracees->list)->place = tracee->place;
+	tracees->list.at[tracee->place] = tracees->list.at[--tracees->list.len];
+	map_remove(&tracees->threads, tid, 0);
+	watch_deinit(&tracee->watch);
+	free(tracee);
+}
+
+int tracees_seize(struct tracees *tracees, uint32_t pid, uint32_t tid)
+{
+	uintptr_t options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
+			    PTRACE_O_TRACEEXIT |
+			    (tracees->with_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
+	if (map_get_pointer(&tracees->threads, tid, 0))
+		return 0;
+	if (request(SEIZE, tid, options) != 0)
+		return errno;
+	tracee_add(tracees, pid, tid);
+	return 0;
+}
+
+// A new task is known by its first stop, which may come before its parent's. Tasks shorter than
+// an interval would never earn a sample, so each takes over what the ended ones left.
+static struct tracee *tracee_greet(struct tracees *tracees, uint32_t tid)
+{
+	uint32_t pid = (uint32_t)procfs_status_number(tid, "Tgid:");
+	struct tracee *tracee = tracee_add(tracees, pid ? pid : tid, tid);
+	uint32_t parent = tracee->watch.pid != tid ? pid : tracee->watch.stat.parent;
+	if (!map_get_pointer(&tracees->processes, parent, 0))
+		parent = tracees->root;
+	trace_write_task(&tracees->writer, PERF_RECORD_FORK, id_of(tracee),
+			 (struct task_id){ parent, parent });
+	trace_write_name(&tracees->writer, id_of(tracee), tracee->name, false);
+	tracee->sampled_ns = 0;
+	tracee->heir_ns = tracees->orphan_ns;
+	tracees->orphan_ns = 0;
+	return tracee;
+}
+
+static void look(struct tracee *tracee, uint64_t now_ns)
+{
+	if (watch_is_running(&tracee->watch, now_ns) && !tracee->interrupted && !tracee->exiting &&
+	    !tracee->mend.state)
+		tracee->interrupted = request(INTERRUPT, tracee->watch.tid, 0) == 0;
+}
+
+void tracees_tick(struct tracees *tracees)
+{
+	uint64_t now_ns = clock_now_ns();
+	size_t count = tracees->list.len;
+	size_t first = tracees->next_idle;
+	size_t idle_looks = 0;
+	for (size_t i = 0; i < count && !tracees->awaits_exec; i++) {
+		struct tracee *tracee = tracees->list.at[(first + i) % count];
+		bool idle = now_ns - tracee->watch.active_ns > IDLE_AFTER_NS;
+		if (idle && idle_looks++ >= IDLE_LOOKS_A_TICK)
+			continue;
+		if (idle)
+			tracees->next_idle = (first + i + 1) % count;
+		look(tracee, now_ns);
+	}
+}
+
+void tracees_rebase(struct tracees *tracees)
+{
+	tracees->orphan_ns = 0;
+	for (size_t i = 0; i < tracees->list.len; i++) {
+		struct tracee *tracee = tracees->list.at[i];
+		watch_read_time(&tracee->watch);
+		tracee->sampled_ns = tracee->watch.cpu_ns + tracee->heir_ns;
+	}
+}
+
+// The tracer's ticks follow the wall clock and may be late, so the thread's own CPU time says how
+// many samples a stop is worth. A backlog is spread over the next stops.
+static uint64_t sample_read(struct tracees *tracees, struct tracee *tracee,
+			    const struct trace_registers *registers)
+{
+	struct watch *watch = &tracee->watch;
+	uint64_t period_ns = tracees->writer.events->plan->period_ns;
+	watch_read_time(watch);
+	uint64_t copies = MIN((unsampled_ns(tracee) / period_ns + 1) / 2, COPIES_MAX);
+	if (!copies || !tracees->sampling)
+		return 0;
+	tracee->sampled_ns += copies * period_ns;
+	if (!str_eq(tracee->name, watch->stat.name)) {
+		memcpy(tracee->name, watch->stat.name, sizeof(tracee->name));
+		trace_write_name(&tracees->writer, id_of(tracee), tracee->name, false);
+	}
+	trace_write_code(&tracees->writer, id_of(tracee), &tracee->process->code,
+			 trace_pc(registers), watch->stat.total_bytes);
+	trace_sample_read(&tracees->writer, id_of(tracee), registers);
+	return copies;
+}
+
+// Whichever thread called exec now has the main thread's id.
+static struct tracee *exec_follow(struct tracees *tracees, struct tracee *tracee)
+{
+	struct task_id id = id_of(tracee);
+	unsigned long former = id.tid;
+	request(PTRACE_GETEVENTMSG, id.tid, (uintptr_t)&former);
+	if (former != id.tid) {
+		tracee_remove(tracees, (uint32_t)former);
+		tracee_remove(tracees, id.tid);
+		tracee = tracee_add(tracees, id.pid, id.tid);
+	}
+	watch_read_stat(&tracee->watch);
+	tracee->watch.stat.state = 'R';
+	memcpy(tracee->name, tracee->watch.stat.name, sizeof(tracee->name));
+	tracee->process->code.mappings.len = 0;
+	tracees->awaits_exec = false;
+	trace_write_name(&tracees->writer, id, tracee->name, true);
+	return tracee;
+}
+
+static bool signal_is_in(uint32_t tid, const char *set, int signal)
+{
+	return procfs_status_mask(tid, set) >> (signal - 1) & 1;
+}
+
+// Untraced, the kernel would have dropped such a signal without waking the thread.
+static bool signal_is_ignored(uint32_t tid, int signal)
+{
+	if (signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG || signal == SIGCONT)
+		return !signal_is_in(tid, "SigCgt:", signal);
+	return signal_is_in(tid, "SigIgn:", signal);
+}
+
+// Gives how many copies of a sample are ready to be written.
+static uint64_t stop_unasked(struct tracees *tracees, struct tracee *tracee, bool was_running)
+{
+	struct trace_registers registers;
+	pid_t tid = (pid_t)tracee->watch.tid;
+	if (!trace_registers_read(&registers, tid))
+		return 0;
+	mend_begin(&tracee->mend, tid, &registers,
+		   was_running ? clock_now_ns() : tracee->watch.active_ns);
+	return was_running ? sample_read(tracees, tracee, &registers) : 0;
+}
+
+static void stop_handle(struct tracees *tracees, struct tracee *tracee, int event, int signal)
+{
+	uint32_t tid = tracee->watch.tid;
+	bool was_running = tracee->interrupted; // any stop takes the place of the one asked for
+	uint64_t copies = 0;
+	int passed = 0;
+	tracee->interrupted = false;
+	if (event == EVENT_STOP && signal != SIGTRAP) { // job control
+		request(LISTEN, tid, 0);
+		return;
+	}
+	if (event == PTRACE_EVENT_EXEC) {
+		tracee = exec_follow(tracees, tracee);
+	} else if (event == PTRACE_EVENT_EXIT) {
+		watch_read_time(&tracee->watch);
+		tracees->orphan_ns += MIN(unsampled_ns(tracee),
+					  COPIES_MAX * tracees->writer.events->plan->period_ns);
+		tracee->exiting = true;
+		tracee->mend.state = MEND_IDLE;
+	} else if (signal == (SIGTRAP | 0x80)) {
+		mend_step(&tracee->mend, (pid_t)tid);
+	} else if (event == EVENT_STOP || (!event && signal_is_ignored(tid, signal))) {
+		copies = stop_unasked(tracees, tracee, was_running);
+	} else if (!event) {
+		mend_yield(&tracee->mend, (pid_t)tid);
+	}
+	if (!event && signal != (SIGTRAP | 0x80))
+		passed = signal;
+	if (tracees->leaving)
+		mend_abandon(&tracee->mend, (pid_t)tid);
+	request(tracee->mend.state ? PTRACE_SYSCALL : PTRACE_CONT, tid, (uintptr_t)passed);
+	trace_sample_write(&tracees->writer, tracee->watch.stat.cpu, copies);
+}
+
+void tracees_handle(struct tracees *tracees, pid_t tid, int status)
+{
+	struct tracee *tracee = map_get_pointer(&tracees->threads, (uint32_t)tid, 0);
+	if (WIFSTOPPED(status)) {
+		stop_handle(tracees, tracee ? tracee : tracee_greet(tracees, (uint32_t)tid),
+			    status >> 16, WSTOPSIG(status));
+	} else if (tracee) {
+		trace_write_task(&tracees->writer, PERF_RECORD_EXIT, id_of(tracee), id_of(tracee));
+		tracee_remove(tracees, (uint32_t)tid);
+	}
+}
+
+bool tracees_settle(struct tracees *tracees)
+{
+	bool settled = true;
+	tracees->leaving = true;
+	for (size_t i = 0; i < tracees->list.len; i++) {
+		struct tracee *tracee = tracees->list.at[i];
+		if (tracee->mend.state && !tracee->interrupted)
+			tracee->interrupted = request(INTERRUPT, tracee->watch.tid, 0) == 0;
+		settled &= !tracee->interrupted;
+	}
+	return settled;
+}

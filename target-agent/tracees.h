@@ -1,0 +1,33 @@
+// The threads that the tracer holds, and what it does at each of their stops.
+#pragma once
+
+#include "target-agent/trace_mend.h"
+#include "target-agent/trace_records.h"
+#include "target-agent/trace_watch.h"
+
+struct tracees {
+	struct trace_writer writer;
+	uint32_t root;
+	bool with_children;
+	bool awaits_exec; // the root is still a copy of the agent
+	bool sampling, leaving;
+	struct map threads, processes;
+	VEC(struct tracee *) list;
+	size_t next_idle;   // where the round of idle threads goes on
+	uint64_t orphan_ns; // CPU time that ended threads had no sample for
+};
+
+// Takes hold of a thread, without stopping it. Gives 0, or the reason.
+int tracees_seize(struct tracees *tracees, uint32_t pid, uint32_t tid);
+
+// Interrupts the threads that run.
+void tracees_tick(struct tracees *tracees);
+
+// Deals with a status from waitpid, and lets the thread go on.
+void tracees_handle(struct tracees *tracees, pid_t tid, int status);
+
+// Whether every thread has its own registers, so that the tracer may exit. If not, it sees to it.
+bool tracees_settle(struct tracees *tracees);
+
+// CPU time up to now belongs to no sample.
+void tracees_rebase(struct tracees *tracees);

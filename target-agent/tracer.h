@@ -1,0 +1,26 @@
+// The ptrace sampler, for targets that refuse perf_event_open. It is a process of its own, so that
+// its waits do not mix with the agent's, and it stands in for the kernel: it fills the same rings.
+#pragma once
+
+#include "target-agent/events.h"
+#include "target-agent/family.h"
+#include "target-agent/subject.h"
+
+// All zeros is one that was never started, for which the other calls do nothing.
+struct tracer {
+	pid_t pid;
+	struct tracer_board *board; // shared with that process
+};
+
+// Makes the rings, and takes hold of the subject. The agent must have no other thread yet.
+MUST_USE struct err *tracer_start(struct tracer *tracer, struct events *events,
+				  const Pb__Plan *plan, const struct subject *subject,
+				  struct family *family);
+
+void tracer_set_sampling(struct tracer *tracer, bool on);
+
+// Lets go of every thread. No record is written after this.
+void tracer_stop(struct tracer *tracer);
+
+uint64_t tracer_cpu_ns(const struct tracer *tracer);
+void tracer_deinit(struct tracer *tracer);
