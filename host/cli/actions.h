@@ -10,6 +10,7 @@ enum exit_status {
 	EXIT_FAILED = 1,
 	EXIT_USAGE = 2,
 	EXIT_PARTIAL = 3,
+	EXIT_REGRESSION = 4,
 };
 
 // `status` is 0 to begin with. If the action sets another, that stands even beside an error.

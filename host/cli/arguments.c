@@ -107,6 +107,12 @@ static struct err *value_check(const struct option_info *info, const char *value
 		       : nearest_error(what, value, &choices);
 }
 
+static bool choices_need_result(enum option option)
+{
+	return option == OPT_METRIC || option == OPT_SORT_ASC || option == OPT_SORT_DESC ||
+	       option == OPT_COLUMN;
+}
+
 static struct err *option_take(struct parser *parser, enum option option, const char *name,
 			       const char *value)
 {
@@ -124,17 +130,13 @@ static struct err *option_take(struct parser *parser, enum option option, const 
 	}
 	if (!info->value && value)
 		return err_new(ERR_USAGE, "-%s takes no value; write it alone", name);
-	if (value && str_eq(value, "?")) {
+	if (value && str_eq(value, "?") && !choices_need_result(option)) {
 		out->asks_choices = true;
 		out->asked = option;
 		return NULL;
 	}
 	if (value)
 		TRY(value_check(info, value));
-	if (value && !info->repeats && argument(out, option) &&
-	    !str_eq(argument(out, option), value))
-		return err_new(ERR_USAGE, "-%s is given twice, as '%s' and '%s'; give one",
-			       info->name, argument(out, option), value);
 	str_vec_add(&out->values[option], value ? value : "");
 	return NULL;
 }
@@ -180,6 +182,19 @@ static struct err *bare_take(struct parser *parser, const char *word)
 	return NULL;
 }
 
+static struct err *repeats_check(const struct arguments *arguments, enum option option)
+{
+	const struct str_vec *values = &arguments->values[option];
+	if (option_table[option].repeats ||
+	    (option == OPT_RESULT_DIR && arguments->action == ACTION_DIFF))
+		return NULL;
+	for (size_t i = 1; i < values->len; i++)
+		if (!str_eq(values->at[0], values->at[i]))
+			return err_new(ERR_USAGE, "-%s is given twice, as '%s' and '%s'; give one",
+				       option_table[option].name, values->at[0], values->at[i]);
+	return NULL;
+}
+
 static struct err *whole_check(struct arguments *arguments)
 {
 	const char *action = action_table[arguments->action].name;
@@ -192,6 +207,11 @@ static struct err *whole_check(struct arguments *arguments)
 	if (!arguments->action)
 		return err_new(ERR_USAGE, "no action is given; begin with one like 'sonde collect "
 					  "hotspots', or see 'sonde help'");
+	if (arguments->action == ACTION_REPORT && arguments->values[OPT_RESULT_DIR].len > 1 &&
+	    arguments->subject && str_eq(arguments->subject, "hotspots"))
+		arguments->action = ACTION_DIFF;
+	for (enum option option = 0; option < OPTION_COUNT; option++)
+		TRY(repeats_check(arguments, option));
 	for (enum option option = 0; option < OPTION_COUNT; option++)
 		if (argument(arguments, option) && !option_applies(option, arguments->action))
 			return err_new(ERR_USAGE,

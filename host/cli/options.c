@@ -37,7 +37,8 @@ const struct action_info action_table[ACTION_COUNT] = {
 #define INQUIRY (1U << ACTION_SELF_CHECK | 1U << ACTION_CONTEXT_VALUES)
 #define LOGIN (COLLECT | COMMAND | IMPORT | INQUIRY | 1U << ACTION_CLEAN)
 #define REPORT (1U << ACTION_REPORT)
-#define VIEW (REPORT | 1U << ACTION_EXPORT | 1U << ACTION_DIFF)
+#define DIFF (1U << ACTION_DIFF)
+#define VIEW (REPORT | DIFF | 1U << ACTION_EXPORT)
 #define RESULT (COLLECT | COMMAND | IMPORT | VIEW | 1U << ACTION_FINALIZE)
 #define ANY (~0U)
 
@@ -110,23 +111,35 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPT_TIME_FILTER] = { "time-filter", "", "BEGIN:END", NULL, VIEW, true,
 		"keep only what happened between these seconds of the run" },
 	[OPT_METRIC] = { "metric", "", "NAME", NULL, VIEW, false,
-		"cpu-time (the default), wait-time, or a sampled event" },
+		"cpu-time (the default), wait-time, or a sampled event; '?' lists them" },
 	[OPT_SOURCE_OBJECT] = { "source-object", "", "function=NAME", NULL, VIEW, false,
 		"one function: with -group-by source-line its source, with address its assembly" },
 	[OPT_INLINE_MODE] = { "inline-mode", "", "MODE", "on off", VIEW | COLLECT, false,
 		"whether inlined functions are shown as their own; default on" },
 	[OPT_LIMIT] = { "limit", "", "N", NULL, VIEW, false,
 		"print only the N hottest rows" },
+	[OPT_SORT_ASC] = { "sort-asc", "s", "COLUMN,...", NULL, VIEW, true,
+		"order the rows by these columns, least first; '?' lists them" },
+	[OPT_SORT_DESC] = { "sort-desc", "S", "COLUMN,...", NULL, VIEW, true,
+		"the same, greatest first" },
+	[OPT_COLUMN] = { "column", "", "TEXT,...", NULL, VIEW, true,
+		"print only the columns with such text in their title; '?' lists them" },
+	[OPT_FAIL_ABOVE] = { "fail-above", "", "PERCENT", NULL, DIFF, false,
+		"exit with 4 if a function, or the whole, surely grew by more than this" },
+	[OPT_NOISE] = { "noise", "", "PERCENT", NULL, DIFF, false,
+		"how much equal runs may differ on the target, beyond sampling; default 8" },
+	[OPT_REPORT_WIDTH] = { "report-width", "", "N", NULL, VIEW, false,
+		"fit text into N columns, in place of the terminal's" },
 	[OPT_FORMAT] = { "format", "", "FORMAT", NULL, VIEW | COLLECT | COMMAND | IMPORT | INQUIRY, false,
-		"of a report or summary: text, csv or json; of an export: see '-format ?'" },
-	[OPT_CSV_DELIMITER] = { "csv-delimiter", "", "NAME", "tab comma semicolon colon , ; : \t", REPORT | COLLECT, false,
+		"of a report or summary: text, csv or json; of a diff also svg; of an export: see '-format ?'" },
+	[OPT_CSV_DELIMITER] = { "csv-delimiter", "", "NAME", "tab comma semicolon colon , ; : \t", REPORT | DIFF | COLLECT, false,
 		"tab (the default), comma, semicolon or colon" },
 	[OPT_REPORT_OUTPUT] = { "report-output", "o", "FILE", NULL, VIEW, false,
 		"write to this file, not to stdout" },
 	[OPT_QUIET] = { "quiet", "q", NULL, NULL, ANY, false,
 		"print no notes and no progress" },
 	[OPT_IGNORED_VALUE] = { "mrte-mode", "target-duration-type run-pass-thru strategy call-stack-mode "
-		"user-data-dir log-folder report-knob report-width show-as", "", NULL, ANY, true, NULL },
+		"user-data-dir log-folder report-knob show-as", "", NULL, ANY, true, NULL },
 	[OPT_IGNORED_FLAG] = { "follow-child", "summary auto-finalize verbose v allow-multiple-runs "
 		"no-allow-multiple-runs discard-raw-data no-discard-raw-data analyze-system no-analyze-system", NULL, NULL, ANY, true, NULL },
 };

@@ -1,7 +1,8 @@
 // The actions that read a result: report, export and finalize.
 #include "host/base/nearest.h"
 #include "host/base/text.h"
-#include "host/cli/actions.h"
+#include "host/cli/destination.h"
+#include "host/cli/viewing.h"
 #include "host/export/export.h"
 #include "host/finalize/finalize.h"
 
@@ -52,74 +53,56 @@ void warnings_print(const struct profile *profile, struct console *console)
 			console_note(console, "note: %s", json_string_value(warning));
 }
 
-// Missing data must show in every report, even a quiet one.
-static void loss_print(const struct profile *profile, const struct result *result,
-		       struct console *console)
+static void metrics_print(const struct profile *profile)
 {
-	uint64_t lost = json_get_count(profile->summary, "lost_samples");
-	if (profile_is_partial(profile) || lost)
-		console_note(console,
-			     "warning: %s is %s, and %s samples are known to be lost; 'sonde "
-			     "report summary' says why",
-			     result->dir, profile_is_partial(profile) ? "partial" : "not whole",
-			     text_count(lost).text);
+	for (uint32_t metric = 0; metric < metric_count(profile); metric++) {
+		SCOPED_FREE char *name = text_safe(metric_name(profile, metric));
+		printf("  %s\n", name);
+	}
 }
 
-static struct err *print_to(const char *path, const struct report *report,
-			    struct report_request *request)
+static void unused_note(const struct invocation *invocation, const struct report *report)
 {
-	if (!path || str_eq(path, "-"))
-		return report->print(request);
-	request->output = (struct output){ .file = fopen(path, "we"),
-					   .format = request->output.format,
-					   .delimiter = request->output.delimiter };
-	if (!request->output.file)
-		return err_os(errno, "write %s", path);
-	struct err *err = report->print(request);
-	bool failed = ferror(request->output.file);
-	if ((fclose(request->output.file) != 0 || failed) && !err)
-		err = err_os(errno, "write %s", path);
-	return err;
-}
-
-static struct err *source_object_read(const struct arguments *arguments, struct query *query,
-				      struct report_request *request)
-{
-	const char *object = argument(arguments, OPT_SOURCE_OBJECT);
-	request->source_dirs = &arguments->values[OPT_SOURCE_SEARCH_DIR];
-	VEC_EACH(dir, request->source_dirs)
-		if (access(*dir, R_OK) != 0)
-			return err_os(errno, "search %s", *dir);
-	if (!object)
-		return NULL;
-	if (!str_starts(object, "function="))
-		return err_new(ERR_USAGE,
-			       "-source-object cannot be '%s'; write -source-object function=NAME",
-			       object);
-	request->function = strchr(object, '=') + 1;
-	return query_add_filter(query, object);
+	const struct arguments *arguments = invocation->arguments;
+	bool is_export = arguments->action == ACTION_EXPORT;
+	const struct {
+		enum option option;
+		bool unused;
+	} options[] = {
+		{ OPT_GROUP_BY, report->traits & HAS_NO_GROUPS },
+		{ OPT_LIMIT, report->traits & HAS_NO_LIMIT },
+		{ OPT_SORT_ASC, is_export },
+		{ OPT_SORT_DESC, is_export },
+		{ OPT_COLUMN, is_export },
+	};
+	ARRAY_EACH(entry, options)
+		if (entry->unused && argument(arguments, entry->option))
+			console_note(invocation->console,
+				     "-%s has no effect on the %s format, whose reader does that",
+				     option_table[entry->option].name, report->name);
 }
 
 static struct err *view(struct invocation *invocation, const struct report *report,
 			struct output output)
 {
 	const struct arguments *arguments = invocation->arguments;
-	SCOPED(query_deinit) struct query query = { 0 };
-	SCOPED(search_deinit) struct search search = { 0 };
-	SCOPED(result_close) struct result result = { 0 };
-	SCOPED(profile_deinit) struct profile profile = { 0 };
-	struct report_request request = { &result, &profile, &query, .output = output,
-					  .console = invocation->console };
-	TRY(query_from_arguments(arguments, &query));
-	TRY(source_object_read(arguments, &query, &request));
-	TRY(argument_count(arguments, OPT_LIMIT, &request.limit));
-	TRY(search_init(&search, &arguments->values[OPT_SEARCH_DIR]));
-	TRY(result_open(&result, argument(arguments, OPT_RESULT_DIR)));
-	TRY(finalize_load(&result, &search, invocation->console, &profile));
-	TRY(query_choose_metric(&query, &profile, argument(arguments, OPT_METRIC)));
-	if (report != &report_summary)
-		loss_print(&profile, &result, invocation->console);
-	return print_to(argument(arguments, OPT_REPORT_OUTPUT), report, &request);
+	const char *metric = argument(arguments, OPT_METRIC);
+	SCOPED(viewing_close) struct viewing viewing = { 0 };
+	SCOPED(destination_close) struct destination destination = DESTINATION_INIT;
+	TRY(viewing_open(&viewing, invocation, argument(arguments, OPT_RESULT_DIR)));
+	if (metric && str_eq(metric, "?")) {
+		metrics_print(&viewing.profile);
+		return NULL;
+	}
+	TRY(viewing_ask(&viewing, invocation, report != &report_summary));
+	unused_note(invocation, report);
+	TRY(destination_open(&destination, arguments, &output));
+	if (report->traits & IS_BINARY && isatty(fileno(output.file)))
+		return err_new(ERR_USAGE, "the %s format is not text for a terminal; add -o FILE",
+			       report->name);
+	viewing.request.output = output;
+	TRY(report->print(&viewing.request));
+	return destination_finish(&destination);
 }
 
 struct err *action_report(struct invocation *invocation)
@@ -136,7 +119,7 @@ struct err *action_export(struct invocation *invocation)
 	const char *format = argument(invocation->arguments, OPT_FORMAT);
 	const struct report *report;
 	if (!format)
-		return err_new(ERR_USAGE, "'export' lacks its format; add -format folded, or see "
+		return err_new(ERR_USAGE, "'export' lacks its format; add -format html, or see "
 					  "'sonde help export'");
 	TRY(report_find(exports, "export format", format, &report));
 	return view(invocation, report, output_to_stdout());

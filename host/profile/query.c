@@ -26,6 +26,14 @@ struct query query_regrouped(const struct query *query, enum grouping first, enu
 	return view;
 }
 
+enum grouping query_frame_grouping(const struct query *query)
+{
+	for (size_t i = 0; i < query->groups.len; i++)
+		if (grouping_is_of_frame(query->groups.at[i]))
+			return query->groups.at[i];
+	return GROUP_FUNCTION;
+}
+
 bool query_filters_by(const struct query *query, enum grouping grouping)
 {
 	for (size_t i = 0; i < query->filters.len; i++)

@@ -51,6 +51,7 @@ MUST_USE struct err *query_choose_metric(struct query *query, const struct profi
 struct query query_regrouped(const struct query *query, enum grouping first, enum grouping second);
 
 bool query_groups_by(const struct query *query, enum grouping grouping);
+enum grouping query_frame_grouping(const struct query *query); // what a tree's frames are
 bool query_filters_by(const struct query *query, enum grouping grouping);
 bool query_weighs(const struct query *query, const struct profile *profile, uint32_t metric);
 

@@ -186,9 +186,7 @@ static void grow(struct grower *grower, bool with_stacks)
 		grower->first_nodes = mem_zalloc(grower->profile->table->n_stack_parent,
 						 sizeof(*grower->first_nodes));
 	node_add(grower, 0, GROUPING_COUNT, (struct subject){ 0 });
-	for (size_t i = query->groups.len; i--;)
-		if (grouping_is_of_frame(query->groups.at[i]))
-			grower->frame_grouping = query->groups.at[i];
+	grower->frame_grouping = query_frame_grouping(query);
 	SCOPED_FREE uint32_t *places = mem_zalloc(bundles.len, sizeof(*places));
 	for (size_t i = 0; i < bundles.len; i++)
 		places[i] = bundle_place(grower, &bundles.at[i]);

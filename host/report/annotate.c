@@ -7,12 +7,14 @@ struct err *annotate_rows(const struct report_request *request, enum grouping gr
 {
 	const Pb__Profile *in = request->profile->table;
 	struct query query = query_regrouped(request->query, GROUP_FUNCTION, grouping);
+	query.breadth = WEIGH_TIMES;
 	query_list(request->profile, &query, rows);
 	VEC_FREE(&query.groups);
 	VEC_EACH(row, rows)
-		table->total_ns += row->self.ns;
+		table->total += row->self.weight;
 	if (rows->len)
 		return NULL;
+	nodes_deinit(rows);
 	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
 	for (size_t function = 1; function < in->n_function_name; function++)
 		str_vec_add(&names, profile_text(request->profile, in->function_name[function]));

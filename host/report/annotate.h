@@ -1,7 +1,7 @@
 // One function's time, beside its source or its instructions.
 #pragma once
 
-#include "host/report/report.h"
+#include "host/report/columns.h"
 
 MUST_USE struct err *annotate_source(const struct report_request *request, struct table *table);
 MUST_USE struct err *annotate_assembly(const struct report_request *request, struct table *table);

@@ -24,7 +24,8 @@ static void row_add(struct listing *listing, uint32_t module, uint64_t address, 
 	table_add_text(listing->table, "0x%" PRIx64, address);
 	table_add_text(listing->table, "%.0u", line);
 	table_add_text(listing->table, "%s", text);
-	time_cells_add(listing->table, row ? &listing->rows.at[row - 1].self : &(struct cost){ 0 });
+	weight_cells_add(listing->table, listing->request->profile, &listing->rows,
+			 row ? row - 1 : ROW_NONE);
 }
 
 // A jump or call to another function gets that one's name.
@@ -125,10 +126,10 @@ struct err *annotate_assembly(const struct report_request *request, struct table
 	struct listing listing = { request, table };
 	SCOPED(map_deinit) struct map listed = { 0 };
 	TRY(annotate_rows(request, GROUP_ADDRESS, &listing.rows, table));
-	table_add_column(table, "Address", CELL_TEXT, USE_ALWAYS);
+	table_add_column(table, "Address", CELL_TEXT, USE_KEY);
 	table_add_column(table, "Source Line", CELL_NUMERAL, USE_IF_FILLED);
-	table_add_column(table, "Assembly", CELL_TEXT, USE_ALWAYS);
-	time_columns_add(table);
+	table_add_column(table, "Assembly", CELL_TEXT, USE_KEY);
+	weight_columns_add(table, request->profile, request->query, &listing.rows);
 	for (size_t i = 0; i < listing.rows.len; i++) {
 		uint32_t location = listing.rows.at[i].subject.location;
 		map_claim(&listing.pending, in->function_module[in->location_function[location]],

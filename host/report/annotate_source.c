@@ -10,7 +10,7 @@
 
 struct timed_line {
 	uint32_t line;
-	struct cost cost;
+	size_t row;
 };
 
 VEC_DECLARE(timed_lines, struct timed_line);
@@ -20,15 +20,22 @@ static int line_compare(const void *a, const void *b)
 	return ORDER(((const struct timed_line *)a)->line, ((const struct timed_line *)b)->line);
 }
 
-static void row_add(struct table *table, uint32_t line, const struct str_vec *text,
-		    const struct cost *cost, const char *file)
+struct listing {
+	const struct report_request *request;
+	struct table *table;
+	const struct nodes *rows;
+};
+
+static void row_add(const struct listing *listing, uint32_t line, const struct str_vec *text,
+		    size_t row, const char *file)
 {
+	struct table *table = listing->table;
 	table_add_text(table, "%.0u", line);
 	table_add_text(table, "%s",
 		       !line		   ? "[no line]"
 		       : line <= text->len ? text->at[line - 1]
 					   : "");
-	time_cells_add(table, cost);
+	weight_cells_add(table, listing->request->profile, listing->rows, row);
 	table_add_text(table, "%s", path_base(file));
 }
 
@@ -40,9 +47,10 @@ static bool closes_function(const char *line, const char *opening)
 	       (line[indent] == '}' || strncasecmp(line + indent, "end", 3) == 0);
 }
 
-static void file_add(const struct report_request *request, struct table *table, uint32_t function,
-		     uint32_t file, struct timed_lines *timed)
+static void file_add(const struct listing *listing, uint32_t function, uint32_t file,
+		     struct timed_lines *timed)
 {
+	const struct report_request *request = listing->request;
 	const Pb__Profile *in = request->profile->table;
 	const char *path = profile_text(request->profile, file);
 	SCOPED(str_vec_deinit) struct str_vec text = { 0 };
@@ -58,8 +66,8 @@ static void file_add(const struct report_request *request, struct table *table, 
 		uint32_t from = entry->line - MIN(entry->line, CONTEXT_LINES);
 		for (uint32_t line = MAX(next, from);
 		     next && line < entry->line && line <= text.len; line++)
-			row_add(table, line, &text, &(struct cost){ 0 }, path);
-		row_add(table, entry->line, &text, &entry->cost, path);
+			row_add(listing, line, &text, ROW_NONE, path);
+		row_add(listing, entry->line, &text, entry->row, path);
 		next = MAX(next, entry->line ? entry->line + 1 : 0);
 	}
 	for (uint32_t line = next;
@@ -68,7 +76,7 @@ static void file_add(const struct report_request *request, struct table *table, 
 		if (line - 1 > declared &&
 		    closes_function(text.at[line - 2], text.at[declared - 1]))
 			break;
-		row_add(table, line, &text, &(struct cost){ 0 }, path);
+		row_add(listing, line, &text, ROW_NONE, path);
 	}
 }
 
@@ -78,9 +86,9 @@ struct err *annotate_source(const struct report_request *request, struct table *
 	SCOPED(map_deinit) struct map shown = { 0 };
 	struct nodes rows = { 0 };
 	TRY(annotate_rows(request, GROUP_SOURCE_LINE, &rows, table));
-	table_add_column(table, "Source Line", CELL_NUMERAL, USE_ALWAYS);
-	table_add_column(table, "Source", CELL_TEXT, USE_ALWAYS);
-	time_columns_add(table);
+	table_add_column(table, "Source Line", CELL_NUMERAL, USE_KEY);
+	table_add_column(table, "Source", CELL_TEXT, USE_KEY);
+	weight_columns_add(table, request->profile, request->query, &rows);
 	table_add_column(table, "Source File", CELL_TEXT, USE_DATA_ONLY);
 	bool has_lines = false;
 	// Overloads share a name, and a function's code may come from several files.
@@ -94,9 +102,9 @@ struct err *annotate_source(const struct report_request *request, struct table *
 		VEC_EACH(row, &rows)
 			if (in->location_function[row->subject.location] == function &&
 			    in->location_file[row->subject.location] == file)
-				VEC_PUSH(&timed,
-					 { in->location_line[row->subject.location], row->self });
-		file_add(request, table, function, file, &timed);
+				VEC_PUSH(&timed, { in->location_line[row->subject.location],
+						   (size_t)(row - rows.at) });
+		file_add(&(struct listing){ request, table, &rows }, function, file, &timed);
 		has_lines |= file != 0;
 		VEC_FREE(&timed);
 	}

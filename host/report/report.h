@@ -16,14 +16,24 @@ struct report_request {
 	struct console *console;
 	const char *function; // from -source-object, or NULL; the query is filtered to it
 	const struct str_vec *source_dirs; // may be NULL
+	struct arrangement arrangement;
+	bool names_metric; // the user chose the query's metric
+};
+
+enum report_trait {
+	IS_BINARY = 1, // so it is never written to a terminal
+	HAS_NO_GROUPS = 2,
+	HAS_NO_LIMIT = 4,
 };
 
 struct report {
 	const char *name, *help;
 	struct err *(*print)(const struct report_request *request);
+	unsigned traits;
 };
 
-extern const struct report report_summary, report_hotspots, report_top_down;
+extern const struct report report_summary, report_hotspots, report_top_down, report_callstacks,
+	report_gprof_cc, report_hw_events, report_timeline;
 
 // Ends with NULL.
 extern const struct report *const reports[];
@@ -32,14 +42,12 @@ extern const struct report *const reports[];
 MUST_USE struct err *report_find(const struct report *const *list, const char *what,
 				 const char *name, const struct report **report);
 
+// Arranges the table as the user chose, with the request's limit, and prints it.
+MUST_USE struct err *report_print(const struct report_request *request, struct table *table);
+
+// Says so if there are no `rows` because of the query.
+void report_note_empty(const struct report_request *request, size_t rows);
+
 // Fills a table as `report hotspots` does; gives how many rows there are before the limit.
 size_t hotspots_table(const struct profile *profile, const struct query *query, size_t limit,
 		      struct table *table);
-
-// The four columns of CPU time.
-void time_columns_add(struct table *table);
-void time_cells_add(struct table *table, const struct cost *cost);
-
-// The four columns that describe a function.
-void function_columns_add(struct table *table);
-void function_cells_add(struct table *table, const struct profile *profile, uint32_t function);

@@ -1,7 +1,10 @@
 #include "host/report/table.h"
 
-#include "host/base/json.h"
+#include <inttypes.h>
+#include <math.h>
+
 #include "host/base/text.h"
+#include "host/report/put.h"
 #include "sonde/clock.h"
 
 void table_add_column(struct table *table, const char *title, enum column_type type,
@@ -14,22 +17,33 @@ void table_add_text(struct table *table, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);
-	VEC_PUSH(&table->cells, { .text = str_vformat(format, args) });
+	VEC_PUSH(&table->owned, str_vformat(format, args));
 	va_end(args);
+	table_add_name(table, VEC_LAST(&table->owned));
 }
 
-void table_add_time(struct table *table, uint64_t ns)
+void table_add_name(struct table *table, const char *text)
 {
-	VEC_PUSH(&table->cells, { .ns = ns });
+	VEC_PUSH(&table->cells, { .text = text });
+}
+
+void table_add_count(struct table *table, uint64_t count)
+{
+	VEC_PUSH(&table->cells, { .count = count });
+}
+
+void table_add_real(struct table *table, double real)
+{
+	VEC_PUSH(&table->cells, { .text = isfinite(real) ? NULL : "", .real = real });
 }
 
 void table_deinit(struct table *table)
 {
-	VEC_EACH(cell, &table->cells)
-		free(cell->text);
+	str_vec_deinit(&table->owned);
 	VEC_FREE(&table->cells);
 	VEC_FREE(&table->columns);
 	VEC_FREE(&table->depths);
+	VEC_FREE(&table->sections);
 }
 
 const char *output_style(const struct output *output, enum style style)
@@ -39,77 +53,118 @@ const char *output_style(const struct output *output, enum style style)
 	return output->colour ? codes[style] : "";
 }
 
+static void number_put(struct buf *out, enum column_type type, const struct table_cell *cell)
+{
+	char text[24];
+	if (type == CELL_TIME)
+		put_decimal(out, (cell->ns + NS_PER_US / 2) / NS_PER_US, 6);
+	else if (type == CELL_ADDRESS)
+		buf_put(out, text, (size_t)snprintf(text, sizeof(text), "%#" PRIx64, cell->count));
+	else if (type >= CELL_REAL)
+		buf_format(out, "%.6f", cell->real);
+	else
+		put_count(out, cell->count);
+}
+
 // A spreadsheet takes a cell that begins with one of "=+-@" for a formula, unless ' comes first.
-static void csv_text(FILE *file, char delimiter, size_t indent, const char *text)
+// It may also split at a delimiter that is not ours, so what would then be a formula is quoted.
+static void csv_text(struct buf *out, char delimiter, size_t indent, const char *text)
 {
+	char first = text[strspn(text, " ")];
+	bool quoted = strchr(text, delimiter) || strchr(text, '"');
+	for (const char *at = text; !quoted && (at = strpbrk(at, ",;")); at++)
+		quoted = strspn(at + 1 + strspn(at + 1, " "), "=+-@") > 0;
+	buf_put(out, "\"", quoted);
+	text_put_spaces(out, indent);
+	buf_put(out, "'", first && strchr("=+-@", first));
+	if (!quoted) {
+		put_safe(out, text);
+		return;
+	}
 	SCOPED_FREE char *safe = text_safe(text);
-	char first = safe[strspn(safe, " ")];
-	bool quoted = strchr(safe, delimiter) || strchr(safe, '"');
-	fprintf(file, "%s%*s%s", quoted ? "\"" : "", (int)indent, "",
-		first && strchr("=+-@", first) ? "'" : "");
-	for (const char *at = safe; *at; at++) {
-		if (*at == '"')
-			fputc('"', file);
-		fputc(*at, file);
-	}
-	fputs(quoted ? "\"" : "", file);
+	for (const char *at = safe; *at; at++)
+		buf_put(out, *at == '"' ? "\"\"" : at, *at == '"' ? 2 : 1);
+	put_char(out, '"');
 }
 
-static void print_csv(const struct table *table, const struct output *output)
+static void print_csv(const struct table *table, const struct output *output, struct buf *out)
 {
-	size_t columns = table->columns.len;
-	for (size_t column = 0; column < columns; column++) {
-		csv_text(output->file, output->delimiter, 0, table->columns.at[column].title);
-		fputc(column + 1 < columns ? output->delimiter : '\n', output->file);
-	}
-	for (size_t row = 0; row < table_rows(table); row++) {
-		for (size_t column = 0; column < columns; column++) {
-			const struct table_cell *cell = table_cell(table, row, column);
+	for (size_t line = 0; line <= table_rows(table); line++) {
+		for (size_t column = 0; column < table->columns.len; column++) {
+			const struct table_column *info = &table->columns.at[column];
+			const struct table_cell *cell =
+				line ? table_cell(table, line - 1, column)
+				     : &(struct table_cell){ .text = info->title };
+			bool indented = line && !column && table->depths.len;
+			if (info->use == USE_NEVER)
+				continue;
+			buf_put(out, &output->delimiter, column > 0);
 			if (cell->text)
-				csv_text(output->file, output->delimiter,
-					 !column && table->depths.len ? table->depths.at[row] : 0,
-					 cell->text);
+				csv_text(out, output->delimiter,
+					 indented ? table->depths.at[line - 1] : 0, cell->text);
 			else
-				fprintf(output->file, "%.6f", ns_to_s(cell->ns));
-			fputc(column + 1 < columns ? output->delimiter : '\n', output->file);
+				number_put(out, info->type, cell);
 		}
+		put_char(out, '\n');
+		put_spill(out, output->file);
 	}
 }
 
-static json_t *cell_json(const struct table_column *column, const struct table_cell *cell)
+static void json_cell(struct buf *out, enum column_type type, const struct table_cell *cell)
 {
-	if (!cell->text)
-		return json_real(ns_to_s(cell->ns));
-	if (column->type == CELL_NUMERAL && *cell->text &&
-	    !cell->text[strspn(cell->text, "0123456789")])
-		return json_integer(strtoll(cell->text, NULL, 10));
-	return json_text(cell->text);
+	if (!cell->text) {
+		buf_put(out, "\"", type == CELL_ADDRESS);
+		number_put(out, type, cell);
+		buf_put(out, "\"", type == CELL_ADDRESS);
+	} else if (type != CELL_TEXT && !*cell->text) {
+		buf_put_text(out, "null");
+	} else if (type == CELL_NUMERAL && !cell->text[strspn(cell->text, "0123456789")]) {
+		put_count(out, strtoull(cell->text, NULL, 10));
+	} else {
+		put_json_text(out, cell->text);
+	}
 }
 
-// One row at a time, and flat: a call tree can be deeper than any JSON reader will go.
-static void print_json(const struct table *table, const struct output *output)
+// Flat: a call tree can be deeper than any JSON reader will go.
+static void print_json(const struct table *table, const struct output *output, struct buf *out)
 {
-	fputc('[', output->file);
+	put_char(out, '[');
 	for (size_t row = 0; row < table_rows(table); row++) {
-		SCOPED_JSON json_t *object = json_object();
-		for (size_t column = 0; column < table->columns.len; column++)
-			json_object_set_new(object, table->columns.at[column].title,
-					    cell_json(&table->columns.at[column],
-						      table_cell(table, row, column)));
-		if (table->depths.len)
-			json_object_set_new(object, "Depth", json_integer(table->depths.at[row]));
-		fputs(row ? ",\n  " : "\n  ", output->file);
-		json_dumpf(object, output->file, JSON_REAL_PRECISION(12) | JSON_ENSURE_ASCII);
+		buf_put_text(out, row ? ",\n  {" : "\n  {");
+		for (size_t column = 0; column < table->columns.len; column++) {
+			const struct table_column *info = &table->columns.at[column];
+			if (info->use == USE_NEVER)
+				continue;
+			buf_put_text(out, column ? ", " : "");
+			put_json_text(out, info->title);
+			buf_put_text(out, ": ");
+			json_cell(out, info->type, table_cell(table, row, column));
+		}
+		if (table->depths.len) {
+			buf_put_text(out, ", \"Depth\": ");
+			put_count(out, table->depths.at[row]);
+		}
+		put_char(out, '}');
+		put_spill(out, output->file);
 	}
-	fputs("\n]\n", output->file);
+	buf_put_text(out, "\n]\n");
 }
 
 void table_print(const struct table *table, const struct output *output)
 {
-	if (output->format == FORMAT_CSV)
-		print_csv(table, output);
-	else if (output->format == FORMAT_JSON)
-		print_json(table, output);
-	else
+	SCOPED_BUF struct buf out = { 0 };
+	if (table->lists_columns) {
+		for (size_t column = 0; column < table->columns.len; column++) {
+			buf_put_text(&out, "  ");
+			put_safe(&out, table->columns.at[column].title);
+			put_char(&out, '\n');
+		}
+	} else if (output->format == FORMAT_CSV) {
+		print_csv(table, output, &out);
+	} else if (output->format == FORMAT_JSON) {
+		print_json(table, output, &out);
+	} else {
 		table_print_text(table, output);
+	}
+	put_flush(&out, output->file);
 }

@@ -1,12 +1,15 @@
 // A table for people: aligned, with shares and bars, and no wider than the terminal.
 #include "host/base/text.h"
+#include "host/report/put.h"
 #include "host/report/table.h"
 #include "sonde/clock.h"
 
 #define GAP 2
 #define BAR_COLUMNS 10
-#define SHARE_COLUMNS (GAP + 6 + 1 + BAR_COLUMNS)
-#define TEXT_MIN_COLUMNS 12
+#define PERCENT_COLUMNS 6
+// What a column of names shrinks to before bars and other columns go, and after that.
+#define NAME_FAIR_COLUMNS 24
+#define NAME_LEAST_COLUMNS 4
 // With no terminal to fit, a longer name is printed whole and pushes its row out of line.
 #define TEXT_PADDED_COLUMNS 80
 #define INDENT_MAX 40
@@ -14,138 +17,246 @@
 struct layout {
 	const struct table *table;
 	const struct output *output;
-	size_t *widths; // 0 for a column that is left out
-	size_t indent_max;
-	struct buf line, cell;
+	size_t *natural, *widths; // 0 for a column that is left out
+	size_t indent_max, bar_columns, dropped;
+	struct buf out, cell;
 };
 
-// A tree that gets too deep starts again at the margin, behind its depth.
-static const char *cell_text(struct layout *layout, size_t row, size_t column)
+static void number_put(struct buf *out, enum column_type type, const struct table_cell *cell)
 {
-	const struct table_cell *cell = table_cell(layout->table, row, column);
-	size_t depth = !column && layout->table->depths.len ? layout->table->depths.at[row] : 0;
-	size_t indent = depth % MAX(layout->indent_max, 1);
-	layout->cell.len = 0;
-	if (depth > indent)
-		buf_format(&layout->cell, "+%-4zu", depth - indent);
-	text_put_spaces(&layout->cell, indent);
-	if (cell->text)
-		text_put_safe(&layout->cell, cell->text);
-	else if (cell->ns || layout->table->columns.at[column].use != USE_WITH_SHARE ||
-		 layout->table->depths.len || layout->table->total_ns == 0)
-		buf_format(&layout->cell, "%.3fs", ns_to_s(cell->ns));
-	return buf_text(&layout->cell);
-}
-
-static size_t natural_width(struct layout *layout, size_t column)
-{
-	const struct table_column *info = &layout->table->columns.at[column];
-	size_t width = strlen(info->title);
-	bool shown = info->use == USE_ALWAYS || info->use == USE_WITH_SHARE;
-	for (size_t row = 0; row < table_rows(layout->table) && info->use != USE_DATA_ONLY; row++) {
-		const struct table_cell *cell = table_cell(layout->table, row, column);
-		size_t columns = text_columns(cell_text(layout, row, column));
-		shown |= cell->text ? *cell->text != 0 : cell->ns != 0;
-		width = MAX(width, columns);
+	if (type == CELL_TIME) {
+		put_decimal(out, (cell->ns + NS_PER_MS / 2) / NS_PER_MS, 3);
+		put_char(out, 's');
+	} else if (type == CELL_ADDRESS) {
+		buf_format(out, "%#llx", (unsigned long long)cell->count);
+	} else if (type == CELL_REAL) {
+		buf_format(out, "%.3f", cell->real);
+	} else if (type == CELL_TIME_CHANGE) {
+		buf_format(out, "%+.3fs", cell->real);
+	} else if (type == CELL_COUNT_CHANGE) {
+		buf_format(out, "%+.0f", cell->real);
+	} else if (type == CELL_PERCENT_CHANGE) {
+		buf_format(out, cell->real < 1000 ? "%+.1f%%" : "%+.0f%%", cell->real);
+	} else {
+		buf_put_text(out, text_count(cell->count).text);
 	}
-	return shown ? width : 0;
 }
 
-static void widths_choose(struct layout *layout)
+// Leaves the text in layout->cell, and gives its width. A tree that gets too deep starts again at
+// the margin, behind its depth.
+static size_t cell_render(struct layout *layout, size_t row, size_t column)
+{
+	const struct table *table = layout->table;
+	const struct table_cell *cell = table_cell(table, row, column);
+	struct buf *out = &layout->cell;
+	out->len = 0;
+	if (!column && table->depths.len) {
+		size_t depth = table->depths.at[row];
+		size_t indent = depth % layout->indent_max;
+		if (depth > indent) {
+			put_char(out, '+');
+			put_count(out, depth - indent);
+			text_put_spaces(out, 5 - MIN(out->len, 5));
+		}
+		text_put_spaces(out, indent);
+	}
+	size_t lead = out->len;
+	if (cell->text)
+		return lead + put_safe(out, cell->text);
+	if (cell->count || table->columns.at[column].use != USE_WITH_SHARE || table->depths.len ||
+	    !table->total)
+		number_put(out, table->columns.at[column].type, cell);
+	return out->len;
+}
+
+static size_t title_render(struct layout *layout, size_t column)
+{
+	layout->cell.len = 0;
+	return put_safe(&layout->cell, layout->table->columns.at[column].title);
+}
+
+static void natural_widths_measure(struct layout *layout)
+{
+	const struct table *table = layout->table;
+	SCOPED_FREE bool *filled = mem_zalloc(table->columns.len, sizeof(*filled));
+	for (size_t row = 0; row < table_rows(table); row++) {
+		for (size_t column = 0; column < table->columns.len; column++) {
+			const struct table_cell *cell = table_cell(table, row, column);
+			if (table->columns.at[column].use >= USE_DATA_ONLY)
+				continue;
+			size_t width = cell_render(layout, row, column);
+			filled[column] |= cell->text ? *cell->text != 0 : cell->count != 0;
+			layout->natural[column] = MAX(layout->natural[column], width);
+		}
+	}
+	for (size_t column = 0; column < table->columns.len; column++) {
+		const struct table_column *info = &table->columns.at[column];
+		size_t title = title_render(layout, column);
+		size_t width = MAX(layout->natural[column], title);
+		size_t most =
+			layout->output->columns ? layout->output->columns : TEXT_PADDED_COLUMNS;
+		width = info->type == CELL_TEXT ? MIN(width, most) : width;
+		layout->natural[column] = info->use < USE_IF_FILLED || filled[column] ? width : 0;
+	}
+}
+
+static size_t share_columns(const struct layout *layout, size_t column)
+{
+	if (layout->table->columns.at[column].use != USE_WITH_SHARE)
+		return 0;
+	return GAP + PERCENT_COLUMNS + (layout->bar_columns ? 1 + layout->bar_columns : 0);
+}
+
+// The widest text gives way; a key counts for half, as it matters most.
+static bool widths_fit(struct layout *layout, size_t least)
 {
 	const struct table *table = layout->table;
 	size_t total = layout->output->margin;
 	for (size_t column = 0; column < table->columns.len; column++) {
-		size_t width = natural_width(layout, column);
-		layout->widths[column] =
-			MIN(width, layout->output->columns ? layout->output->columns
-							   : TEXT_PADDED_COLUMNS);
-		total += width ? layout->widths[column] + (column ? GAP : 0) +
-					 (table->columns.at[column].use == USE_WITH_SHARE
-						  ? SHARE_COLUMNS
-						  : 0)
-			       : 0;
+		layout->widths[column] = layout->natural[column];
+		if (layout->widths[column])
+			total += layout->widths[column] + (column ? GAP : 0) +
+				 share_columns(layout, column);
 	}
-	// The widest text gives way; the first column counts for half, as it matters most.
 	for (; layout->output->columns && total > layout->output->columns; total--) {
 		size_t *widest = NULL;
-		size_t most = 0;
+		size_t most = least;
 		for (size_t column = 0; column < table->columns.len; column++) {
-			size_t weight = layout->widths[column] * (column ? 2 : 1);
-			if (table->columns.at[column].type == CELL_TEXT &&
-			    layout->widths[column] > TEXT_MIN_COLUMNS && weight > most) {
+			bool is_key = !column || table->columns.at[column].use == USE_KEY;
+			size_t weight = layout->widths[column] * (is_key ? 1 : 2);
+			if (table->columns.at[column].type == CELL_TEXT && weight > most) {
 				widest = &layout->widths[column];
 				most = weight;
 			}
 		}
 		if (!widest)
-			break;
+			return false;
 		--*widest;
 	}
+	return true;
 }
 
-static void put_cell(struct layout *layout, size_t column, const char *text)
+static void widths_choose(struct layout *layout)
+{
+	natural_widths_measure(layout);
+	if (widths_fit(layout, NAME_FAIR_COLUMNS))
+		return;
+	layout->bar_columns = 0;
+	for (size_t column = layout->table->columns.len; !widths_fit(layout, NAME_FAIR_COLUMNS);) {
+		if (!--column) {
+			widths_fit(layout, NAME_LEAST_COLUMNS);
+			return;
+		}
+		enum column_use use = layout->table->columns.at[column].use;
+		if (use != USE_KEY && use != USE_WITH_SHARE && layout->natural[column]) {
+			layout->natural[column] = 0;
+			layout->dropped++;
+		}
+	}
+}
+
+// Places layout->cell, which is `used` wide.
+static void cell_place(struct layout *layout, size_t column, size_t used)
 {
 	size_t width = layout->widths[column];
-	size_t used = text_columns(text);
-	text_put_spaces(&layout->line, column ? GAP : layout->output->margin);
-	if (layout->table->columns.at[column].type != CELL_TEXT) {
-		text_put_spaces(&layout->line, width - MIN(width, used));
-		buf_put_text(&layout->line, text);
-		return;
-	}
-	used = text_put_fitted(&layout->line, text, layout->output->columns ? width : SIZE_MAX);
-	text_put_spaces(&layout->line, width - MIN(width, used));
+	bool is_text = layout->table->columns.at[column].type == CELL_TEXT;
+	text_put_spaces(&layout->out, (column ? GAP : layout->output->margin) +
+					      (is_text ? 0 : width - MIN(width, used)));
+	if (used > width && layout->output->columns)
+		used = text_put_fitted(&layout->out, buf_text(&layout->cell), width);
+	else
+		buf_put(&layout->out, layout->cell.at, layout->cell.len);
+	text_put_spaces(&layout->out, is_text ? width - MIN(width, used) : 0);
 }
 
-static void put_share(struct layout *layout, uint64_t ns)
+static void share_place(struct layout *layout, size_t column, const struct table_cell *cell)
 {
-	if (!ns || !layout->table->total_ns) {
-		text_put_spaces(&layout->line, SHARE_COLUMNS);
+	struct buf *out = &layout->out;
+	if (cell->text || !cell->count || !layout->table->total) {
+		text_put_spaces(out, share_columns(layout, column));
 		return;
 	}
-	double share = (double)ns / (double)layout->table->total_ns;
-	buf_format(&layout->line, "%*s%5.1f%% %s", GAP, "", 100 * share,
-		   output_style(layout->output, STYLE_ACCENT));
-	text_put_bar(&layout->line, share, BAR_COLUMNS);
-	buf_put_text(&layout->line, output_style(layout->output, STYLE_PLAIN));
+	double share = MIN((double)cell->count / (double)layout->table->total, 1);
+	uint64_t tenths = (uint64_t)(share * 1000 + 0.5);
+	text_put_spaces(out, GAP + (tenths < 1000) + (tenths < 100));
+	put_decimal(out, tenths, 1);
+	put_char(out, '%');
+	if (!layout->bar_columns)
+		return;
+	put_char(out, ' ');
+	if (!tenths) { // as most rows of a long table are
+		text_put_spaces(out, layout->bar_columns);
+		return;
+	}
+	buf_put_text(out, output_style(layout->output, STYLE_ACCENT));
+	text_put_bar(out, share, layout->bar_columns);
+	buf_put_text(out, output_style(layout->output, STYLE_PLAIN));
 }
 
-static void line_end(struct layout *layout, enum style style)
+static void line_end(struct layout *layout, bool styled)
 {
-	while (layout->line.len && VEC_LAST(&layout->line) == ' ')
-		layout->line.len--;
-	bool styled = style != STYLE_PLAIN;
-	fprintf(layout->output->file, "%s%s%s\n", styled ? output_style(layout->output, style) : "",
-		buf_text(&layout->line), styled ? output_style(layout->output, STYLE_PLAIN) : "");
-	layout->line.len = 0;
+	while (layout->out.len && VEC_LAST(&layout->out) == ' ')
+		layout->out.len--;
+	buf_put_text(&layout->out, styled ? output_style(layout->output, STYLE_PLAIN) : "");
+	put_char(&layout->out, '\n');
+	put_spill(&layout->out, layout->output->file);
+}
+
+static void heading_place(struct layout *layout)
+{
+	buf_put_text(&layout->out, output_style(layout->output, STYLE_STRONG));
+	for (size_t column = 0; column < layout->table->columns.len; column++) {
+		if (layout->widths[column])
+			cell_place(layout, column, title_render(layout, column));
+		if (share_columns(layout, column))
+			buf_format(&layout->out, "%*s%-*s", GAP + 1, "",
+				   (int)share_columns(layout, column) - GAP - 1, "Share");
+	}
+	line_end(layout, true);
+}
+
+static void rows_place(struct layout *layout)
+{
+	const struct table *table = layout->table;
+	for (size_t row = 0, section = 0; row < table_rows(table); row++) {
+		if (section + 1 < table->sections.len &&
+		    table->sections.at[section + 1].first == row) {
+			section++;
+			put_char(&layout->out, '\n');
+		}
+		bool is_head = table->sections.len && table->sections.at[section].head == row;
+		buf_put_text(&layout->out,
+			     is_head ? output_style(layout->output, STYLE_STRONG) : "");
+		for (size_t column = 0; column < table->columns.len; column++) {
+			if (layout->widths[column])
+				cell_place(layout, column, cell_render(layout, row, column));
+			if (share_columns(layout, column))
+				share_place(layout, column, table_cell(table, row, column));
+		}
+		line_end(layout, is_head);
+	}
 }
 
 void table_print_text(const struct table *table, const struct output *output)
 {
-	SCOPED_FREE size_t *widths = mem_zalloc(table->columns.len, sizeof(*widths));
-	struct layout layout = { table, output, widths,
+	SCOPED_FREE size_t *widths = mem_zalloc(2 * table->columns.len, sizeof(*widths));
+	struct layout layout = { table,
+				 output,
+				 widths + table->columns.len,
+				 widths,
 				 !output->columns || output->columns >= 200 ? INDENT_MAX
 				 : output->columns >= 100		    ? INDENT_MAX / 2
-									    : INDENT_MAX / 4 };
+									    : INDENT_MAX / 4,
+				 BAR_COLUMNS };
 	widths_choose(&layout);
-	for (size_t column = 0; column < table->columns.len; column++) {
-		if (widths[column])
-			put_cell(&layout, column, table->columns.at[column].title);
-		if (table->columns.at[column].use == USE_WITH_SHARE)
-			buf_format(&layout.line, "%*s%-*s", GAP + 1, "", SHARE_COLUMNS - GAP - 1,
-				   "Share");
-	}
-	line_end(&layout, STYLE_STRONG);
-	for (size_t row = 0; row < table_rows(table); row++) {
-		for (size_t column = 0; column < table->columns.len; column++) {
-			if (widths[column])
-				put_cell(&layout, column, cell_text(&layout, row, column));
-			if (table->columns.at[column].use == USE_WITH_SHARE)
-				put_share(&layout, table_cell(table, row, column)->ns);
-		}
-		line_end(&layout, STYLE_PLAIN);
-	}
-	buf_deinit(&layout.line);
+	heading_place(&layout);
+	rows_place(&layout);
+	if (layout.dropped)
+		buf_format(&layout.out, "%*s%s(%zu more column%s: see -column)%s\n",
+			   (int)output->margin, "", output_style(output, STYLE_FAINT),
+			   layout.dropped, layout.dropped > 1 ? "s" : "",
+			   output_style(output, STYLE_PLAIN));
+	put_flush(&layout.out, output->file);
+	buf_deinit(&layout.out);
 	buf_deinit(&layout.cell);
 }

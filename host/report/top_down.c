@@ -1,59 +1,47 @@
 // The call tree, from the first frame down.
-#include "host/report/report.h"
+#include "host/report/columns.h"
 
-static void row_add(struct table *table, const struct profile *profile, const struct node *node)
+// As text, only the query's metric has both its columns.
+static void pair_add(struct table *table, const struct report_request *request, uint32_t metric)
 {
-	const Pb__Profile *in = profile->table;
-	SCOPED_BUF struct buf label = { 0 };
-	if (node->grouping == GROUP_SOURCE_LINE || node->grouping == GROUP_ADDRESS) {
-		grouping_label(profile,
-			       node->grouping == GROUP_ADDRESS ? GROUP_FUNCTION : GROUP_SOURCE_FILE,
-			       node->subject, &label);
-		buf_put_text(&label, ":");
-	}
-	if (node->depth)
-		grouping_label(profile, node->grouping, node->subject, &label);
-	VEC_PUSH(&table->depths, node->depth);
-	table_add_text(table, "%s", node->depth ? buf_text(&label) : "Total");
-	table_add_time(table, node->total.ns);
-	table_add_time(table, node->self.ns);
-	bool is_function = node->grouping == GROUP_FUNCTION || node->grouping == GROUP_ADDRESS;
-	function_cells_add(table, profile,
-			   is_function ? in->location_function[node->subject.location] : 0);
-}
-
-static int heat_compare(const void *a, const void *b)
-{
-	return ORDER(*(const uint64_t *)b, *(const uint64_t *)a);
+	bool is_chosen = metric == request->query->metric;
+	metric_column_add(table, request->profile, metric, ":Total",
+			  is_chosen ? USE_WITH_SHARE : USE_IF_FILLED);
+	metric_column_add(table, request->profile, metric, ":Self",
+			  is_chosen ? USE_ALWAYS : USE_DATA_ONLY);
 }
 
 static struct err *print(const struct report_request *request)
 {
+	const struct profile *profile = request->profile;
 	SCOPED(table_deinit) struct table table = { 0 };
-	struct nodes tree = { 0 };
-	query_tree(request->profile, request->query, &tree);
-	table.total_ns = tree.at[0].total.ns;
-	table_add_column(&table, "Function Stack", CELL_TEXT, USE_ALWAYS);
-	table_add_column(&table, "CPU Time:Total", CELL_TIME, USE_WITH_SHARE);
-	table_add_column(&table, "CPU Time:Self", CELL_TIME, USE_ALWAYS);
+	SCOPED_NODES struct nodes tree = { 0 };
+	struct query query = *request->query;
+	query.breadth = WEIGH_TIMES;
+	query_tree(profile, &query, &tree);
+	report_note_empty(request, tree.len - 1);
+	table.total = tree.at[0].total.weight;
+	table_add_column(&table, "Function Stack", CELL_TEXT, USE_KEY);
+	if (profile_has_cpu_time(profile))
+		pair_add(&table, request, METRIC_CPU);
+	for (size_t column = 0; column < tree.events.len; column++)
+		pair_add(&table, request, tree.events.at[column]);
 	function_columns_add(&table);
-
-	// A limit keeps the hottest nodes, which form a tree again, rather than the first branch.
-	size_t limit = request->limit ? MIN(request->limit, tree.len) : tree.len;
-	SCOPED_FREE uint64_t *heats = mem_zalloc(tree.len, sizeof(*heats));
-	for (size_t i = 0; i < tree.len; i++)
-		heats[i] = tree.at[i].total.ns;
-	qsort(heats, tree.len, sizeof(*heats), heat_compare);
-	uint64_t coolest_ns = heats[limit - 1];
-	size_t ties = 0;
-	while (ties < limit && heats[limit - 1 - ties] == coolest_ns)
-		ties++;
-	VEC_EACH(node, &tree)
-		if (node->total.ns > coolest_ns || (node->total.ns == coolest_ns && ties && ties--))
-			row_add(&table, request->profile, node);
-	table_print(&table, &request->output);
-	nodes_deinit(&tree);
-	return NULL;
+	for (size_t i = 0; i < tree.len; i++) {
+		const struct node *node = &tree.at[i];
+		VEC_PUSH(&table.depths, node->depth);
+		frame_cell_add(&table, profile, node);
+		if (profile_has_cpu_time(profile)) {
+			table_add_time(&table, node->total.ns);
+			table_add_time(&table, node->self.ns);
+		}
+		for (size_t column = 0; column < tree.events.len; column++) {
+			table_add_count(&table, nodes_weight(&tree, i, column)->total);
+			table_add_count(&table, nodes_weight(&tree, i, column)->self);
+		}
+		frame_details_add(&table, profile, node);
+	}
+	return report_print(request, &table);
 }
 
 const struct report report_top_down = { "top-down", "the call tree, with total and own time",

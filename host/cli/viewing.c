@@ -1,0 +1,103 @@
+#include "host/cli/viewing.h"
+
+#include "host/base/text.h"
+#include "host/finalize/finalize.h"
+
+static struct err *source_object_read(const struct arguments *arguments, struct query *query,
+				      struct report_request *request)
+{
+	const char *object = argument(arguments, OPT_SOURCE_OBJECT);
+	request->source_dirs = &arguments->values[OPT_SOURCE_SEARCH_DIR];
+	VEC_EACH(dir, request->source_dirs)
+		if (access(*dir, R_OK) != 0)
+			return err_os(errno, "search %s", *dir);
+	if (!object)
+		return NULL;
+	if (!str_starts(object, "function="))
+		return err_new(ERR_USAGE,
+			       "-source-object cannot be '%s'; write -source-object function=NAME",
+			       object);
+	request->function = strchr(object, '=') + 1;
+	return query_add_filter(query, object);
+}
+
+static struct err *arrangement_read(const struct arguments *arguments,
+				    struct arrangement *arrangement)
+{
+	bool ascending = argument(arguments, OPT_SORT_ASC);
+	if (ascending && argument(arguments, OPT_SORT_DESC))
+		return err_new(ERR_USAGE, "-sort-asc and -sort-desc are both given; give one, with "
+					  "its columns between commas");
+	*arrangement =
+		(struct arrangement){ &arguments->values[ascending ? OPT_SORT_ASC : OPT_SORT_DESC],
+				      &arguments->values[OPT_COLUMN], ascending };
+	return NULL;
+}
+
+struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
+			 const char *dir)
+{
+	const struct arguments *arguments = invocation->arguments;
+	struct report_request *request = &viewing->request;
+	*request = (struct report_request){ &viewing->result, &viewing->profile, &viewing->query,
+					    .console = invocation->console,
+					    .names_metric = argument(arguments, OPT_METRIC) };
+	TRY(query_from_arguments(arguments, &viewing->query));
+	TRY(source_object_read(arguments, &viewing->query, request));
+	TRY(arrangement_read(arguments, &request->arrangement));
+	TRY(argument_count(arguments, OPT_LIMIT, &request->limit));
+	TRY(search_init(&viewing->search, &arguments->values[OPT_SEARCH_DIR]));
+	TRY(result_open(&viewing->result, dir));
+	return finalize_load(&viewing->result, &viewing->search, invocation->console,
+			     &viewing->profile);
+}
+
+// Missing data must show in every report, even a quiet one.
+static void loss_print(const struct profile *profile, const struct result *result,
+		       struct console *console)
+{
+	uint64_t lost = json_get_count(profile->summary, "lost_samples");
+	if (profile_is_partial(profile) || lost)
+		console_note(console,
+			     "warning: %s is %s, and %s samples are known to be lost; 'sonde "
+			     "report summary' says why",
+			     result->dir, profile_is_partial(profile) ? "partial" : "not whole",
+			     text_count(lost).text);
+}
+
+static bool asks_for(const struct query *query, enum grouping grouping)
+{
+	return query_groups_by(query, grouping) || query_filters_by(query, grouping);
+}
+
+struct err *viewing_ask(struct viewing *viewing, const struct invocation *invocation,
+			bool warns_of_loss)
+{
+	struct console *console = invocation->console;
+	const char *dir = viewing->result.dir;
+	TRY(query_choose_metric(&viewing->query, &viewing->profile,
+				argument(invocation->arguments, OPT_METRIC)));
+	if (warns_of_loss)
+		loss_print(&viewing->profile, &viewing->result, console);
+	if (asks_for(&viewing->query, GROUP_RANK))
+		console_note(console,
+			     "%s has no MPI ranks; -group-by process tells its processes apart",
+			     dir);
+	if (asks_for(&viewing->query, GROUP_TASK))
+		console_note(console,
+			     "%s has no computing tasks, which are work on a GPU; -group-by "
+			     "function shows the work on its CPUs",
+			     dir);
+	if (asks_for(&viewing->query, GROUP_OBJECT) && viewing->query.metric == METRIC_CPU)
+		console_note(console, "CPU time has no objects; the analyses threading and "
+				      "memory-access find locks and mappings");
+	return NULL;
+}
+
+void viewing_close(struct viewing *viewing)
+{
+	profile_deinit(&viewing->profile);
+	result_close(&viewing->result);
+	search_deinit(&viewing->search);
+	query_deinit(&viewing->query);
+}

@@ -1,0 +1,24 @@
+// A result opened for a report, an export or one side of a diff.
+#pragma once
+
+#include "host/binary/search.h"
+#include "host/cli/actions.h"
+
+// All zeros is closed. It must not move, since the request points into it.
+struct viewing {
+	struct query query;
+	struct search search;
+	struct result result;
+	struct profile profile;
+	struct report_request request; // lacks only its output
+};
+
+// With a NULL `dir`, the newest result here.
+MUST_USE struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
+				  const char *dir);
+
+// Settles what depends on the result, and notes what the user should know of the answer.
+MUST_USE struct err *viewing_ask(struct viewing *viewing, const struct invocation *invocation,
+				 bool warns_of_loss);
+
+void viewing_close(struct viewing *viewing);

@@ -1,0 +1,19 @@
+// Finds the row of a query's list that an entry, or a node of its tree, belongs to.
+#pragma once
+
+#include "host/profile/query.h"
+#include "sonde/map.h"
+
+struct row_index {
+	const struct profile *profile;
+	const struct query *query;
+	struct map rows;
+};
+
+// Only the first `count` rows can be found.
+void row_index_init(struct row_index *index, const struct profile *profile,
+		    const struct query *query, const struct nodes *rows, size_t count);
+void row_index_deinit(struct row_index *index);
+
+// SIZE_MAX if it has none.
+size_t row_index_find(const struct row_index *index, struct subject subject);
