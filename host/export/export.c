@@ -1,3 +1,5 @@
 #include "host/export/export.h"
 
-const struct report *const exports[] = { &export_folded, NULL };
+#include "host/page/page.h"
+
+const struct report *const exports[] = { &export_folded, &export_html, &export_svg, NULL };

@@ -1,0 +1,72 @@
+// Holds the data, the state and what follows from them, and redraws at most once a frame.
+
+import { Search } from './search.js';
+import { Selection, Shape } from './selection.js';
+import { rememberState, stateFromAddress } from './state.js';
+
+/** @import { Data } from './data.js' */
+/** @import { State } from './state.js' */
+
+/** @param {State} state */
+export function filterKey({ host, process, program, thread, module }) {
+  return [host, process, program, thread, module].join();
+}
+
+/** @param {State} state */
+function selectionKey(state) {
+  return [filterKey(state), state.metric, state.begin, state.end].join();
+}
+
+export class App {
+  /** @param {Data} data */
+  constructor(data) {
+    this.data = data;
+    this.shape = new Shape(data);
+    this.state = stateFromAddress(data);
+    this.selection = new Selection(data, this.shape, this.state);
+    this.selectedFor = selectionKey(this.state);
+    /** @type {Search | null} */
+    this.search = null;
+    /** @type {(() => void)[]} */
+    this.painters = [];
+    this.isDue = false;
+  }
+
+  /** @param {Partial<State>} changes */
+  update(changes) {
+    this.state = { ...this.state, ...changes };
+    rememberState(this.data, this.state);
+    this.redraw();
+  }
+
+  redraw() {
+    if (!this.isDue) requestAnimationFrame(() => this.paint());
+    this.isDue = true;
+    document.body.ariaBusy = 'true';
+  }
+
+  paint() {
+    const { data, state } = this;
+    this.isDue = false;
+    if (this.selectedFor !== selectionKey(state)) {
+      this.selection = new Selection(data, this.shape, state);
+      this.selectedFor = selectionKey(state);
+    }
+    if (this.search?.text !== state.search) {
+      this.search = state.search ? new Search(data, state.search) : null;
+    }
+    for (const painter of this.painters) painter();
+    document.body.ariaBusy = String(this.isDue);
+  }
+
+  /** @param {number} frame */
+  hasListing(frame) {
+    return this.data.listings.some((listing) => listing.frame === frame);
+  }
+
+  /** Shows a function's source, or else its calls. @param {number} frame */
+  open(frame) {
+    if (this.hasListing(frame)) this.update({ view: 'source', listed: frame });
+    else if (frame > 0) this.update({ view: 'flame', focus: frame, zoom: '', inverted: false });
+  }
+}

@@ -1,0 +1,169 @@
+// The metric, the filters, the range and the search, and the total that they leave.
+
+import { amountWithShare } from './details.js';
+import { clamp, fill, fitted, make, part, typed } from './dom.js';
+import { formatAmount, formatShare } from './format.js';
+import { groupLabel, ranked, Selection, threadPasses } from './selection.js';
+import { defaultState, NONE } from './state.js';
+
+/** @import { App } from './app.js' */
+
+// A menu offers the hottest. The bottom-up table has the rest.
+const MENU_LENGTH = 300;
+const PROGRAM = 'program:';
+
+/** @param {App} app */
+export function clearFilters(app) {
+  const { host, process, program, thread, module, begin, end, search } = defaultState(app.data);
+  app.update({ host, process, program, thread, module, begin, end, search });
+}
+
+export class Controls {
+  /** @param {App} app */
+  constructor(app) {
+    const { data } = app;
+    this.app = app;
+    this.metric = typed('metric', HTMLSelectElement);
+    this.search = typed('search', HTMLInputElement);
+    this.ends = [typed('begin', HTMLInputElement), typed('end', HTMLInputElement)];
+    /** The whole run in the present metric. */
+    this.whole = app.selection;
+    this.filledFor = '';
+    fill(this.metric, ...data.metrics.map(({ title }) => new Option(title)));
+    this.metric.addEventListener('change', () => app.update({ metric: this.metric.selectedIndex }));
+    this.search.addEventListener('input', () => app.update({ search: this.search.value }));
+    for (const end of this.ends) end.addEventListener('change', () => this.onRange());
+    for (const group of ['host', 'process', 'thread', 'module']) {
+      const menu = typed(group, HTMLSelectElement);
+      menu.addEventListener('change', () => this.onFilter(group, menu.value));
+    }
+    part('clear').addEventListener('click', () => clearFilters(app));
+    for (const box of document.querySelectorAll('.by-process')) {
+      box.addEventListener('change', () =>
+        app.update({ byProcess: !app.state.byProcess, zoom: '' }),
+      );
+    }
+  }
+
+  /** A wider choice drops the narrower ones. @param {string} group @param {string} value */
+  onFilter(group, value) {
+    const program = value.startsWith(PROGRAM) ? value.slice(PROGRAM.length) : '';
+    const index = program ? NONE : Number(value);
+    if (group === 'host') this.app.update({ host: index, process: NONE, program, thread: NONE });
+    else if (group === 'process') this.app.update({ process: index, program, thread: NONE });
+    else this.app.update({ [group]: index });
+  }
+
+  onRange() {
+    const {
+      app,
+      app: { data },
+    } = this;
+    const [begin, end] = this.ends.map((input, i) =>
+      input.value
+        ? clamp(Math.round(Number(input.value) * 1e6), data.begin, data.end)
+        : [data.begin, data.end][i],
+    );
+    if (begin < end) app.update({ begin, end });
+    else
+      app.update(begin === app.state.begin ? { begin: data.begin, end } : { begin, end: data.end });
+  }
+
+  /** Processes that share a name can be chosen together. */
+  programOptions() {
+    /** @type {Map<string, number>} */
+    const counts = new Map();
+    for (const { name } of this.app.data.processes) counts.set(name, (counts.get(name) ?? 0) + 1);
+    return [...counts]
+      .filter(([, count]) => count > 1)
+      .sort((a, b) => b[1] - a[1])
+      .map(([name, count]) => new Option(`${fitted(name, 50)} (all ${count})`, PROGRAM + name));
+  }
+
+  /** @param {'host' | 'process' | 'thread' | 'module'} group @param {(i: number) => boolean} fits */
+  fillMenu(group, fits) {
+    const { data, state } = this.app;
+    const amounts = this.whole.grouped(group);
+    const indexes = ranked(amounts).filter(fits).slice(0, MENU_LENGTH);
+    if (state[group] !== NONE && !indexes.includes(state[group])) indexes.push(state[group]);
+    const menu = typed(group, HTMLSelectElement);
+    const options = indexes.map((index) => {
+      const share = formatShare(amounts[index], this.whole.total);
+      return new Option(`${fitted(groupLabel(data, group, index), 50)} · ${share}`, String(index));
+    });
+    const programs = group === 'process' ? this.programOptions() : [];
+    fill(menu, new Option('All', String(NONE)), ...programs, ...options);
+    menu.value =
+      group === 'process' && state.program ? PROGRAM + state.program : String(state[group]);
+    menu.classList.toggle('active', menu.selectedIndex > 0);
+  }
+
+  fillMenus() {
+    const { data, state, shape, selection } = this.app;
+    const key = [
+      state.metric,
+      state.host,
+      state.process,
+      state.program,
+      state.thread,
+      state.module,
+    ].join();
+    if (key === this.filledFor) return;
+    if (!this.filledFor || this.whole.metric !== selection.metric) {
+      this.whole = this.isNarrowed()
+        ? new Selection(data, shape, { ...defaultState(data), metric: state.metric })
+        : selection;
+    }
+    this.filledFor = key;
+    this.fillMenu('host', () => true);
+    this.fillMenu('process', (i) => state.host === NONE || data.processes[i].host === state.host);
+    this.fillMenu('thread', (i) => threadPasses(data, { ...state, thread: NONE }, i));
+    this.fillMenu('module', () => true);
+  }
+
+  isNarrowed() {
+    const {
+      state: { host, process, program, thread, module },
+      selection,
+    } = this.app;
+    return selection.hasRange || program !== '' || Math.max(host, process, thread, module) > NONE;
+  }
+
+  paint() {
+    const {
+      state,
+      selection,
+      search,
+      selection: { metric, total },
+    } = this.app;
+    this.fillMenus();
+    this.metric.selectedIndex = state.metric;
+    if (this.search.value !== state.search) this.search.value = state.search;
+    this.search.ariaInvalid = String(search?.isValid === false);
+    this.ends.forEach((input, i) => {
+      input.value = String([state.begin, state.end][i] / 1e6);
+      input.classList.toggle('active', selection.hasRange);
+    });
+    for (const box of document.querySelectorAll('input.by-process')) {
+      if (box instanceof HTMLInputElement) box.checked = state.byProcess;
+    }
+    typed('clear', HTMLButtonElement).disabled = !this.isNarrowed() && !search;
+    fill(
+      part('total'),
+      make('b', '', formatAmount(metric, total)),
+      make(
+        'span',
+        'faint',
+        this.isNarrowed() ? ` ${formatShare(total, this.whole.total)} of all` : ' in all',
+      ),
+    );
+    fill(
+      part('found'),
+      search &&
+        (search.isValid
+          ? `${amountWithShare(selection, search.total(selection))} found`
+          : 'not a regular expression'),
+    );
+    part('empty').hidden = total > 0 || ['summary', 'timeline'].includes(state.view);
+  }
+}

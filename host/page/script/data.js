@@ -1,0 +1,181 @@
+// The profile, as host/page/html.c packs it: deflated JSON, then columns of varints.
+
+import { part } from './dom.js';
+
+/**
+ * A function, or a process's name, which stands above its outermost functions.
+ * @typedef {object} Frame
+ * @property {string} name
+ * @property {string} [full] if it is not the name
+ * @property {string} [file]
+ * @property {number} module
+ * @property {string} colour
+ * @property {'process' | 'unsampled'} [kind]
+ */
+
+/**
+ * Samples by thread, and then by time. A sample of CPU time ends at its time, and a wait begins.
+ * @typedef {object} Samples
+ * @property {Uint32Array} first of each thread, and then the number of all
+ * @property {Uint32Array} site
+ * @property {Float64Array} time in microseconds
+ * @property {Float64Array} weight in nanoseconds, or events
+ */
+
+/** @typedef {{name: string, title: string, kind: 'cpu' | 'wait' | 'count'}} MetricName */
+/** @typedef {MetricName & Samples} Metric */
+/** @typedef {{name: string, unit: string, times: number[], values: number[]}} Series */
+
+/**
+ * A row of a listing gets the weight of the sites that have its key. Key 0 has none.
+ * @typedef {{key: number, line: string, text: string, place: string}} ListingRow
+ * @typedef {{frame: number, notes: string[], source: ListingRow[], assembly: ListingRow[]}} Listing
+ */
+
+/**
+ * @typedef {{unit?: string, level?: number, coverage?: number, flag?: string}} MetricDetails
+ * @typedef {object} SummaryTable
+ * @property {string} title
+ * @property {{title: string, unit: string}[]} columns
+ * @property {(string | number | null)[][]} rows
+ */
+
+/**
+ * What `report summary -format json` prints.
+ * @typedef {object} Summary
+ * @property {string} status
+ * @property {string} stop_reason
+ * @property {string} sampler
+ * @property {number} elapsed_s
+ * @property {number} cpu_time_s
+ * @property {number} paused_s
+ * @property {number} [ring_buffer_s]
+ * @property {number} sampling_interval_s
+ * @property {number} samples
+ * @property {number} lost_samples
+ * @property {number} unresolved_samples
+ * @property {boolean} [stacks_collected]
+ * @property {{complete: number, joined: number, truncated: number}} stacks
+ * @property {number} wire_bytes
+ * @property {number} fetched_bytes
+ * @property {{cpu_time_s: number | null, peak_rss_bytes: number | null}} agent
+ * @property {{hostname: string, arch: string, kernel: string, cpu: string, cpus: number}[]} targets
+ * @property {{label: string, time_s: number}[]} [marks]
+ * @property {{begin_s: number, end_s: number}[]} [pauses]
+ * @property {Record<string, number>} metrics
+ * @property {Record<string, MetricDetails | undefined>} [metric_details]
+ * @property {SummaryTable[]} [tables]
+ * @property {string[]} [advice]
+ * @property {Record<string, string>} unavailable
+ * @property {string[]} warnings
+ */
+
+/**
+ * @typedef {object} Names
+ * @property {Summary} summary
+ * @property {string} version
+ * @property {string} scope the options that narrowed the export
+ * @property {number} begin in microseconds
+ * @property {number} end
+ * @property {number} metric the one to begin with
+ * @property {Frame[]} frames
+ * @property {string[]} modules
+ * @property {string[]} objects
+ * @property {string[]} hosts
+ * @property {{name: string, pid: number, host: number}[]} processes
+ * @property {{name: string, process: number}[]} threads
+ * @property {Series[]} series
+ * @property {Listing[]} listings
+ */
+
+/**
+ * Paths are the call tree: 0 is its root, processes come next, and parents before children.
+ * A site is a path, with the line, instruction and object that samples there have.
+ * @typedef {object} Columns
+ * @property {{parent: Uint32Array, frame: Uint32Array}} paths
+ * @property {Record<'path' | 'line' | 'instruction' | 'object', Uint32Array>} sites
+ * @property {Metric[]} metrics
+ */
+
+/** @typedef {Names & Columns} Data */
+
+class Reader {
+  /** @param {Uint8Array} bytes */
+  constructor(bytes) {
+    this.bytes = bytes;
+    this.at = 0;
+  }
+
+  number() {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = this.bytes[this.at++];
+      value += (byte & 0x7f) * scale;
+      if (!(byte & 0x80)) return value;
+    }
+  }
+
+  text() {
+    const length = this.number();
+    this.at += length;
+    return new TextDecoder().decode(this.bytes.subarray(this.at - length, this.at));
+  }
+
+  indexes() {
+    const column = new Uint32Array(this.number());
+    for (let i = 0; i < column.length; i++) column[i] = this.number();
+    return column;
+  }
+
+  amounts() {
+    const column = new Float64Array(this.number());
+    for (let i = 0; i < column.length; i++) column[i] = this.number();
+    return column;
+  }
+
+  /** @returns {Samples} */
+  samples() {
+    const [first, site, time, weight] = [
+      this.indexes(),
+      this.indexes(),
+      this.amounts(),
+      this.amounts(),
+    ];
+    for (let thread = 0; thread + 1 < first.length; thread++) {
+      for (let i = first[thread] + 1; i < first[thread + 1]; i++) time[i] += time[i - 1];
+    }
+    return { first, site, time, weight };
+  }
+}
+
+/** @param {string} base64 */
+async function inflate(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const stream = new DecompressionStream('deflate');
+  const [inflated] = await Promise.all([
+    new Response(stream.readable).arrayBuffer(),
+    new Response(bytes).body?.pipeTo(stream.writable),
+  ]);
+  return new Uint8Array(inflated);
+}
+
+/** @returns {Promise<Data>} */
+export async function loadData() {
+  const reader = new Reader(await inflate(part('data').textContent ?? ''));
+  part('data').remove();
+  /** @type {Names & {metrics: MetricName[]}} */
+  const names = JSON.parse(reader.text());
+  return {
+    ...names,
+    paths: { parent: reader.indexes(), frame: reader.indexes() },
+    sites: {
+      path: reader.indexes(),
+      line: reader.indexes(),
+      instruction: reader.indexes(),
+      object: reader.indexes(),
+    },
+    metrics: names.metrics.map((metric) => ({ ...metric, ...reader.samples() })),
+  };
+}

@@ -1,0 +1,98 @@
+// Samples and series, as one value for each pixel of a time axis.
+
+import { firstAt } from './selection.js';
+
+/** @import { Metric, Series } from './data.js' */
+/** @import { TimeAxis } from './time_axis.js' */
+
+/**
+ * Adds a thread's samples to the bins. Time is spread over the moments that it stands for, so a bin
+ * is 1 where one thread ran, or waited, all through it. Counts become events a second.
+ * @param {Float64Array} bins @param {TimeAxis} axis @param {Metric} metric @param {number} thread
+ * @param {Uint8Array} passing by site
+ */
+export function addDensity(bins, axis, { first, site, time, weight, kind }, thread, passing) {
+  const scale = bins.length / (axis.end - axis.begin);
+  const [low, high] = [first[thread], first[thread + 1]];
+  const start = kind === 'wait' ? low : firstAt(time, low, high, axis.begin);
+  const stop = Math.min(high, firstAt(time, low, high, axis.end) + Number(kind === 'cpu'));
+  for (let i = start; i < stop; i++) {
+    if (!passing[site[i]]) continue;
+    const at = (time[i] - axis.begin) * scale;
+    if (kind === 'count') {
+      bins[Math.floor(at)] += weight[i] * scale * 1e6;
+      continue;
+    }
+    const length = (weight[i] / 1000) * scale;
+    const from = Math.max(kind === 'cpu' ? at - length : at, 0);
+    const to = Math.min(kind === 'cpu' ? at : at + length, bins.length);
+    for (let bin = Math.floor(from); bin < to; bin++) {
+      bins[bin] += Math.min(to, bin + 1) - Math.max(from, bin);
+    }
+  }
+}
+
+/** A point holds since the one before it. @param {TimeAxis} axis @param {Series} series */
+export function seriesDensity(axis, { times, values }) {
+  const bins = new Float64Array(Math.floor(axis.width));
+  const scale = bins.length / (axis.end - axis.begin);
+  for (let i = firstAt(times, 0, times.length, axis.begin); i < times.length; i++) {
+    const from = Math.max(((times[i - 1] ?? 0) - axis.begin) * scale, 0);
+    const to = Math.min((times[i] - axis.begin) * scale, bins.length);
+    if (from >= bins.length) break;
+    for (let bin = Math.floor(from); bin < to; bin++) {
+      bins[bin] += values[i] * (Math.min(to, bin + 1) - Math.max(from, bin));
+    }
+  }
+  return bins;
+}
+
+/**
+ * The mean over the part of a range that has points.
+ * @param {Series} series @param {number} begin @param {number} end
+ */
+export function seriesMean({ times, values }, begin, end) {
+  let [sum, covered] = [0, 0];
+  for (let i = firstAt(times, 0, times.length, begin); i < times.length; i++) {
+    const length = Math.min(times[i], end) - Math.max(times[i - 1] ?? 0, begin);
+    if (length < 0) break;
+    sum += values[i] * length;
+    covered += length;
+  }
+  return covered ? sum / covered : null;
+}
+
+/** @param {ArrayLike<number>} values */
+export function peakOf(values) {
+  let peak = 0;
+  for (let i = 0; i < values.length; i++) peak = Math.max(peak, values[i]);
+  return peak;
+}
+
+/**
+ * Fills the area below the bins.
+ * @param {CanvasRenderingContext2D} pen @param {Float64Array} bins
+ * @param {{left: number, bottom: number, height: number}} box @param {number} full its top's value
+ */
+export function drawDensity(pen, bins, { left, bottom, height }, full) {
+  pen.beginPath();
+  pen.moveTo(left, bottom);
+  let before = 0;
+  for (let bin = 0; bin <= bins.length; bin++) {
+    // Whatever is there at all gets a pixel.
+    const level =
+      bins[bin] > 0 ? Math.max(1, Math.round(height * Math.min(bins[bin] / full, 1))) : 0;
+    if (level === before) continue;
+    pen.lineTo(left + bin, bottom - before);
+    pen.lineTo(left + bin, bottom - level);
+    before = level;
+  }
+  pen.fill();
+}
+
+/** The name of a metric's colour in the style sheet. @param {Metric} metric */
+export function metricColour({ kind, name }) {
+  return name === 'preempted-time'
+    ? 'preempted'
+    : { cpu: 'running', wait: 'waiting', count: 'counted' }[kind];
+}

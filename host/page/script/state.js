@@ -1,0 +1,90 @@
+// What the reader has chosen. It is kept in the address, so Back undoes a step, and a reload or a
+// link shows the same.
+
+import { clamp } from './dom.js';
+
+/** @import { Data } from './data.js' */
+
+export const VIEWS = ['summary', 'flame', 'bottom-up', 'top-down', 'timeline', 'source'];
+export const GROUPS = ['function', 'module', 'thread', 'process', 'host', 'object'];
+export const NONE = -1;
+
+// Browsers limit how often a page may add to the history.
+const REMEMBER_AFTER_MS = 400;
+
+/** @param {Data} data */
+export function defaultState(data) {
+  return {
+    view: VIEWS[0],
+    metric: data.metric,
+    host: NONE,
+    process: NONE,
+    /** The name of the processes, which a build or a server has many of. */
+    program: '',
+    thread: NONE,
+    module: NONE,
+    begin: data.begin,
+    end: data.end,
+    search: '',
+    group: GROUPS[0],
+    inverted: false,
+    byProcess: new Set(data.processes.filter((p) => p.pid).map((p) => p.name)).size > 1,
+    /** The frame that the flame graph grows from, with all its calls merged. */
+    focus: NONE,
+    /** The frames from the flame graph's root to the one that fills its width, joined by dots. */
+    zoom: '',
+    /** The frame whose source is shown. */
+    listed: NONE,
+  };
+}
+
+/** @typedef {ReturnType<typeof defaultState>} State */
+
+/** Anyone can edit an address, so what does not fit the data is left out. @param {Data} data */
+export function stateFromAddress(data) {
+  const defaults = defaultState(data);
+  const given = new URLSearchParams(location.hash.slice(1));
+  /** @type {(key: keyof State, list: unknown[]) => number} */
+  const index = (key, list) => {
+    const value = Number(given.get(key) ?? NaN);
+    return value in list ? value : Number(defaults[key]);
+  };
+  /** @type {(key: string, list: string[]) => string} */
+  const choice = (key, list) => list.find((value) => value === given.get(key)) ?? list[0];
+  /** @type {(key: keyof State) => boolean} */
+  const flag = (key) => String(given.get(key) ?? defaults[key]) === 'true';
+  const begin = clamp(Number(given.get('begin')), data.begin, data.end);
+  const end = clamp(Number(given.get('end') ?? data.end), data.begin, data.end);
+  return {
+    ...defaults,
+    ...(begin < end ? { begin, end } : {}),
+    view: choice('view', VIEWS),
+    metric: index('metric', data.metrics),
+    host: index('host', data.hosts),
+    process: index('process', data.processes),
+    program: choice('program', ['', ...data.processes.map((process) => process.name)]),
+    thread: index('thread', data.threads),
+    module: index('module', data.modules),
+    search: given.get('search') ?? '',
+    group: choice('group', GROUPS),
+    inverted: flag('inverted'),
+    byProcess: flag('byProcess'),
+    focus: index('focus', data.frames),
+    zoom: given.get('zoom') ?? '',
+    listed: index('listed', data.frames),
+  };
+}
+
+let rememberTimer = 0;
+
+/** @param {Data} data @param {State} state */
+export function rememberState(data, state) {
+  const defaults = new Map(Object.entries(defaultState(data)));
+  const changed = Object.entries(state).filter(([key, value]) => value !== defaults.get(key));
+  const hash = String(new URLSearchParams(changed.map(([key, value]) => [key, String(value)])));
+  clearTimeout(rememberTimer);
+  rememberTimer = setTimeout(() => {
+    // Assigning to `location` would take the keyboard's focus away.
+    if (hash !== location.hash.slice(1)) history.pushState(null, '', `#${hash}`);
+  }, REMEMBER_AFTER_MS);
+}
