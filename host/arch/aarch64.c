@@ -12,8 +12,7 @@ enum {
 #define BTI_C 0xd503245fU
 
 // [bti c;] adrp x16, page; ldr x17, [x16, #offset]; ...
-static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, uint64_t *start,
-		       uint64_t *slot)
+static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, struct plt_stub *found)
 {
 	(void)got;
 	for (uint32_t before = 0; code->left >= 8; address += 4) {
@@ -24,9 +23,9 @@ static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, uint
 			int32_t pages =
 				(int32_t)(((adrp >> 5 & 0x7ffff) << 2 | (adrp >> 29 & 3)) << 11) /
 				(1 << 11);
-			*start = address - (before == BTI_C ? 4 : 0);
-			*slot = (address & ~UINT64_C(0xfff)) + (uint64_t)pages * 4096 +
-				(uint64_t)(ldr >> 10 & 0xfff) * 8;
+			found->start = address - (before == BTI_C ? 4 : 0);
+			found->slot = (address & ~UINT64_C(0xfff)) + (uint64_t)pages * 4096 +
+				      (uint64_t)(ldr >> 10 & 0xfff) * 8;
 			return true;
 		}
 		before = adrp;
@@ -47,9 +46,11 @@ static bool signal_rule(struct cursor code, struct rule *rule)
 
 const struct arch arch_aarch64 = {
 	.name = "aarch64",
-	.uname_pattern = "aarch64|arm64|armv8l",
+	.uname_pattern = "aarch64|arm64|armv8l", // the last is what it tells 32-bit programs
 	.elf_machine = EM_AARCH64,
 	.word_bytes = 8,
+	.code_alignment = 4,
+	.stack_alignment = 16,
 	.narrow = &arch_armv7,
 	.perf_mask = (UINT64_C(1) << 33) - 1,
 	.perf_sp = REG_SP,

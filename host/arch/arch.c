@@ -1,6 +1,9 @@
 #include "host/arch/arch.h"
 
-static const struct arch *const arches[] = { &arch_x86_64, &arch_aarch64, &arch_i686, &arch_armv7 };
+static const struct arch *const arches[] = {
+	&arch_x86_64,  &arch_aarch64, &arch_armv7, &arch_i686,
+	&arch_riscv64, &arch_ppc64le, &arch_s390x, &arch_k1om
+};
 
 const struct arch *arch_at(size_t index)
 {
@@ -34,10 +37,18 @@ struct rule arch_entry_rule(const struct arch *arch)
 
 struct rule arch_frame_pointer_rule(const struct arch *arch)
 {
-	if (!arch->has_frame_records)
-		return (struct rule){ .kind = RULE_NONE };
 	int32_t word = (int32_t)arch->word_bytes;
-	struct rule rule = rule_step(arch->dwarf_fp, 2 * word, arch->dwarf_return);
+	if (arch->has_back_chain) {
+		struct rule rule = rule_step(arch->dwarf_sp, 0, arch->dwarf_return);
+		rule.cfa.load = true;
+		rule_saved_at(&rule, arch->dwarf_return, 2 * word);
+		return rule;
+	}
+	// RISC-V's frame pointer points just past the record.
+	if (!arch->has_frame_records && arch != &arch_riscv64)
+		return (struct rule){ .kind = RULE_NONE };
+	struct rule rule = rule_step(arch->dwarf_fp, arch->has_frame_records ? 2 * word : 0,
+				     arch->dwarf_return);
 	rule_saved_at(&rule, arch->dwarf_fp, -2 * word);
 	rule_saved_at(&rule, arch->dwarf_return, -word);
 	return rule;

@@ -4,17 +4,26 @@
 #include "host/arch/rule.h"
 #include "sonde/cursor.h"
 
+struct plt_stub {
+	uint64_t start;
+	uint64_t slot;	// that it jumps through
+	unsigned bytes; // 0 if it reaches to the next
+};
+
 // Finds the first stub of a PLT in `code`, which is at `address`; `got` is the PLT's base register,
-// where there is one. Gives where the stub starts, and which slot it jumps through.
-typedef bool plt_decode_fn(struct cursor *code, uint64_t address, uint64_t got, uint64_t *start,
-			   uint64_t *slot);
+// where there is one.
+typedef bool plt_decode_fn(struct cursor *code, uint64_t address, uint64_t got,
+			   struct plt_stub *stub);
 
 struct arch {
 	const char *name;
-	const char *uname_pattern; // for a shell's `case`; NULL if there is no agent
+	const char *uname_pattern; // for a shell's `case`
+	bool vendor_toolchain;	   // only that can build its agent
 	uint16_t elf_machine;
 	unsigned word_bytes;
-	const struct arch *narrow; // of the 32-bit programs that its kernel runs
+	uint8_t code_alignment, stack_alignment; // in bytes
+	const struct arch *narrow;		 // of the 32-bit programs that its kernel runs
+	const struct arch *wide; // of a 64-bit kernel that passes itself off as this one
 
 	// perf_event_open's register numbers.
 	uint64_t perf_mask;
@@ -23,18 +32,23 @@ struct arch {
 
 	// DWARF's register numbers.
 	uint8_t dwarf_regs, dwarf_sp, dwarf_fp, dwarf_return;
+	uint8_t dwarf_return_alias;   // its number in the tables, if that is past DWARF_REGS
+	uint8_t cfa_bias;	      // how far the tables' CFA lies above the caller's sp
 	const uint8_t *perf_of_dwarf; // NULL where they are the same
 	bool has_link_register;
 	bool has_thumb;		// the low bit of a code address is a mode
 	bool has_frame_records; // the frame pointer leads to the caller's, and then the return
 				// address
+	bool has_back_chain;	// sp leads to the caller's frame, which holds the return address
+	bool has_toc;		// stubs lie among the functions, and count from the TOC pointer
 
 	plt_decode_fn *plt_decode;
 	// Recognises the code that returns from a signal handler, which often has no unwind table.
 	bool (*signal_rule)(struct cursor code, struct rule *rule);
 };
 
-extern const struct arch arch_x86_64, arch_i686, arch_aarch64, arch_armv7;
+extern const struct arch arch_x86_64, arch_i686, arch_k1om, arch_aarch64, arch_armv7, arch_riscv64,
+	arch_ppc64le, arch_s390x;
 
 // These give NULL for one that is unknown.
 const struct arch *arch_by_name(const char *name);
@@ -46,6 +60,13 @@ struct rule arch_entry_rule(const struct arch *arch);
 
 // The rule for a function that has set up its frame pointer.
 struct rule arch_frame_pointer_rule(const struct arch *arch);
+
+// The low `bits` of a value, as a signed number.
+static inline int64_t sign_extend(uint64_t value, unsigned bits)
+{
+	uint64_t sign = UINT64_C(1) << (bits - 1);
+	return (int64_t)(((value & (2 * sign - 1)) ^ sign) - sign);
+}
 
 static inline bool code_starts_with(struct cursor code, const char *bytes, size_t len)
 {

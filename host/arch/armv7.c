@@ -1,4 +1,4 @@
-// 32-bit Arm programs, as an aarch64 kernel runs them.
+// 32-bit Arm, under its own kernel or an aarch64 one.
 #include <elf.h>
 
 #include "host/arch/arch.h"
@@ -18,8 +18,7 @@ static uint32_t rotated_immediate(uint32_t instruction)
 }
 
 // add ip, pc, #a; add ip, ip, #b (once or twice); ldr pc, [ip, #c]!
-static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, uint64_t *start,
-		       uint64_t *slot)
+static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, struct plt_stub *found)
 {
 	(void)got;
 	for (; code->left >= 12; address += 4) {
@@ -33,18 +32,38 @@ static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, uint
 			instruction = (uint32_t)cursor_uint(&rest, 4, false);
 		} while ((instruction & 0xfffff000) == 0xe28cc000);
 		if ((instruction & 0xfffff000) == 0xe5bcf000) {
-			*start = address;
-			*slot = (uint32_t)(target + (instruction & 0xfff));
+			found->start = address;
+			found->slot = (uint32_t)(target + (instruction & 0xfff));
 			return true;
 		}
 	}
 	return false;
 }
 
+// mov r7, #119; svc 0, or with 173 for a handler that takes a siginfo_t; as Arm code, or as Thumb
+// code in two lengths. The stack then holds that siginfo_t, and a ucontext_t.
+static bool signal_rule(struct cursor code, struct rule *rule)
+{
+	bool plain = CODE_IS(code, "\x77\x70\xa0\xe3\0\0\0\xef") ||
+		     CODE_IS(code, "\x77\x70\xa0\xe3\x77\0\x90\xef") ||
+		     CODE_IS(code, "\x77\x27\0\xdf") || CODE_IS(code, "\x4f\xf0\x77\x07\0\xdf");
+	if (!plain && !CODE_IS(code, "\xad\x70\xa0\xe3\0\0\0\xef") &&
+	    !CODE_IS(code, "\xad\x70\xa0\xe3\xad\0\x90\xef") && !CODE_IS(code, "\xad\x27\0\xdf") &&
+	    !CODE_IS(code, "\x4f\xf0\xad\x07\0\xdf"))
+		return false;
+	*rule = rule_step(REG_SP, (plain ? 0 : 128) + 32, REG_PC);
+	for (unsigned reg = 0; reg <= REG_PC; reg++)
+		rule_saved_at(rule, reg, (int32_t)reg * 4);
+	return true;
+}
+
 const struct arch arch_armv7 = {
 	.name = "armv7",
+	.uname_pattern = "armv7l|armv7|armv7a|armv7hl",
 	.elf_machine = EM_ARM,
 	.word_bytes = 4,
+	.code_alignment = 2,
+	.stack_alignment = 8,
 	.perf_mask = 0xffff,
 	.perf_sp = REG_SP,
 	.perf_pc = REG_PC,
@@ -55,4 +74,5 @@ const struct arch arch_armv7 = {
 	.has_link_register = true,
 	.has_thumb = true,
 	.plt_decode = plt_decode,
+	.signal_rule = signal_rule,
 };

@@ -3,7 +3,7 @@
 
 #include "sonde/base.h"
 
-#define DWARF_REGS 33 // the integer registers, and a column for the return address
+#define DWARF_REGS 34 // the integer registers, a link register, and a column for a signal's pc
 #define BASE_CFA 255  // the caller's sp at the call, in place of a register
 
 // base + offset, or with `load`, the word at that address plus `after`. This one shape holds every

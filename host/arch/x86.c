@@ -1,4 +1,4 @@
-// x86-64, and the 32-bit programs that it runs.
+// x86 of both widths.
 #include <elf.h>
 
 #include "host/arch/arch.h"
@@ -20,7 +20,7 @@ enum {
 
 // A stub is `jmp *slot`, perhaps after endbr, a bnd prefix, or (from mold) a move of its number.
 static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, bool wide,
-		       uint64_t *start, uint64_t *slot)
+		       struct plt_stub *found)
 {
 	for (; code->left >= PLT_ALIGNMENT; address += PLT_ALIGNMENT) {
 		struct cursor stub = *code;
@@ -36,24 +36,24 @@ static bool plt_decode(struct cursor *code, uint64_t address, uint64_t got, bool
 			continue;
 		cursor_take(&stub, 2);
 		uint64_t displacement = (uint64_t)(int32_t)cursor_uint(&stub, 4, false);
-		*start = address;
-		*slot = wide ? address + (uint64_t)(stub.at - first) + displacement
-			     : (uint32_t)((from_got ? got : 0) + displacement);
+		found->start = address;
+		found->slot = wide ? address + (uint64_t)(stub.at - first) + displacement
+				   : (uint32_t)((from_got ? got : 0) + displacement);
 		return true;
 	}
 	return false;
 }
 
-static bool plt_decode_64(struct cursor *code, uint64_t address, uint64_t got, uint64_t *start,
-			  uint64_t *slot)
+static bool plt_decode_64(struct cursor *code, uint64_t address, uint64_t got,
+			  struct plt_stub *found)
 {
-	return plt_decode(code, address, got, true, start, slot);
+	return plt_decode(code, address, got, true, found);
 }
 
-static bool plt_decode_32(struct cursor *code, uint64_t address, uint64_t got, uint64_t *start,
-			  uint64_t *slot)
+static bool plt_decode_32(struct cursor *code, uint64_t address, uint64_t got,
+			  struct plt_stub *found)
 {
-	return plt_decode(code, address, got, false, start, slot);
+	return plt_decode(code, address, got, false, found);
 }
 
 // mov $15, %rax; syscall. The stack then holds a ucontext_t.
@@ -83,32 +83,40 @@ static bool signal_rule_32(struct cursor code, struct rule *rule)
 	return true;
 }
 
+static const uint8_t perf_of_dwarf_64[] = { PERF_AX,	 PERF_DX,     PERF_CX,	   PERF_BX,
+					    PERF_SI,	 PERF_DI,     PERF_BP,	   PERF_SP,
+					    PERF_R8,	 PERF_R8 + 1, PERF_R8 + 2, PERF_R8 + 3,
+					    PERF_R8 + 4, PERF_R8 + 5, PERF_R8 + 6, PERF_R8 + 7 };
+
+#define X86_64_FIELDS \
+	.elf_machine = EM_X86_64, .word_bytes = 8, .code_alignment = 1, .stack_alignment = 16, \
+	.perf_mask = 0xff01ff, .perf_sp = PERF_SP, .perf_pc = PERF_IP, .dwarf_regs = 16, \
+	.dwarf_sp = 7, .dwarf_fp = 6, .dwarf_return = 16, .perf_of_dwarf = perf_of_dwarf_64, \
+	.has_frame_records = true, .plt_decode = plt_decode_64, .signal_rule = signal_rule_64
+
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.uname_pattern = "x86_64|amd64",
-	.elf_machine = EM_X86_64,
-	.word_bytes = 8,
 	.narrow = &arch_i686,
-	.perf_mask = 0xff01ff,
-	.perf_sp = PERF_SP,
-	.perf_pc = PERF_IP,
-	.dwarf_regs = 16,
-	.dwarf_sp = 7,
-	.dwarf_fp = 6,
-	.dwarf_return = 16,
-	.perf_of_dwarf =
-		(const uint8_t[]){ PERF_AX, PERF_DX, PERF_CX, PERF_BX, PERF_SI, PERF_DI, PERF_BP,
-				   PERF_SP, PERF_R8, PERF_R8 + 1, PERF_R8 + 2, PERF_R8 + 3,
-				   PERF_R8 + 4, PERF_R8 + 5, PERF_R8 + 6, PERF_R8 + 7 },
-	.has_frame_records = true,
-	.plt_decode = plt_decode_64,
-	.signal_rule = signal_rule_64,
+	X86_64_FIELDS,
+};
+
+// Xeon Phi coprocessor cards. They differ only in their vector instructions.
+const struct arch arch_k1om = {
+	.name = "k1om",
+	.uname_pattern = "k1om",
+	.vendor_toolchain = true,
+	X86_64_FIELDS,
 };
 
 const struct arch arch_i686 = {
 	.name = "i686",
+	.uname_pattern = "i686|i586|i486|i386",
 	.elf_machine = EM_386,
 	.word_bytes = 4,
+	.code_alignment = 1,
+	.stack_alignment = 16,
+	.wide = &arch_x86_64,
 	.perf_mask = 0x1ff,
 	.perf_sp = PERF_SP,
 	.perf_pc = PERF_IP,

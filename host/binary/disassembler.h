@@ -17,3 +17,6 @@ void disassembler_deinit(struct disassembler *disassembler);
 
 // The instruction at an address, valid until the next call; NULL if capstone does not know it.
 const cs_insn *disassembler_at(struct disassembler *disassembler, uint64_t address);
+
+// The length of an instruction that need not be known; 0 where only decoding it can tell.
+unsigned instruction_bytes(const struct elf_file *file, uint64_t address, bool thumb);

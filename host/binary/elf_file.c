@@ -24,6 +24,11 @@ static struct err *elf_file_read(struct elf_file *file)
 		elf_file_close(file);
 		return err_new(ERR_FAILED, "it is no sound ELF file");
 	}
+	// libdw has no tables for k1om (so misspelt in elf.h), whose registers are x86-64's.
+	if (file->header.e_machine == EM_K10M) {
+		file->header.e_machine = EM_X86_64;
+		gelf_update_ehdr(file->elf, &file->header);
+	}
 	file->arch = arch_by_elf_machine(file->header.e_machine);
 	file->image.at = (const uint8_t *)elf_rawfile(file->elf, &file->image.left);
 	file->truncated = !range_is_within(
@@ -144,6 +149,24 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 		}
 	}
 	return found;
+}
+
+// Most Arm instructions are unconditional, and so start with the same four bits.
+bool elf_file_looks_like_thumb(const struct elf_file *file, uint64_t address)
+{
+	if (!file->arch || !file->arch->has_thumb)
+		return false;
+	unsigned most = 0;
+	for (uint64_t back = 0; back <= 32 && address % 4 == 0; back += 32) {
+		struct cursor code = elf_file_bytes_at(file, address - back);
+		unsigned unconditional = 0;
+		// Thumb's branches, and its loads and stores of several registers, share those
+		// bits.
+		for (int i = 0; i < 8; i++)
+			unconditional += cursor_uint(&code, 4, false) >> 28 == 0xe;
+		most = MAX(most, unconditional);
+	}
+	return most < 5;
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)

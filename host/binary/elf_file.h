@@ -48,6 +48,9 @@ struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address);
 // The link-time address of the code at a file offset.
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 
+// For code that has no symbol to say so.
+bool elf_file_looks_like_thumb(const struct elf_file *file, uint64_t address);
+
 bool elf_file_has_dwarf(const struct elf_file *file);
 
 // The value of an entry of the dynamic table, or 0.

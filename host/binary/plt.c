@@ -7,8 +7,12 @@
 #define SECTIONS_MAX \
 	16 // of both kinds together; a hostile file has thousands, each as large as itself
 
-static bool is_plt(const char *name)
+#define TOC_BIAS 0x8000
+
+static bool holds_stubs(const struct elf_file *file, const char *name)
 {
+	if (file->arch->has_toc)
+		return str_eq(name, ".text") || str_eq(name, ".init");
 	return str_eq(name, ".plt") || str_starts(name, ".plt.") || str_eq(name, ".iplt");
 }
 
@@ -52,18 +56,21 @@ static void stubs_find(struct symbols *stubs, struct map *by_slot, const struct 
 	struct cursor code = cursor_take(&all, MIN(all.left, header->sh_size));
 	uint64_t end = header->sh_addr + code.left;
 	uint64_t got = elf_file_dynamic(file, DT_PLTGOT);
-	uint64_t start;
-	uint64_t slot;
+	GElf_Shdr toc;
+	if (file->arch->has_toc && elf_file_section(file, ".got", &toc))
+		got = toc.sh_addr + TOC_BIAS;
 	size_t first = stubs->sized.len;
-	while (file->arch->plt_decode(&code, end - code.left, got, &start, &slot)) {
+	for (struct plt_stub stub = { 0 };
+	     file->arch->plt_decode(&code, end - code.left, got, &stub);) {
 		// What looks like a second stub for the same slot is the first one's own jump.
-		if (map_get(by_slot, slot, 0) > first)
+		if (map_get(by_slot, stub.slot, 0) > first)
 			continue;
 		if (stubs->sized.len > first)
-			VEC_LAST(&stubs->sized).end = MIN(VEC_LAST(&stubs->sized).end, start);
-		map_claim(by_slot, slot, 0)->value =
-			1 + VEC_PUSH(&stubs->sized,
-				     { start, MIN(start + STUB_MAX_BYTES, end), NULL, 0 });
+			VEC_LAST(&stubs->sized).end = MIN(VEC_LAST(&stubs->sized).end, stub.start);
+		uint64_t stub_end =
+			MIN(stub.start + (stub.bytes ? stub.bytes : STUB_MAX_BYTES), end);
+		map_claim(by_slot, stub.slot, 0)->value =
+			1 + VEC_PUSH(&stubs->sized, { stub.start, stub_end, NULL, 0 });
 	}
 }
 
@@ -95,7 +102,8 @@ void plt_add_stubs(struct symbols *stubs, const struct elf_file *file,
 		return;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, &header) &&
-		    is_plt(elf_file_section_name(file, &header)) && sections++ < SECTIONS_MAX)
+		    holds_stubs(file, elf_file_section_name(file, &header)) &&
+		    sections++ < SECTIONS_MAX)
 			stubs_find(stubs, &by_slot, file, &header);
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, &header) &&

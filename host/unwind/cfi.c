@@ -28,6 +28,17 @@ static void push(struct machine *machine, uint64_t base, int64_t offset)
 			(struct term){ .base = (uint8_t)base, .offset = offset };
 }
 
+static uint64_t column_of(const struct arch *arch, uint64_t number)
+{
+	return number && number == arch->dwarf_return_alias ? arch->dwarf_return : number;
+}
+
+static int number_of(const struct arch *arch, int column)
+{
+	return column == arch->dwarf_return && arch->dwarf_return_alias ? arch->dwarf_return_alias
+									: column;
+}
+
 // A PLT's rule tests the low bits of the pc, which are the same at link time as at run time.
 static void push_register(struct machine *machine, uint64_t reg, uint64_t offset)
 {
@@ -35,6 +46,7 @@ static void push_register(struct machine *machine, uint64_t reg, uint64_t offset
 		push(machine, BASE_CONSTANT, (int64_t)(machine->pc + offset));
 		return;
 	}
+	reg = column_of(machine->arch, reg);
 	machine->failed |= reg >= machine->arch->dwarf_regs;
 	push(machine, reg, (int64_t)offset);
 }
@@ -135,9 +147,10 @@ static struct rule frame_compile(Dwarf_Frame *frame, const struct arch *arch, ui
 	Dwarf_Op scratch[3];
 	Dwarf_Op *ops = NULL;
 	size_t count = 0;
-	int column = dwarf_frame_info(frame, NULL, NULL, &rule.signal_frame);
+	int number = dwarf_frame_info(frame, NULL, NULL, &rule.signal_frame);
+	int column = number < 0 ? number : (int)column_of(arch, (uint64_t)number);
 	if (column < 0 || column >= DWARF_REGS ||
-	    dwarf_frame_register(frame, column, scratch, &ops, &count) != 0)
+	    dwarf_frame_register(frame, number, scratch, &ops, &count) != 0)
 		return (struct rule){ .kind = RULE_NONE };
 	if (!count && ops == scratch)
 		return (struct rule){ .kind = RULE_ROOT };
@@ -150,13 +163,20 @@ static struct rule frame_compile(Dwarf_Frame *frame, const struct arch *arch, ui
 	for (int reg = 0; reg < DWARF_REGS; reg++) {
 		struct rule_value value;
 		if ((reg >= arch->dwarf_regs && reg != column) ||
-		    dwarf_frame_register(frame, reg, scratch, &ops, &count) != 0 || !count)
+		    dwarf_frame_register(frame, number_of(arch, reg), scratch, &ops, &count) != 0 ||
+		    !count)
 			continue;
 		if (compile(arch, address, ops, count, false, &value))
 			rule_restore(&rule, (unsigned)reg, value);
 		else if (reg == column)
 			return (struct rule){ .kind = RULE_NONE };
 	}
+	if (arch->cfa_bias)
+		rule_restore(&rule, arch->dwarf_sp,
+			     (struct rule_value){ .base = BASE_CFA, .offset = -arch->cfa_bias });
+	// A leaf may have put the frame pointer below sp, where no copy reaches.
+	if (arch->has_back_chain && rule.cfa.base == arch->dwarf_fp)
+		rule.cfa = arch_frame_pointer_rule(arch).cfa;
 	return rule;
 }
 

@@ -1,7 +1,9 @@
-// What one instruction does to control flow, sp, the frame pointer and the link register.
+// What one instruction does to control flow, and to the registers that lead to the caller.
 #pragma once
 
 #include "host/binary/disassembler.h"
+
+#define CHANGES_MAX 18
 
 enum flow {
 	FLOW_NEXT,
@@ -14,28 +16,55 @@ enum flow {
 	FLOW_TRAP,
 };
 
-enum change {
-	CHANGE_NONE,
-	CHANGE_FROM_SP, // becomes sp + offset
-	CHANGE_FROM_FP,
-	CHANGE_LOAD,  // from sp + offset
-	CHANGE_STORE, // to sp + offset; the register itself stays
-	CHANGE_ZERO,
-	CHANGE_OTHER,
+enum change_kind {
+	CHANGE_ADD,	     // reg = base + offset
+	CHANGE_ADD_REGISTER, // reg = base + the register numbered `offset`
+	CHANGE_SUBTRACT_REGISTER,
+	CHANGE_LOAD, // reg = the word at base + offset
+	CHANGE_STORE,
+	CHANGE_CONSTANT, // reg = offset
+	CHANGE_UNKNOWN,
 };
 
-// Offsets count from the registers as they were before the instruction.
-struct register_change {
-	enum change how;
+// Registers have DWARF's numbers.
+struct change {
+	enum change_kind kind;
+	unsigned reg, base;
 	int64_t offset;
 };
 
+// On 32-bit Arm, the addresses of Thumb code have their low bit set.
 struct effect {
 	enum flow flow;
 	uint64_t next, target;
-	struct register_change sp, fp, link;
-	bool loads_via_fp; // `leave`: the load of fp is from fp, not sp
+	uint64_t skip; // where the program goes on if the instruction's condition fails, or 0
+	unsigned count;
+	struct change changes[CHANGES_MAX]; // one after the other
 };
 
-// For x86 and aarch64. An unknown instruction is a trap on x86, and changes nothing on aarch64.
-struct effect effect_at(struct disassembler *disassembler, uint64_t address);
+static inline void effect_add(struct effect *effect, enum change_kind kind, unsigned reg,
+			      unsigned base, int64_t offset)
+{
+	if (effect->count < CHANGES_MAX && reg < DWARF_REGS)
+		effect->changes[effect->count++] =
+			base < DWARF_REGS      ? (struct change){ kind, reg, base, offset }
+			: kind == CHANGE_STORE ? (struct change){ CHANGE_ADD, reg, reg, 0 }
+					       : (struct change){ CHANGE_UNKNOWN, reg, 0, 0 };
+}
+
+// An unknown instruction is a trap on x86, and changes nothing elsewhere.
+void effect_at(struct disassembler *disassembler, uint64_t address, struct effect *effect);
+
+// Each architecture's part of that. Where it is given bits, `next` is already set.
+void x86_effect(const cs_insn *instruction, const struct arch *arch, struct effect *effect);
+void aarch64_effect(const cs_insn *instruction, struct effect *effect);
+void armv7_effect(struct disassembler *disassembler, uint64_t address, struct effect *effect);
+void riscv64_effect(uint32_t bits, uint64_t address, struct effect *effect);
+void ppc64le_effect(uint32_t bits, uint64_t address, struct effect *effect);
+void s390x_effect(uint64_t bits, uint64_t address, struct effect *effect);
+
+static inline bool instruction_in_group(const cs_insn *instruction, uint8_t group)
+{
+	return memchr(instruction->detail->groups, group, instruction->detail->groups_count) !=
+	       NULL;
+}

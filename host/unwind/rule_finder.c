@@ -9,7 +9,7 @@ void rule_finder_init(struct rule_finder *finder, struct binary *binary)
 {
 	*finder = (struct rule_finder){ .binary = binary,
 					.eh_frame = dwarf_getcfi_elf(binary->file.elf) };
-	code_reader_init(&finder->reader, &binary->file);
+	code_reader_init(&finder->reader, binary);
 }
 
 void rule_finder_deinit(struct rule_finder *finder)
@@ -35,6 +35,23 @@ static bool is_entry_code(const struct binary *binary, uint64_t address,
 		       str_eq(function->name, "_dlstart");
 	const struct code_span *span = code_spans_find(&binary->spans, entry);
 	return span ? address < span->end : !code_spans_find(&binary->spans, address);
+}
+
+// On ppc64 the entry code leaves by a jump, so the C library's function is the first frame.
+static bool is_jumped_to_by_entry(struct rule_finder *finder, const struct symbol *function)
+{
+	const struct elf_file *file = &finder->binary->file;
+	if (!file->arch->has_toc)
+		return false;
+	if (function->name)
+		return str_starts(function->name, "__libc_start_main") ||
+		       str_starts(function->name, "generic_start_main") ||
+		       str_eq(function->name, "_start_c");
+	struct effect effect = { .next = file->header.e_entry };
+	while (effect.flow <= FLOW_PADDING && effect.next - file->header.e_entry < ENTRY_CODE_BYTES)
+		effect_at(&(struct disassembler){ .file = file }, effect.next, &effect);
+	return effect.flow == FLOW_JUMP && effect.target >= function->start &&
+	       effect.target < function->end;
 }
 
 // The scheduler's stack begins at mcall and morestack; the other switches keep the frame chain.
@@ -84,7 +101,7 @@ struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool 
 	if (go_table_function(&binary->go, within, &go))
 		return go_rule(binary, &go, within);
 	struct symbol function = binary_function(binary, within);
-	if (is_entry_code(binary, within, &function))
+	if (is_entry_code(binary, within, &function) || is_jumped_to_by_entry(finder, &function))
 		return (struct rule){ .kind = RULE_ROOT };
 
 	bool covered =
@@ -94,9 +111,13 @@ struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool 
 		return rule;
 	if (binary_is_stub(binary, within))
 		return arch_entry_rule(arch);
-	if (exidx_rule(&binary->file, within, &rule) ||
+	if (is_return && arch->has_back_chain && !covered)
+		return arch_frame_pointer_rule(arch);
+	// An exception table holds only at calls: it knows nothing of prologues and epilogues.
+	if ((is_return && exidx_rule(&binary->file, within, &rule)) ||
 	    (!is_runtime_stub(&function) &&
-	     code_reader_rule(&finder->reader, &function, address, is_return, &rule)))
+	     code_reader_rule(&finder->reader, &function, address, is_return, &rule)) ||
+	    exidx_rule(&binary->file, within, &rule))
 		return rule;
 	return covered ? (struct rule){ .kind = RULE_NONE } : arch_frame_pointer_rule(arch);
 }

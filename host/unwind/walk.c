@@ -29,8 +29,9 @@ bool walk_read(const struct walk *walk, struct stack_window *window, uint64_t ad
 bool walk_begin(struct walk *walk, struct code_book *book, const struct arch *kernel,
 		const struct decoded_thread *thread)
 {
-	const struct arch *arch =
-		thread->word_bytes == kernel->word_bytes ? kernel : kernel->narrow;
+	const struct arch *arch = thread->word_bytes == kernel->word_bytes  ? kernel
+				  : thread->word_bytes < kernel->word_bytes ? kernel->narrow
+									    : kernel->wide;
 	sieved_t pc = thread->regs[kernel->perf_pc];
 	if (!arch || !sieved_is_code(pc))
 		return false;

@@ -1,0 +1,45 @@
+// One way through a function's code, and the unwind rule that follows from it.
+#pragma once
+
+#include "host/unwind/effect.h"
+
+// A register's value, in terms of the registers where the way began.
+struct path_value {
+	uint8_t base; // a register, or one of those below
+	bool loaded;  // it is the word at base + offset
+	int32_t offset;
+};
+
+enum {
+	VALUE_CONSTANT = DWARF_REGS,
+	VALUE_UNKNOWN
+};
+
+// The registers that a caller's rule may need, besides sp.
+enum kept {
+	KEPT_LINK,
+	KEPT_FP,
+	KEPT_THUMB_FP,
+	KEPT_COUNT
+};
+
+struct code_path {
+	uint64_t at;
+	struct path_value regs[DWARF_REGS];
+	struct path_value slots[KEPT_COUNT]; // where their first values were stored
+	bool sp_varies;			     // it was set from something other than itself
+};
+
+void code_path_init(struct code_path *path, uint64_t at);
+void code_path_apply(struct code_path *path, const struct arch *arch, const struct effect *effect);
+
+// Whether a frame pointer may have been set up, though not one that points at a frame record.
+bool code_path_may_use_fp(const struct code_path *path, const struct arch *arch);
+
+// For a path from a function's entry to here. `sp_varies` says that some other way moves sp.
+bool code_path_rule_from_entry(const struct code_path *path, const struct arch *arch,
+			       bool is_return, bool sp_varies, struct rule *rule);
+
+// For a path from here through a return.
+bool code_path_rule_to_return(const struct code_path *path, const struct arch *arch,
+			      struct rule *rule);
