@@ -11,7 +11,7 @@
 #define HEADER 58
 #define ROW 17
 #define CHARACTER 6.7
-#define NARROWEST 0.1
+#define NARROWEST 0.5
 
 // Deeper frames are left out: a picture taller than this is more than viewers draw.
 #define MAX_DEPTH 1500

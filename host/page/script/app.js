@@ -2,7 +2,7 @@
 
 import { Search } from './search.js';
 import { Selection, Shape } from './selection.js';
-import { rememberState, stateFromAddress } from './state.js';
+import { defaultState, NONE, rememberState, stateFromAddress } from './state.js';
 
 /** @import { Data } from './data.js' */
 /** @import { State } from './state.js' */
@@ -25,11 +25,29 @@ export class App {
     this.state = stateFromAddress(data);
     this.selection = new Selection(data, this.shape, this.state);
     this.selectedFor = selectionKey(this.state);
+    /** The whole run, in the present metric. */
+    this.whole = this.selectWhole();
+    this.moduleColours = data.modules.map(() => '');
+    for (const { module, colour, kind } of data.frames.slice(1)) {
+      if (kind !== 'process') this.moduleColours[module] ||= colour;
+    }
     /** @type {Search | null} */
     this.search = null;
     /** @type {(() => void)[]} */
     this.painters = [];
     this.isDue = false;
+  }
+
+  isNarrowed() {
+    const { host, process, program, thread, module } = this.state;
+    return (
+      this.selection.hasRange || program !== '' || Math.max(host, process, thread, module) > NONE
+    );
+  }
+
+  selectWhole() {
+    const state = { ...defaultState(this.data), metric: this.state.metric };
+    return this.isNarrowed() ? new Selection(this.data, this.shape, state) : this.selection;
   }
 
   /** @param {Partial<State>} changes */
@@ -52,6 +70,7 @@ export class App {
       this.selection = new Selection(data, this.shape, state);
       this.selectedFor = selectionKey(state);
     }
+    if (this.whole.metric !== this.selection.metric) this.whole = this.selectWhole();
     if (this.search?.text !== state.search) {
       this.search = state.search ? new Search(data, state.search) : null;
     }

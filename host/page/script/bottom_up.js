@@ -41,12 +41,8 @@ export class BottomUpView {
 
   /** @returns {Entry[]} */
   functions() {
-    const {
-      data,
-      selection,
-      search,
-      state: { byProcess },
-    } = this.app;
+    const { data, selection, search } = this.app;
+    const { byProcess } = this.app.state;
     const root = treeRoot({ selection, inverted: true, byProcess });
     const nodes = new Map(root.children().map((node) => [node.frame, node]));
     return ranked(selection.frameTotal)
@@ -78,13 +74,9 @@ export class BottomUpView {
   }
 
   paint() {
-    const {
-      table,
-      app: {
-        state: { group },
-        selection: { metric },
-      },
-    } = this;
+    const { table } = this;
+    const { group } = this.app.state;
+    const { metric } = this.app.selection;
     this.groups.value = group;
     const name = table.nameColumn(this.groups.selectedOptions[0]?.text ?? '');
     if (group === 'function') {

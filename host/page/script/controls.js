@@ -1,9 +1,10 @@
 // The metric, the filters, the range and the search, and the total that they leave.
 
+import { filterKey } from './app.js';
 import { amountWithShare } from './details.js';
 import { clamp, fill, fitted, make, part, typed } from './dom.js';
 import { formatAmount, formatShare } from './format.js';
-import { groupLabel, ranked, Selection, threadPasses } from './selection.js';
+import { groupLabel, ranked, threadPasses } from './selection.js';
 import { defaultState, NONE } from './state.js';
 
 /** @import { App } from './app.js' */
@@ -26,8 +27,6 @@ export class Controls {
     this.metric = typed('metric', HTMLSelectElement);
     this.search = typed('search', HTMLInputElement);
     this.ends = [typed('begin', HTMLInputElement), typed('end', HTMLInputElement)];
-    /** The whole run in the present metric. */
-    this.whole = app.selection;
     this.filledFor = '';
     fill(this.metric, ...data.metrics.map(({ title }) => new Option(title)));
     this.metric.addEventListener('change', () => app.update({ metric: this.metric.selectedIndex }));
@@ -55,18 +54,20 @@ export class Controls {
   }
 
   onRange() {
-    const {
-      app,
-      app: { data },
-    } = this;
+    const { app } = this;
+    const { data } = this.app;
     const [begin, end] = this.ends.map((input, i) =>
       input.value
         ? clamp(Math.round(Number(input.value) * 1e6), data.begin, data.end)
         : [data.begin, data.end][i],
     );
-    if (begin < end) app.update({ begin, end });
-    else
-      app.update(begin === app.state.begin ? { begin: data.begin, end } : { begin, end: data.end });
+    // An end that is typed beyond the other one pushes that to the run's edge.
+    const ranges = [
+      [begin, end],
+      begin === app.state.begin ? [data.begin, end] : [begin, data.end],
+    ];
+    const [from, to] = ranges.find(([one, other]) => one < other) ?? [data.begin, data.end];
+    app.update({ begin: from, end: to });
   }
 
   /** Processes that share a name can be chosen together. */
@@ -80,15 +81,18 @@ export class Controls {
       .map(([name, count]) => new Option(`${fitted(name, 50)} (all ${count})`, PROGRAM + name));
   }
 
-  /** @param {'host' | 'process' | 'thread' | 'module'} group @param {(i: number) => boolean} fits */
+  /**
+   * @param {'host' | 'process' | 'thread' | 'module'} group
+   * @param {(index: number) => boolean} fits
+   */
   fillMenu(group, fits) {
     const { data, state } = this.app;
-    const amounts = this.whole.grouped(group);
+    const amounts = this.app.whole.grouped(group);
     const indexes = ranked(amounts).filter(fits).slice(0, MENU_LENGTH);
     if (state[group] !== NONE && !indexes.includes(state[group])) indexes.push(state[group]);
     const menu = typed(group, HTMLSelectElement);
     const options = indexes.map((index) => {
-      const share = formatShare(amounts[index], this.whole.total);
+      const share = formatShare(amounts[index], this.app.whole.total);
       return new Option(`${fitted(groupLabel(data, group, index), 50)} · ${share}`, String(index));
     });
     const programs = group === 'process' ? this.programOptions() : [];
@@ -99,21 +103,9 @@ export class Controls {
   }
 
   fillMenus() {
-    const { data, state, shape, selection } = this.app;
-    const key = [
-      state.metric,
-      state.host,
-      state.process,
-      state.program,
-      state.thread,
-      state.module,
-    ].join();
+    const { data, state } = this.app;
+    const key = [filterKey(state), state.metric].join();
     if (key === this.filledFor) return;
-    if (!this.filledFor || this.whole.metric !== selection.metric) {
-      this.whole = this.isNarrowed()
-        ? new Selection(data, shape, { ...defaultState(data), metric: state.metric })
-        : selection;
-    }
     this.filledFor = key;
     this.fillMenu('host', () => true);
     this.fillMenu('process', (i) => state.host === NONE || data.processes[i].host === state.host);
@@ -121,40 +113,29 @@ export class Controls {
     this.fillMenu('module', () => true);
   }
 
-  isNarrowed() {
-    const {
-      state: { host, process, program, thread, module },
-      selection,
-    } = this.app;
-    return selection.hasRange || program !== '' || Math.max(host, process, thread, module) > NONE;
-  }
-
   paint() {
-    const {
-      state,
-      selection,
-      search,
-      selection: { metric, total },
-    } = this.app;
+    const { data, state, selection, search } = this.app;
+    const { metric, total } = this.app.selection;
     this.fillMenus();
     this.metric.selectedIndex = state.metric;
     if (this.search.value !== state.search) this.search.value = state.search;
     this.search.ariaInvalid = String(search?.isValid === false);
     this.ends.forEach((input, i) => {
-      input.value = String([state.begin, state.end][i] / 1e6);
+      input.placeholder = ([data.begin, data.end][i] / 1e6).toFixed(3);
+      input.value = selection.hasRange ? String([state.begin, state.end][i] / 1e6) : '';
       input.classList.toggle('active', selection.hasRange);
     });
     for (const box of document.querySelectorAll('input.by-process')) {
       if (box instanceof HTMLInputElement) box.checked = state.byProcess;
     }
-    typed('clear', HTMLButtonElement).disabled = !this.isNarrowed() && !search;
+    typed('clear', HTMLButtonElement).disabled = !this.app.isNarrowed() && !search;
     fill(
       part('total'),
       make('b', '', formatAmount(metric, total)),
       make(
         'span',
         'faint',
-        this.isNarrowed() ? ` ${formatShare(total, this.whole.total)} of all` : ' in all',
+        this.app.isNarrowed() ? ` ${formatShare(total, this.app.whole.total)} of all` : ' in all',
       ),
     );
     fill(

@@ -1,5 +1,6 @@
-// Samples and series, as one value for each pixel of a time axis.
+// Samples and series, in bins along a time axis.
 
+import { clamp } from './dom.js';
 import { firstAt } from './selection.js';
 
 /** @import { Metric, Series } from './data.js' */
@@ -8,16 +9,17 @@ import { firstAt } from './selection.js';
 /**
  * Adds a thread's samples to the bins. Time is spread over the moments that it stands for, so a bin
  * is 1 where one thread ran, or waited, all through it. Counts become events a second.
- * @param {Float64Array} bins @param {TimeAxis} axis @param {Metric} metric @param {number} thread
- * @param {Uint8Array} passing by site
+ * @param {Float64Array[]} layers @param {TimeAxis} axis @param {Metric} metric
+ * @param {number} thread @param {Uint8Array} layerOf by site: 1 for the first, and 0 for none
  */
-export function addDensity(bins, axis, { first, site, time, weight, kind }, thread, passing) {
-  const scale = bins.length / (axis.end - axis.begin);
+export function addDensity(layers, axis, { first, site, time, weight, kind }, thread, layerOf) {
+  const scale = layers[0].length / (axis.end - axis.begin);
   const [low, high] = [first[thread], first[thread + 1]];
   const start = kind === 'wait' ? low : firstAt(time, low, high, axis.begin);
   const stop = Math.min(high, firstAt(time, low, high, axis.end) + Number(kind === 'cpu'));
   for (let i = start; i < stop; i++) {
-    if (!passing[site[i]]) continue;
+    if (!layerOf[site[i]]) continue;
+    const bins = layers[layerOf[site[i]] - 1];
     const at = (time[i] - axis.begin) * scale;
     if (kind === 'count') {
       bins[Math.floor(at)] += weight[i] * scale * 1e6;
@@ -34,7 +36,7 @@ export function addDensity(bins, axis, { first, site, time, weight, kind }, thre
 
 /** A point holds since the one before it. @param {TimeAxis} axis @param {Series} series */
 export function seriesDensity(axis, { times, values }) {
-  const bins = new Float64Array(Math.floor(axis.width));
+  const bins = new Float64Array(axis.width);
   const scale = bins.length / (axis.end - axis.begin);
   for (let i = firstAt(times, 0, times.length, axis.begin); i < times.length; i++) {
     const from = Math.max(((times[i - 1] ?? 0) - axis.begin) * scale, 0);
@@ -62,32 +64,41 @@ export function seriesMean({ times, values }, begin, end) {
   return covered ? sum / covered : null;
 }
 
-/** @param {ArrayLike<number>} values */
-export function peakOf(values) {
-  let peak = 0;
-  for (let i = 0; i < values.length; i++) peak = Math.max(peak, values[i]);
-  return peak;
+/** Each layer with all those before it added. @param {Float64Array[]} layers */
+export function stack(layers) {
+  let below = new Float64Array(layers[0].length);
+  return layers.map((bins) => (below = below.map((sum, bin) => sum + bins[bin])));
+}
+
+/** @param {Float64Array[]} stacked */
+export function peakOf(stacked) {
+  return stacked[stacked.length - 1].reduce((peak, value) => Math.max(peak, value), 0);
 }
 
 /**
- * Fills the area below the bins.
- * @param {CanvasRenderingContext2D} pen @param {Float64Array} bins
- * @param {{left: number, bottom: number, height: number}} box @param {number} full its top's value
+ * Fills the areas below stacked layers.
+ * @param {CanvasRenderingContext2D} pen @param {Float64Array[]} stacked @param {string[]} colours
+ * @param {{left: number, width: number, bottom: number, height: number}} box
+ * @param {number} full the value at the box's top
  */
-export function drawDensity(pen, bins, { left, bottom, height }, full) {
-  pen.beginPath();
-  pen.moveTo(left, bottom);
-  let before = 0;
-  for (let bin = 0; bin <= bins.length; bin++) {
-    // Whatever is there at all gets a pixel.
-    const level =
-      bins[bin] > 0 ? Math.max(1, Math.round(height * Math.min(bins[bin] / full, 1))) : 0;
-    if (level === before) continue;
-    pen.lineTo(left + bin, bottom - before);
-    pen.lineTo(left + bin, bottom - level);
-    before = level;
+export function drawStack(pen, stacked, colours, { left, width, bottom, height }, full) {
+  for (let layer = stacked.length - 1; layer >= 0; layer--) {
+    const bins = stacked[layer];
+    let before = 0;
+    pen.beginPath();
+    pen.moveTo(left, bottom);
+    for (let bin = 0; bin <= bins.length; bin++) {
+      // Whatever is there at all gets a pixel.
+      const level = bins[bin] > 0 ? clamp(Math.round((height * bins[bin]) / full), 1, height) : 0;
+      if (level === before) continue;
+      const x = left + Math.round((bin * width) / bins.length);
+      pen.lineTo(x, bottom - before);
+      pen.lineTo(x, bottom - level);
+      before = level;
+    }
+    pen.fillStyle = colours[layer];
+    pen.fill();
   }
-  pen.fill();
 }
 
 /** The name of a metric's colour in the style sheet. @param {Metric} metric */

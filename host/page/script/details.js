@@ -13,8 +13,8 @@ export function amountWithShare({ metric, total }, amount) {
 
 /** @param {Selection} selection @param {{total: number, self: number}} amounts */
 export function amountsText(selection, { total, self }) {
-  const own = self ? ` · self ${amountWithShare(selection, self)}` : '';
-  return `total ${amountWithShare(selection, total)}${own}`;
+  const all = amountWithShare(selection, total);
+  return self ? `${all}, of which self ${amountWithShare(selection, self)}` : all;
 }
 
 /** @param {App} app @param {number} frame */
@@ -42,6 +42,8 @@ export function showDetails(app, element, frame, amounts) {
     make('span', 'faint origin', originText(app, frame)),
     frame ? button('All callers', focus(true)) : null,
     frame ? button('All callees', focus(false)) : null,
-    app.hasListing(frame) ? button('Source', () => app.open(frame)) : null,
+    app.hasListing(frame) && app.state.view !== 'source'
+      ? button('Source', () => app.open(frame))
+      : null,
   );
 }

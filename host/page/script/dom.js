@@ -87,10 +87,18 @@ export function canvasPen(canvas, width, height) {
   return pen;
 }
 
-/** Cuts text to a number of characters, in the middle. @param {string} text @param {number} room */
+/** Leaves the same margin with or without a scroll bar. @param {HTMLElement} scroller */
+export function graphWidth(scroller) {
+  return Math.max(1, Math.min(scroller.clientWidth, scroller.offsetWidth - 17));
+}
+
+/**
+ * Cuts text to a number of characters: in the middle, if that leaves enough of both ends.
+ * @param {string} text @param {number} room
+ */
 export function fitted(text, room) {
   if (text.length <= room) return text;
-  const head = Math.ceil((room - 1) / 2);
+  const head = room < 16 ? room - 1 : Math.ceil((room - 1) / 2);
   return `${text.slice(0, head)}…${text.slice(text.length - (room - 1 - head))}`;
 }
 

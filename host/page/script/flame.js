@@ -6,6 +6,7 @@ import {
   dispatchKey,
   fill,
   fitted,
+  graphWidth,
   hideTooltip,
   make,
   part,
@@ -161,11 +162,8 @@ export class FlameView {
   }
 
   grow() {
-    const {
-      selection,
-      selectedFor,
-      state: { inverted, byProcess, focus },
-    } = this.app;
+    const { selection, selectedFor } = this.app;
+    const { inverted, byProcess, focus } = this.app.state;
     const key = [selectedFor, inverted, byProcess, focus].join();
     if (key === this.grownFor) return;
     this.grownFor = key;
@@ -175,33 +173,21 @@ export class FlameView {
   }
 
   showLegend() {
-    const { data, selection } = this.app;
+    const { data, selection, moduleColours } = this.app;
     const modules = ranked(selection.grouped('module')).slice(0, LEGEND_MODULES);
-    fill(
-      part('flame-legend'),
-      ...modules.map((module) =>
-        make(
-          'span',
-          '',
-          swatch(
-            data.frames.find((frame, i) => frame.module === module && selection.frameSelf[i])
-              ?.colour ?? '',
-          ),
-          data.modules[module],
-        ),
-      ),
-    );
+    const items = modules.map((i) => make('span', '', swatch(moduleColours[i]), data.modules[i]));
+    fill(part('flame-legend'), ...items);
   }
 
   paint() {
     const { app, scroller } = this;
     const { zoom, focus, inverted } = app.state;
     this.grow();
-    const key = [this.grownFor, zoom, scroller.clientWidth].join();
+    const key = [this.grownFor, zoom, graphWidth(scroller)].join();
     if (key !== this.laidOutFor) {
       this.laidOutFor = key;
       this.zoomed = this.root.follow(zoom.split('.').map(Number));
-      this.rows = this.root.total ? layOut(this.zoomed, scroller.clientWidth) : [];
+      this.rows = this.root.total ? layOut(this.zoomed, graphWidth(scroller)) : [];
       const isDrawn = this.rows[this.cursor.depth]?.some((box) => box.node === this.cursor);
       if (!isDrawn) this.cursor = this.zoomed;
       part('flame-extent').style.height = `${this.rows.length * FLAME_ROW}px`;
@@ -220,9 +206,9 @@ export class FlameView {
   }
 
   draw() {
-    const { scrollTop, clientWidth, clientHeight } = this.scroller;
+    const { scrollTop, clientHeight } = this.scroller;
     const { data, search } = this.app;
-    const pen = canvasPen(this.canvas, clientWidth, clientHeight);
+    const pen = canvasPen(this.canvas, graphWidth(this.scroller), clientHeight);
     const [ink, faded, fadedInk] = ['flame-ink', 'flame-faded', 'faint'].map(themed);
     const [found, outline] = ['flame-found', 'text'].map(themed);
     const character = pen.measureText('0').width;

@@ -148,10 +148,8 @@ export class Grid {
 
   /** @param {KeyboardEvent} event */
   onKey(event) {
-    const {
-      cursor,
-      hooks: { folded, opened },
-    } = this;
+    const { cursor } = this;
+    const { folded, opened } = this.hooks;
     if (!this.rows.length) return;
     const row = this.rows[cursor];
     dispatchKey(event, {

@@ -108,12 +108,9 @@ export class SourceView {
   }
 
   showList() {
-    const {
-      data: { frames, listings },
-      selection: { frameSelf, total },
-      search,
-      state,
-    } = this.app;
+    const { search, state } = this.app;
+    const { frames, listings } = this.app.data;
+    const { frameSelf, total } = this.app.selection;
     const rows = listings
       .filter(
         ({ frame }) =>

@@ -153,10 +153,8 @@ export class SummaryView {
 
   /** @param {string} group @param {string} title @param {number} limit */
   ranking(group, title, limit) {
-    const {
-      app,
-      app: { data, selection },
-    } = this;
+    const { app } = this;
+    const { data, selection } = this.app;
     const amounts = selection.grouped(group);
     const indexes = ranked(amounts);
     const isFunction = group === 'function';

@@ -61,10 +61,8 @@ export class TimeAxis {
 
   /** The range's other end, if one of them is at `x`. @param {number} x */
   oppositeEnd(x) {
-    const {
-      state: { begin, end },
-      selection,
-    } = this.app;
+    const { selection } = this.app;
+    const { begin, end } = this.app.state;
     if (!selection.hasRange) return null;
     if (Math.abs(this.xOf(begin) - x) < GRIP) return end;
     return Math.abs(this.xOf(end) - x) < GRIP ? begin : null;
@@ -77,10 +75,8 @@ export class TimeAxis {
 
   /** Arrows move the range, and with Shift its end. @param {KeyboardEvent} event */
   onKey(event) {
-    const {
-      data,
-      state: { begin, end },
-    } = this.app;
+    const { data } = this.app;
+    const { begin, end } = this.app.state;
     const step = Math.ceil((this.end - this.begin) / KEY_STEPS);
     /** @param {number} by */
     const move = (by) => () => {

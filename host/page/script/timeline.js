@@ -3,11 +3,12 @@
 import { filterKey } from './app.js';
 import {
   addDensity,
-  drawDensity,
+  drawStack,
   metricColour,
   peakOf,
   seriesDensity,
   seriesMean,
+  stack,
 } from './density.js';
 import {
   canvasPen,
@@ -15,6 +16,7 @@ import {
   dispatchKey,
   fill,
   fitted,
+  graphWidth,
   hideTooltip,
   make,
   part,
@@ -34,7 +36,7 @@ import { AXIS_HEIGHT, TimeAxis } from './time_axis.js';
 /** @typedef {{thread: number, series?: Series, layers?: Float64Array[]}} Lane */
 
 const LANE = 30;
-const LABELS_WIDTH = 340;
+const LABELS_WIDTH = 300;
 // More series than this would push the threads out of sight, so they come after them.
 const LEADING_SERIES = 8;
 const SHORTEST_SPAN_US = 100;
@@ -50,7 +52,7 @@ export class TimelineView {
     this.top = AXIS_HEIGHT + (app.data.summary.marks?.length ? 18 : 0);
     /** @type {Lane[]} */
     this.lanes = [];
-    /** What a thread's lane shows, from back to front. @type {Metric[]} */
+    /** What a thread's lane shows, from the bottom up. @type {Metric[]} */
     this.metrics = [];
     this.passing = new Uint8Array(0);
     this.listedFor = '';
@@ -101,10 +103,8 @@ export class TimelineView {
 
   /** @param {number} factor @param {number} around a time that stays in place */
   scale(factor, around) {
-    const {
-      axis: { begin, end },
-      app: { data },
-    } = this;
+    const { begin, end } = this.axis;
+    const { data } = this.app;
     const span = Math.min(
       Math.max((end - begin) * factor, SHORTEST_SPAN_US),
       data.end - data.begin,
@@ -129,7 +129,7 @@ export class TimelineView {
       ? [seriesDensity(this.axis, lane.series)]
       : this.metrics.map((metric) => {
           const bins = new Float64Array(this.axis.width);
-          addDensity(bins, this.axis, metric, lane.thread, this.passing);
+          addDensity([bins], this.axis, metric, lane.thread, this.passing);
           return bins;
         });
     return lane.layers;
@@ -158,10 +158,8 @@ export class TimelineView {
 
   /** @param {MouseEvent} event */
   onHover(event) {
-    const {
-      axis,
-      app: { data },
-    } = this;
+    const { axis } = this;
+    const { data } = this.app;
     const lane = this.laneAt(event);
     if (!lane || axis.anchor) {
       hideTooltip();
@@ -181,13 +179,10 @@ export class TimelineView {
 
   /** Threads go by their weight over the whole run, so that a drag does not move them. */
   listLanes() {
-    const {
-      data,
-      state,
-      selection: { metric },
-    } = this.app;
+    const { data, state } = this.app;
+    const { metric } = this.app.selection;
     const waits = data.metrics.filter(({ kind }) => kind === 'wait');
-    this.metrics = metric.kind === 'count' ? [metric] : [...waits, data.metrics[0]];
+    this.metrics = metric.kind === 'count' ? [metric] : [data.metrics[0], ...waits.reverse()];
     this.passing = passingSites(data, state.module, true);
     /** @type {(of: Metric, thread: number) => number} */
     const weightOf = ({ first, site, weight }, thread) => {
@@ -205,20 +200,17 @@ export class TimelineView {
     this.lanes = series.length > LEADING_SERIES ? [...threads, ...series] : [...series, ...threads];
     fill(
       part('timeline-legend'),
-      ...[...this.metrics]
-        .reverse()
-        .map((of) => make('span', '', swatch(`var(--${metricColour(of)})`), this.stateName(of))),
+      ...this.metrics.map((of) =>
+        make('span', '', swatch(`var(--${metricColour(of)})`), this.stateName(of)),
+      ),
     );
   }
 
   paint() {
-    const {
-      axis,
-      scroller,
-      app: { data, state, selection },
-    } = this;
-    axis.left = Math.min(LABELS_WIDTH, Math.floor(scroller.clientWidth * 0.4));
-    axis.width = Math.max(1, scroller.clientWidth - axis.left);
+    const { axis, scroller } = this;
+    const { data, state, selection } = this.app;
+    axis.left = Math.min(LABELS_WIDTH, Math.floor(graphWidth(scroller) * 0.4));
+    axis.width = Math.max(1, graphWidth(scroller) - axis.left);
     const key = [filterKey(state), state.metric, axis.begin, axis.end, axis.width].join();
     if (key !== this.listedFor) this.listLanes();
     this.listedFor = key;
@@ -258,29 +250,22 @@ export class TimelineView {
     );
     pen.fillStyle = themed('faint');
     pen.fillText(amount, amountLeft, top + LANE / 2);
-    // The states of a thread are stacked, with running at the bottom.
-    const layers = this.layersOf(lane);
+    const stacked = stack(this.layersOf(lane));
     const isTime = !lane.series && this.metrics[0].kind !== 'count';
-    layers.forEach((bins, i) => {
-      const stacked = bins.map((_, bin) => layers.slice(i).reduce((sum, of) => sum + of[bin], 0));
-      pen.fillStyle = themed(lane.series ? 'counted' : metricColour(this.metrics[i]));
-      drawDensity(
-        pen,
-        stacked,
-        { left, bottom: top + LANE - 3, height: LANE - 6 },
-        isTime ? 1 : peakOf(bins),
-      );
-    });
+    const colours = (lane.series ? ['counted'] : this.metrics.map(metricColour)).map(themed);
+    const box = { left, width, bottom: top + LANE - 3, height: LANE - 6 };
+    drawStack(pen, stacked, colours, box, isTime ? 1 : peakOf(stacked));
   }
 
   draw() {
-    const { scrollTop, clientWidth, clientHeight } = this.scroller;
+    const { scrollTop, clientHeight } = this.scroller;
+    const width = graphWidth(this.scroller);
     const height = Math.min(clientHeight, this.top + this.lanes.length * LANE);
-    const pen = canvasPen(this.canvas, clientWidth, clientHeight);
+    const pen = canvasPen(this.canvas, width, clientHeight);
     this.axis.drawTicks(pen, height);
     pen.save();
     pen.beginPath();
-    pen.rect(0, this.top, clientWidth, clientHeight);
+    pen.rect(0, this.top, width, clientHeight);
     pen.clip();
     const last = Math.min(this.lanes.length, Math.ceil((scrollTop + clientHeight) / LANE));
     for (let i = Math.max(0, Math.floor(scrollTop / LANE)); i < last; i++) {

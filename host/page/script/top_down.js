@@ -38,14 +38,9 @@ export class TopDownView {
   }
 
   paint() {
-    const {
-      table,
-      app: {
-        selection,
-        search,
-        state: { byProcess },
-      },
-    } = this;
+    const { table } = this;
+    const { selection, search } = this.app;
+    const { byProcess } = this.app.state;
     this.opensFrom = search
       ? search.total(selection) * OPEN_FROM_SHARE_OF_FOUND
       : selection.total * OPEN_FROM_SHARE;

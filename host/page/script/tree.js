@@ -37,14 +37,8 @@ export class TreeNode {
   /** @param {(path: number, amount: number) => void} visit */
   eachBeyond(visit) {
     const { selection, inverted, byProcess } = this.growth;
-    const {
-      shape,
-      pathSelf,
-      pathTotal,
-      data: {
-        paths: { parent },
-      },
-    } = selection;
+    const { shape, pathSelf, pathTotal } = selection;
+    const { parent } = selection.data.paths;
     if (inverted && !this.frame) {
       pathSelf.forEach((amount, path) => amount && visit(path, amount));
       return;
@@ -102,11 +96,8 @@ export class TreeNode {
  * @param {number} focus a frame whose calls, wherever they are, become the root; or NONE
  */
 export function treeRoot(growth, focus = NONE) {
-  const {
-    shape,
-    pathTotal,
-    data: { paths },
-  } = growth.selection;
+  const { shape, pathTotal } = growth.selection;
+  const { paths } = growth.selection.data;
   const root = new TreeNode(growth, null, Math.max(focus, 0));
   if (root.frame) {
     for (let path = 1; path < pathTotal.length; path++) {
