@@ -120,10 +120,18 @@ static bool descriptors_adopt(int *socket_fd, const Pb__Login *login)
 	return true;
 }
 
+// In a container, even root may be unable to raise a hard limit that sudo's session has lowered.
+static void limit_adopt(int kind, rlim_t soft, rlim_t hard)
+{
+	struct rlimit now;
+	if (setrlimit(kind, &(struct rlimit){ soft, hard }) != 0 && getrlimit(kind, &now) == 0)
+		setrlimit(kind, &(struct rlimit){ MIN(soft, now.rlim_max), now.rlim_max });
+}
+
 static void settings_adopt(const Pb__Login *login)
 {
 	for (size_t i = 0; i + 1 < login->n_limits; i += 2)
-		setrlimit((int)(i / 2), &(struct rlimit){ login->limits[i], login->limits[i + 1] });
+		limit_adopt((int)(i / 2), login->limits[i], login->limits[i + 1]);
 	umask(login->umask);
 	char **settings = mem_zalloc(login->n_environment + 1, sizeof(*settings));
 	for (size_t i = 0; i < login->n_environment; i++)

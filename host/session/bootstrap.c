@@ -44,7 +44,8 @@ static const char script_tail[] =
 	"s_t=$s_d/.new-$$; rm -f \"$s_t\" 2>/dev/null; "
 	"(set -C; s_take </dev/zero >\"$s_t\") 2>/dev/null || "
 	"{ s_no \"read-only or full\"; continue; }; "
-	"echo exit >\"$s_t\" && chmod 700 \"$s_t\" && \"$s_t\" 2>/dev/null || "
+	// Without /proc, busybox cannot find itself to run a script, which is status 127.
+	"echo exit >\"$s_t\" && chmod 700 \"$s_t\" && \"$s_t\" 2>/dev/null || [ $? = 127 ] || "
 	"{ s_no \"mounted noexec\"; continue; }; "
 	// However the link ends from here on, nothing is left behind.
 	"trap s_drop 0; trap exit 1 13 15; "
