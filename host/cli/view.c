@@ -119,8 +119,10 @@ struct err *action_export(struct invocation *invocation)
 	const char *format = argument(invocation->arguments, OPT_FORMAT);
 	const struct report *report;
 	if (!format)
-		return err_new(ERR_USAGE, "'export' lacks its format; add -format html, or see "
-					  "'sonde help export'");
+		return err_new(
+			ERR_USAGE,
+			"'export' lacks its format; add -format html or -format folded, or see "
+			"'sonde help export'");
 	TRY(report_find(exports, "export format", format, &report));
 	return view(invocation, report, output_to_stdout());
 }
