@@ -53,14 +53,6 @@ void warnings_print(const struct profile *profile, struct console *console)
 			console_note(console, "note: %s", json_string_value(warning));
 }
 
-static void metrics_print(const struct profile *profile)
-{
-	for (uint32_t metric = 0; metric < metric_count(profile); metric++) {
-		SCOPED_FREE char *name = text_safe(metric_name(profile, metric));
-		printf("  %s\n", name);
-	}
-}
-
 static void unused_note(const struct invocation *invocation, const struct report *report)
 {
 	const struct arguments *arguments = invocation->arguments;
@@ -86,14 +78,11 @@ static struct err *view(struct invocation *invocation, const struct report *repo
 			struct output output)
 {
 	const struct arguments *arguments = invocation->arguments;
-	const char *metric = argument(arguments, OPT_METRIC);
 	SCOPED(viewing_close) struct viewing viewing = { 0 };
 	SCOPED(destination_close) struct destination destination = DESTINATION_INIT;
 	TRY(viewing_open(&viewing, invocation, argument(arguments, OPT_RESULT_DIR)));
-	if (metric && str_eq(metric, "?")) {
-		metrics_print(&viewing.profile);
+	if (viewing_lists_metrics(&viewing, arguments))
 		return NULL;
-	}
 	TRY(viewing_ask(&viewing, invocation, report != &report_summary));
 	unused_note(invocation, report);
 	TRY(destination_open(&destination, arguments, &output));

@@ -52,6 +52,18 @@ struct err *viewing_open(struct viewing *viewing, const struct invocation *invoc
 			     &viewing->profile);
 }
 
+bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments)
+{
+	const char *asked = argument(arguments, OPT_METRIC);
+	if (!asked || !str_eq(asked, "?"))
+		return false;
+	for (uint32_t metric = 0; metric < metric_count(&viewing->profile); metric++) {
+		SCOPED_FREE char *name = text_safe(metric_name(&viewing->profile, metric));
+		printf("  %s\n", name);
+	}
+	return true;
+}
+
 // Missing data must show in every report, even a quiet one.
 static void loss_print(const struct profile *profile, const struct result *result,
 		       struct console *console)

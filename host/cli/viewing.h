@@ -17,6 +17,9 @@ struct viewing {
 MUST_USE struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
 				  const char *dir);
 
+// Answers "-metric ?", if that was asked.
+bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments);
+
 // Settles what depends on the result, and notes what the user should know of the answer.
 MUST_USE struct err *viewing_ask(struct viewing *viewing, const struct invocation *invocation,
 				 bool warns_of_loss);

@@ -32,7 +32,11 @@ static void row_add(struct listing *listing, uint32_t module, uint64_t address, 
 static char *instruction_text(const struct binary *binary, const struct symbol *function,
 			      const cs_insn *instruction)
 {
-	const char *operand = instruction->op_str + (*instruction->op_str == '#');
+	const char *operand = instruction->op_str;
+	// s390x names the link register first.
+	if (str_starts(instruction->mnemonic, "bras") && strchr(operand, ' '))
+		operand = strchr(operand, ' ') + 1;
+	operand += *operand == '#';
 	char *end;
 	uint64_t target = strtoull(operand, &end, 16);
 	struct symbol callee =
@@ -63,8 +67,9 @@ static uint32_t line_at(struct listing *listing, struct binary *binary,
 static uint64_t resume_at(const struct listing *listing, const struct binary *binary,
 			  const struct symbol *function, uint32_t module, uint64_t address)
 {
-	if (binary->file.arch && binary->file.arch->has_link_register)
-		return address + (function->is_thumb ? 2 : 4);
+	unsigned bytes = instruction_bytes(&binary->file, address, function->is_thumb);
+	if (bytes)
+		return address + bytes;
 	while (++address < function->end && !map_get(&listing->pending, module, address))
 		;
 	return address;
@@ -75,8 +80,9 @@ static void function_list(struct listing *listing, struct binary *binary, uint32
 {
 	struct symbol function = binary_function(binary, sampled);
 	SCOPED(disassembler_deinit) struct disassembler disassembler;
-	disassembler_init(&disassembler, &binary->file,
-			  function.is_thumb || (!function.name && binary->file.header.e_entry & 1));
+	if (!function.name)
+		function.is_thumb = elf_file_looks_like_thumb(&binary->file, sampled);
+	disassembler_init(&disassembler, &binary->file, function.is_thumb);
 	function.end = MIN(function.end, function.start + FUNCTION_MAX_BYTES);
 	for (uint64_t address = function.start; address < function.end;) {
 		const cs_insn *instruction = disassembler_at(&disassembler, address);

@@ -30,6 +30,7 @@ struct table_column {
 	const char *title; // not yet safe to print
 	enum column_type type;
 	enum column_use use;
+	const char *heading; // a shorter title for text, or NULL
 };
 
 struct table_cell {

@@ -71,8 +71,9 @@ static size_t cell_render(struct layout *layout, size_t row, size_t column)
 
 static size_t title_render(struct layout *layout, size_t column)
 {
+	const struct table_column *info = &layout->table->columns.at[column];
 	layout->cell.len = 0;
-	return put_safe(&layout->cell, layout->table->columns.at[column].title);
+	return put_safe(&layout->cell, info->heading ? info->heading : info->title);
 }
 
 static void natural_widths_measure(struct layout *layout)

@@ -1,0 +1,84 @@
+// For profiler.firefox.com: threads on a common time axis, with their waits and the run's marks.
+#include "host/export/firefox.h"
+
+#include "host/profile/moments.h"
+#include "host/report/put.h"
+
+#define PROCESSED_VERSION 54
+#define GECKO_VERSION 24
+
+static json_t *category_json(const char *name, const char *colour)
+{
+	return json_pack("{s:s, s:s, s:[s]}", "name", name, "color", colour, "subcategories",
+			 "Other");
+}
+
+static json_t *meta_json(const struct report_request *request)
+{
+	const json_t *summary = request->profile->summary;
+	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
+	const char *program =
+		json_string_value(json_array_get(json_object_get(summary, "command"), 0));
+	uint64_t interval_ns = seconds_get_ns(summary, "sampling_interval_s");
+	SCOPED_FREE char *system = str_format("Linux %s on %s", json_get_text(target, "kernel"),
+					      json_get_text(target, "hostname"));
+	return json_pack("{s:i, s:i, s:f, s:i, s:i, s:f, s:i, s:i, s:o, s:o, s:o, s:[o,o,o], s:[], "
+			 "s:b, s:b, s:b, s:b}",
+			 "preprocessedProfileVersion", PROCESSED_VERSION, "version", GECKO_VERSION,
+			 "interval", interval_ns ? (double)interval_ns / 1e6 : 1, "startTime", 0,
+			 "profilingStartTime", 0, "profilingEndTime",
+			 (double)seconds_get_ns(summary, "elapsed_s") / 1e6, "processType", 0,
+			 "stackwalk", 1, "product",
+			 json_text(program ? path_base(program) : request->result->dir), "oscpu",
+			 json_text(system), "CPUName", json_text(json_get_text(target, "cpu")),
+			 "categories", category_json("Other", "grey"),
+			 category_json("User", "yellow"), category_json("Kernel", "orange"),
+			 "markerSchema", "symbolicated", true, "usesOnlyOneStackType", true,
+			 "sourceCodeIsNotOnSearchfox", true, "keepProfileThreadOrder", true);
+}
+
+static json_t *libs_json(const struct profile *profile)
+{
+	json_t *libs = json_array();
+	for (size_t module = 0; module < profile->table->n_module_name; module++) {
+		SCOPED_JSON json_t *name =
+			json_text(profile_text(profile, profile->table->module_name[module]));
+		SCOPED_JSON json_t *path =
+			json_text(profile_text(profile, profile->table->module_path[module]));
+		json_array_append_new(libs,
+				      json_pack("{s:O, s:O, s:O, s:O, s:s, s:n, s:n}", "name", name,
+						"debugName", name, "path", path, "debugPath", path,
+						"breakpadId", "", "codeId", "arch"));
+	}
+	return libs;
+}
+
+static struct err *print(const struct report_request *request)
+{
+	FILE *file = request->output.file;
+	SCOPED(tracks_deinit) struct tracks tracks;
+	tracks_init(&tracks, request->profile, request->query, WEIGH_TIMES);
+	if (!tracks.list.len)
+		return err_new(
+			ERR_FAILED,
+			"there is no sample to export, and the Firefox Profiler refuses such "
+			"a file; widen the filters, or see 'sonde report summary'");
+	SCOPED_JSON json_t *head = json_pack("{s:o, s:o, s:[]}", "meta", meta_json(request), "libs",
+					     libs_json(request->profile), "pages");
+	SCOPED_FREE uint32_t *stacks = mem_zalloc(tracks.tree.len, sizeof(*stacks));
+	SCOPED_BUF struct buf out = { 0 };
+	fputc('{', file);
+	json_dumpf(head, file,
+		   JSON_EMBED | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+	buf_put_text(&out, ",\"threads\":[");
+	for (size_t i = 0; i < tracks.list.len; i++) {
+		buf_put_text(&out, i ? ",\n" : "\n");
+		firefox_thread_put(request, &tracks, &tracks.list.at[i], stacks, &out);
+	}
+	buf_put_text(&out, "]}\n");
+	put_flush(&out, file);
+	return NULL;
+}
+
+const struct report export_firefox = { "firefox", "threads over time, for profiler.firefox.com",
+				       print, HAS_NO_GROUPS | HAS_NO_LIMIT };

@@ -1,0 +1,159 @@
+#include "host/profile/comparison.h"
+
+#include <math.h>
+
+#include "host/profile/row_index.h"
+#include "host/profile/scan.h"
+#include "sonde/clock.h"
+#include "sonde/digest.h"
+
+// Page faults, interrupts and the scheduler move this much of a run among small functions, so a
+// change that is surely no greater is not called one.
+#define LEAST_SHARE 0.005
+// Time that is counted and not sampled is as coarse as the scheduler's tick.
+#define TICK_NS (10 * NS_PER_MS)
+// A wait is measured, not sampled; only when its thread gets a CPU again is up to chance.
+#define WAKE_UP_NS (4 * NS_PER_MS)
+
+double sampling_variance(const struct pairing *side, uint64_t weight, uint64_t count)
+{
+	double each = count ? (double)weight / (double)count : (double)TICK_NS;
+	bool is_wait = metric_is_wait(side->profile, side->query->metric);
+	return (double)weight * (is_wait ? 0 : each) +
+	       (is_wait ? (double)count * pow(fmin(each, WAKE_UP_NS), 2) : 0);
+}
+
+// Of a thread, what the last sample was.
+struct trail {
+	size_t row; // plus one
+	uint64_t time_us;
+};
+
+// A timer is no random sampler: it errs only at the ends of each stretch that a thread spends in
+// one function. So a sample that continues a stretch adds no variance, and one after a gap, which
+// is mostly preemption, adds little. Where calls are short, this is the binomial variance.
+static double independence(struct trail *trail, size_t row, const struct entry *entry)
+{
+	struct trail last = *trail;
+	*trail = (struct trail){ row + 1, entry->time_us };
+	double periods = (double)(entry->time_us - last.time_us) * 1e3 / (double)entry->weight;
+	if (entry->metric != METRIC_CPU || last.row != row + 1 || periods > 16)
+		return 1;
+	return periods > 1.5 ? 1.0 / 3 : 0;
+}
+
+static void side_weigh(struct comparison *comparison, enum side which, const struct nodes *rows,
+		       const size_t *matches)
+{
+	const struct pairing *side = &comparison->sides[which];
+	const Pb__Profile *in = side->profile->table;
+	bool is_wait = metric_is_wait(side->profile, side->query->metric);
+	SCOPED_FREE struct trail *trails = mem_zalloc(2 * in->n_thread_pid, sizeof(*trails));
+	SCOPED(row_index_deinit) struct row_index index;
+	SCOPED_SCAN struct scan scan;
+	row_index_init(&index, side->profile, side->query, rows, rows->len);
+	scan_init(&scan, side->profile, side->query);
+	for (const struct entry *entry; (entry = scan_next(&scan));) {
+		size_t found = row_index_find(&index, entry->subject);
+		if (found == SIZE_MAX || !entry->weight)
+			continue;
+		size_t row = matches[found];
+		struct estimate *own = &comparison->rows.at[row].sides[which];
+		struct estimate *all = &comparison->total.sides[which];
+		struct trail *trail = &trails[2 * (size_t)entry->subject.thread];
+		double weight = (double)entry->weight;
+		double variance = weight * weight;
+		if (is_wait || !rows->at[found].self.samples)
+			variance = sampling_variance(side, entry->weight, is_wait);
+		own->value += weight;
+		all->value += weight;
+		own->variance += variance * independence(trail, row, entry);
+		all->variance += variance * independence(trail + 1, 0, entry);
+	}
+}
+
+static size_t row_match(struct comparison *comparison, struct map *index,
+			const struct pairing *side, struct subject subject)
+{
+	const Pb__Profile *in = side->profile->table;
+	SCOPED_BUF struct buf key = { 0 };
+	for (size_t i = 0; i < side->query->groups.len; i++) {
+		pairing_label(side, side->query->groups.at[i], subject, &key);
+		buf_put(&key, "", 1);
+	}
+	XXH128_hash_t hash = XXH3_128bits(key.at, key.len);
+	struct map_slot *slot = map_claim(index, hash.high64, hash.low64);
+	if (slot->value)
+		return slot->value - 1;
+	uint32_t module = in->function_module[in->location_function[subject.location]];
+	struct compared row = { .module = profile_text(side->profile, in->module_name[module]) };
+	for (size_t at = 0; at < key.len; at += strlen((char *)key.at + at) + 1)
+		str_vec_add(&row.labels, (char *)key.at + at);
+	slot->value = 1 + VEC_PUSH(&comparison->rows, row);
+	return slot->value - 1;
+}
+
+void compared_judge(struct compared *row, const struct comparison *comparison)
+{
+	const struct estimate *totals = comparison->total.sides;
+	struct estimate base = row->sides[SIDE_BASE];
+	struct estimate now = row->sides[SIDE_NEW];
+	double least = LEAST_SHARE * fmax(totals[SIDE_BASE].value, totals[SIDE_NEW].value);
+	row->ratio = interval_of_ratio(base, now, comparison->tolerance);
+	// The least that it can have changed, as a part of the greater side.
+	double rise = row->ratio.low > 1 ? now.value * (1 - 1 / row->ratio.low) : 0;
+	double fall = row->ratio.high < 1 ? base.value * (1 - row->ratio.high) : 0;
+	row->change = rise > least ? CHANGE_MORE : fall > least ? CHANGE_LESS : CHANGE_UNSURE;
+}
+
+static int row_compare(const void *left, const void *right)
+{
+	const struct compared *a = left;
+	const struct compared *b = right;
+	int order = ORDER(b->change != CHANGE_UNSURE, a->change != CHANGE_UNSURE);
+	order = order ? order : ORDER(fabs(compared_growth(b)), fabs(compared_growth(a)));
+	order = order ? order : ORDER(b->sides[SIDE_NEW].value, a->sides[SIDE_NEW].value);
+	for (size_t i = 0; !order && i < a->labels.len; i++)
+		order = strcmp(a->labels.at[i], b->labels.at[i]);
+	return order;
+}
+
+void comparison_init(struct comparison *comparison, const struct profile *profiles[SIDE_COUNT],
+		     const struct query *queries[SIDE_COUNT], double drift)
+{
+	SCOPED(map_deinit) struct map index = { 0 };
+	*comparison = (struct comparison){ 0 };
+	for (enum side which = SIDE_COUNT; which--;) {
+		struct pairing *side = &comparison->sides[which];
+		SCOPED_NODES struct nodes rows = { 0 };
+		pairing_init(side, profiles[which], queries[which], profiles[!which]);
+		query_list(side->profile, side->query, &rows);
+		SCOPED_FREE size_t *matches = mem_zalloc(rows.len, sizeof(*matches));
+		for (size_t i = 0; i < rows.len; i++)
+			matches[i] = row_match(comparison, &index, side, rows.at[i].subject);
+		side_weigh(comparison, which, &rows, matches);
+	}
+	// A row too small ever to be called changed takes none of the confidence.
+	double whole = fmax(comparison->total.sides[SIDE_BASE].value,
+			    comparison->total.sides[SIDE_NEW].value);
+	size_t candidates = 1;
+	for (size_t i = 0; i < comparison->rows.len; i++) {
+		const struct estimate *sides = comparison->rows.at[i].sides;
+		candidates +=
+			fmax(sides[SIDE_BASE].value, sides[SIDE_NEW].value) > LEAST_SHARE * whole;
+	}
+	comparison->tolerance = tolerance_for(candidates, drift);
+	compared_judge(&comparison->total, comparison);
+	for (size_t i = 0; i < comparison->rows.len; i++)
+		compared_judge(&comparison->rows.at[i], comparison);
+	VEC_SORT(&comparison->rows, row_compare);
+}
+
+void comparison_deinit(struct comparison *comparison)
+{
+	for (size_t i = 0; i < comparison->rows.len; i++)
+		str_vec_deinit(&comparison->rows.at[i].labels);
+	VEC_FREE(&comparison->rows);
+	ARRAY_EACH(side, comparison->sides)
+		pairing_deinit(side);
+}

@@ -1,0 +1,49 @@
+// The rows of one query in two profiles, matched by name, each with what can be said of its change.
+#pragma once
+
+#include "host/profile/interval.h"
+#include "host/profile/pairing.h"
+
+enum change {
+	CHANGE_UNSURE, // within the noise
+	CHANGE_MORE,
+	CHANGE_LESS,
+};
+
+struct compared {
+	struct str_vec labels; // one for each group
+	const char *module;    // of its hottest part; borrowed from a profile
+	struct estimate sides[SIDE_COUNT];
+	struct interval ratio;
+	enum change change;
+};
+
+struct comparison {
+	struct pairing sides[SIDE_COUNT];
+	struct tolerance tolerance;
+	struct compared total;
+	VEC(struct compared) rows; // sure changes first, and the greatest first
+};
+
+// The queries differ in nothing but the number of their metric, and have at least one group.
+// `drift` is as in struct tolerance.
+void comparison_init(struct comparison *comparison, const struct profile *profiles[SIDE_COUNT],
+		     const struct query *queries[SIDE_COUNT], double drift);
+void comparison_deinit(struct comparison *comparison);
+
+// Fills in `ratio` and `change`.
+void compared_judge(struct compared *row, const struct comparison *comparison);
+
+// The variance of `count` independent samples that weigh `weight` together.
+double sampling_variance(const struct pairing *side, uint64_t weight, uint64_t count);
+
+static inline double compared_growth(const struct compared *row)
+{
+	return row->sides[SIDE_NEW].value - row->sides[SIDE_BASE].value;
+}
+
+// Whether it surely grew by more than that share.
+static inline bool compared_exceeds(const struct compared *row, double share)
+{
+	return row->change == CHANGE_MORE && row->ratio.low > 1 + share;
+}
