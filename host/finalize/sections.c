@@ -1,10 +1,13 @@
 #include "host/finalize/sections.h"
 
+#include "host/finalize/imported.h"
+
 static const struct section {
 	const char *analysis; // NULL for all
 	void (*add)(json_t *summary, const struct findings *findings);
 } sections[] = {
 	{ NULL, metrics_section },
+	{ NULL, imported_section },
 };
 
 void sections_add(json_t *summary, const struct findings *findings)

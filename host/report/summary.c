@@ -53,7 +53,7 @@ static void put_times(const struct output *output, const json_t *summary)
 	if (kept > 0 && kept < elapsed)
 		summary_put_line(output, STYLE_FAINT, "CPU time",
 				 "%.3f s, in the ring buffer's last %g s or so", cpu_time, kept);
-	else
+	else if (cpu_time > 0 || !json_object_get(summary, "imported"))
 		summary_put_line(output, STYLE_FAINT, "CPU time",
 				 "%.3f s (%.2f CPUs busy on average)", cpu_time,
 				 elapsed > paused ? cpu_time / (elapsed - paused) : 0);
@@ -129,13 +129,17 @@ static void put_samples(const struct output *output, const json_t *summary)
 	uint64_t of_events = json_get_count(summary, "event_samples");
 	uint64_t samples = json_get_count(summary, "samples");
 	uint64_t lost = json_get_count(summary, "lost_samples");
+	const json_t *imported = json_object_get(summary, "imported");
 	SCOPED_FREE char *events =
 		of_events ? str_format(" and %s of events", text_count(of_events).text)
 			  : str_dup("");
+	SCOPED_FREE char *kind =
+		imported ? str_dup(json_get_text(imported, "sampling"))
+			 : str_format(", one for each %g ms of CPU time%s",
+				      number(summary, "sampling_interval_s") * 1000, events);
 	summary_put_line(output, lost ? STYLE_ALERT : STYLE_FAINT, "Samples",
-			 "%s, one for each %g ms of CPU time%s; %s lost, %s without a name",
-			 text_count(samples).text, number(summary, "sampling_interval_s") * 1000,
-			 events, text_count(lost).text,
+			 "%s%s%s; %s lost, %s without a name", text_count(samples).text,
+			 imported && *kind ? ": " : "", kind, text_count(lost).text,
 			 text_count(json_get_count(summary, "unresolved_samples")).text);
 	if (json_is_false(json_object_get(summary, "stacks_collected")))
 		summary_put_line(output, STYLE_FAINT, "Stacks", "not collected");
@@ -156,6 +160,8 @@ static void put_receipt(const struct output *output, const json_t *summary)
 				 "none: this collection only counts");
 	else
 		put_samples(output, summary);
+	if (json_object_get(summary, "imported"))
+		return;
 	summary_put_line(
 		output, STYLE_FAINT, "Link", "%s received; %s of binaries fetched; agent %s",
 		text_bytes(json_get_count(summary, "wire_bytes")).text,

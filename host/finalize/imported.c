@@ -1,0 +1,146 @@
+#include "host/finalize/imported.h"
+
+#include "host/finalize/sections.h"
+
+#define LISTED_BINARIES 4
+
+bool stream_is_imported(const struct stream *stream)
+{
+	SCOPED_FREE char *file = facts_text(stream_facts(stream), IMPORT_FACT_FILE);
+	return *file;
+}
+
+void imported_chain_follow(struct code_book *book, const struct arch *kernel,
+			   const struct decoded_thread *thread, struct unwound *out)
+{
+	sieved_t pc = thread->regs[kernel->perf_pc];
+	out->inner.len = 0;
+	out->outer = NULL;
+	out->end = STACK_TRUNCATED;
+	if (!sieved_is_code(pc))
+		return;
+	struct site site = book->site(book, sieved_code(pc), false);
+	VEC_PUSH(&out->inner, { .location = site.location });
+	for (size_t left = thread->user_chain.len; left && site.rule->kind != RULE_ROOT; left--) {
+		site = book->site(book, thread->user_chain.at[left - 1], true);
+		VEC_PUSH(&out->inner, { .location = site.location });
+	}
+	if (site.rule->kind == RULE_ROOT)
+		out->end = STACK_COMPLETE;
+}
+
+static int heavier_first(const void *left, const void *right)
+{
+	const struct module *a = *(const struct module *const *)left;
+	const struct module *b = *(const struct module *const *)right;
+	return a->own_ns != b->own_ns ? ORDER(b->own_ns, a->own_ns) : ORDER(a->serial, b->serial);
+}
+
+static void share_put(struct buf *text, uint64_t ns, uint64_t total_ns)
+{
+	if (total_ns)
+		buf_format(text, " (%.1f%% of the CPU time)",
+			   100.0 * (double)ns / (double)total_ns);
+}
+
+static void warn_of_kernel(struct str_vec *warnings, const struct modules *modules,
+			   const struct module *kernel, uint64_t total_ns, const char *command)
+{
+	SCOPED_BUF struct buf share = { 0 };
+	const char *reason = "";
+	VEC_EACH(file, &modules->stream->files)
+		if (file->kind == PB__FILE_KIND__FILE_KALLSYMS)
+			reason = receipt_problem(modules->receipt, file->id);
+	share_put(&share, kernel->own_ns, total_ns);
+	VEC_PUSH(warnings,
+		 str_format(
+			 "the kernel's functions%s have no names, because %s; import as root on "
+			 "the machine that recorded, or with -target-system and -sudo, or put its "
+			 "vmlinux in a folder and run: %s",
+			 buf_text(&share), *reason ? reason : kernel->problem, command));
+}
+
+static const char *reason_of(const struct modules *modules, const struct module *module)
+{
+	VEC_EACH(file, &modules->stream->files)
+		if (str_eq(file->path, module->path) &&
+		    *receipt_problem(modules->receipt, file->id))
+			return receipt_problem(modules->receipt, file->id);
+	return module->problem;
+}
+
+void imported_warn_of_missing(struct str_vec *warnings, const struct modules *modules,
+			      uint64_t total_ns, const char *command)
+{
+	VEC(const struct module *) missing = { 0 };
+	SCOPED_BUF struct buf text = { 0 };
+	uint64_t others_ns = 0;
+	VEC_EACH(module, &modules->all) {
+		if ((*module)->problem && (*module)->kind == REGION(KERNEL))
+			warn_of_kernel(warnings, modules, *module, total_ns, command);
+		else if ((*module)->problem)
+			VEC_PUSH(&missing, *module);
+	}
+	if (!missing.len)
+		return;
+	VEC_SORT(&missing, heavier_first);
+	buf_put_text(&text, missing.at[0]->path);
+	share_put(&text, missing.at[0]->own_ns, total_ns);
+	buf_format(&text, " has no names, because %s", reason_of(modules, missing.at[0]));
+	for (size_t i = 1; i < missing.len; i++) {
+		others_ns += missing.at[i]->own_ns;
+		if (i <= LISTED_BINARIES)
+			buf_format(&text, "%s%s", i == 1 ? ". Also missing: " : ", ",
+				   missing.at[i]->name);
+	}
+	if (missing.len > 1 + LISTED_BINARIES)
+		buf_format(&text, " and %zu more", missing.len - 1 - LISTED_BINARIES);
+	share_put(&text, others_ns, missing.len > 1 ? total_ns : 0);
+	buf_format(&text, "; import with -target-system, or put copies in a folder and run: %s",
+		   command);
+	VEC_PUSH(warnings, buf_take_text(&text));
+	VEC_FREE(&missing);
+}
+
+static json_t *fact_json(struct facts facts, const char *key)
+{
+	SCOPED_FREE char *text = facts_text(facts, key);
+	return json_text(text);
+}
+
+static json_t *events_json(struct facts facts)
+{
+	SCOPED_FREE char *text = facts_text(facts, IMPORT_FACT_EVENTS);
+	json_t *events = json_array();
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		uint64_t samples = strtoull(line, &line, 10);
+		if (*line)
+			json_array_append_new(events,
+					      json_pack("{s:o, s:o}", "name", json_text(line + 1),
+							"samples", sheet_integer(samples)));
+	}
+	return events;
+}
+
+void imported_section(json_t *summary, const struct findings *findings)
+{
+	struct facts facts = stream_facts(findings->stream);
+	if (!stream_is_imported(findings->stream))
+		return;
+	SCOPED_FREE char *command = facts_text(facts, IMPORT_FACT_COMMAND);
+	SCOPED_FREE char *reason =
+		str_format("imported from a recording%s%s", *command ? " by " : "", command);
+	json_object_set_new(summary, "stop_reason", json_text(reason));
+	json_object_set_new(summary, "subject", json_pack("{s:s}", "kind", "imported"));
+	json_object_set_new(summary, "samples", sheet_integer(findings->tally->samples));
+	json_object_del(summary, "event_samples");
+	json_object_set_new(summary, "lost_samples",
+			    sheet_integer(json_get_count(summary, "lost_samples") +
+					  (uint64_t)facts_number(facts, IMPORT_FACT_LOST, 0)));
+	json_object_set_new(
+		summary, "imported",
+		json_pack("{s:o, s:o, s:o, s:o, s:o}", "file", fact_json(facts, IMPORT_FACT_FILE),
+			  "command", json_text(command), "sampling",
+			  fact_json(facts, IMPORT_FACT_SAMPLING), "cpu_time",
+			  fact_json(facts, IMPORT_FACT_TIME), "events", events_json(facts)));
+}
