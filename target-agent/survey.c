@@ -33,16 +33,18 @@ static const char *const fact_files[] = {
 static const struct probe {
 	const char *key;
 	Pb__Plan plan;
-	bool sideband;
+	bool sideband, switches;
 } probes[] = {
 	{ .key = "probe.timer" },
 	{ .key = "probe.kernel", .plan.sample_kernel = true },
 	{ .key = "probe.call_chain", .plan.call_chain = true },
+	{ .key = "probe.plain_chain", .plan = { .call_chain = true, .chain_only = true } },
 	{ .key = "probe.stack_copy", .plan = { .register_mask = 1, .stack_bytes = 8 } },
 	{ .key = "probe.monotonic_clock", .plan.monotonic_clock = true },
 	{ .key = "probe.lost_counter", .plan.lost_counter = true },
 	{ .key = "probe.cpu_wide", .plan.cpu_wide = true },
 	{ .key = "probe.mmap2", .plan.mmap2 = true, .sideband = true },
+	{ .key = "probe.switch_records", .switches = true },
 };
 
 void survey_add(struct survey *survey, const char *key, const char *value)
@@ -96,6 +98,7 @@ static const char *probe_run(const struct probe *probe)
 	plan.period_ns = NS_PER_MS;
 	struct perf_event_attr attr =
 		probe->sideband ? perf_sideband_attr(&plan) : perf_sampler_attr(&plan);
+	attr.context_switch = probe->switches;
 	SCOPED_FD int fd = plan.cpu_wide ? perf_open(&attr, -1, MAX(sched_getcpu(), 0))
 					 : perf_open(&attr, 0, -1);
 	return survey_verdict(fd);

@@ -9,7 +9,6 @@ VEC_DECLARE(survey, Pb__Fact *);
 
 // `topics` has bits of enum survey_topic.
 void survey_gather(struct survey *survey, unsigned topics);
-#define survey_init(survey) survey_gather(survey, 0)
 void survey_deinit(struct survey *survey);
 
 // For the files that gather a topic. A file's fact has its path as key, and holds its beginning.

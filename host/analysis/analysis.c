@@ -1,17 +1,40 @@
 #include "host/analysis/analysis.h"
 
 #include "host/base/nearest.h"
+#include "host/pmu/event_list.h"
 
 static const struct row {
 	const struct analysis *analysis;
 	const char *aliases;
 } rows[] = {
 	{ &analysis_hotspots, "advanced-hotspots hs ah" },
+	{ &analysis_snapshot, "ps" },
+	{ &analysis_uarch, "general-exploration ue ge" },
+	{ &analysis_hpc, "hpc" },
+	{ &analysis_memory, "macc" },
+	{ &analysis_runsa, "" },
 };
 
 const struct analysis *analysis_at(size_t index)
 {
 	return index < ARRAY_LEN(rows) ? rows[index].analysis : NULL;
+}
+
+unsigned analysis_survey(const struct analysis *analysis, const struct knobs *knobs)
+{
+	unsigned topics = analysis->survey;
+	if (knobs->sampler == PB__SAMPLER__SAMPLER_HW || knobs->lists_events)
+		topics |= SURVEY_PMUS;
+	if (knobs->lists_events ||
+	    (knobs->event_list && event_list_has_tracepoints(knobs->event_list)))
+		topics |= SURVEY_TRACEPOINTS;
+	return topics;
+}
+
+const char *sampler_name(Pb__Sampler sampler)
+{
+	static const char *const names[] = { "sw", "hw", "ptrace", "none" };
+	return names[(size_t)sampler < ARRAY_LEN(names) ? sampler : 0];
 }
 
 struct err *analysis_find(const char *name, const struct analysis **analysis)

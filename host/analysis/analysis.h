@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/analysis/knobs.h"
-#include "proto/facts.h"
+#include "host/pmu/planner.h"
 
 // What `self-check` asks of a result of the agent's own workload. Each text may be NULL.
 struct analysis_check {
@@ -27,9 +27,16 @@ struct analysis {
 	struct analysis_check check;
 };
 
-extern const struct analysis analysis_hotspots;
+extern const struct analysis analysis_hotspots, analysis_snapshot, analysis_uarch, analysis_hpc,
+	analysis_memory, analysis_runsa;
 
 MUST_USE struct err *analysis_find(const char *name, const struct analysis **analysis);
+
+// The topics that its plan needs with these knobs.
+unsigned analysis_survey(const struct analysis *analysis, const struct knobs *knobs);
+
+// "sw", "hw", "ptrace" or "none".
+const char *sampler_name(Pb__Sampler sampler);
 
 // NULL past the last.
 const struct analysis *analysis_at(size_t index);

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "host/base/nearest.h"
+#include "host/pmu/event_list.h"
 #include "sonde/clock.h"
 #include "sonde/limits.h"
 
@@ -18,13 +19,15 @@ static bool set_interval(struct knobs *knobs, const char *value)
 
 static bool set_mode(struct knobs *knobs, const char *value)
 {
-	knobs->sampler =
-		str_eq(value, "ptrace") ? PB__SAMPLER__SAMPLER_PTRACE : PB__SAMPLER__SAMPLER_SW;
+	knobs->sampler = str_eq(value, "ptrace") ? PB__SAMPLER__SAMPLER_PTRACE
+			 : str_eq(value, "hw")	 ? PB__SAMPLER__SAMPLER_HW
+						 : PB__SAMPLER__SAMPLER_SW;
 	return knobs->sampler || str_eq(value, "sw");
 }
 
 static bool set_stacks(struct knobs *knobs, const char *value)
 {
+	knobs->stacks_chosen = true;
 	knobs->no_stacks = strcasecmp(value, "false") == 0 || str_eq(value, "0");
 	return knobs->no_stacks || strcasecmp(value, "true") == 0 || str_eq(value, "1");
 }
@@ -39,17 +42,38 @@ static bool set_stack_size(struct knobs *knobs, const char *value)
 	return true;
 }
 
+static bool set_collection_mode(struct knobs *knobs, const char *value)
+{
+	knobs->counts_only = str_eq(value, "summary");
+	return knobs->counts_only || str_eq(value, "detailed");
+}
+
+static bool set_events(struct knobs *knobs, const char *value)
+{
+	bool is_first = !knobs->event_list;
+	knobs->lists_events = str_eq(value, "?");
+	knobs->event_list = value;
+	return is_first;
+}
+
 static const struct knob {
 	const char *name, *values, *help;
 	bool (*set)(struct knobs *knobs, const char *value);
+	const char *analyses; // that it means something to; NULL for all
 } knob_table[] = {
 	{ "sampling-interval", "0.01 to 1000",
 	  "milliseconds of CPU time between samples; default 1", set_interval },
-	{ "sampling-mode", "sw or ptrace", "the kernel's timer (the default), or stops by a tracer",
-	  set_mode },
-	{ "enable-stack-collection", "true or false", "default true", set_stacks },
+	{ "sampling-mode", "sw, hw or ptrace",
+	  "the kernel's timer (the default), cycles, or stops by a tracer", set_mode },
+	{ "enable-stack-collection", "true or false", "default true, but for uarch-exploration",
+	  set_stacks },
 	{ "stack-size", "a number of bytes",
 	  "of stack that each sample copies; default and most 65528", set_stack_size },
+	{ "pmu-collection-mode", "summary or detailed",
+	  "count for the whole run, or also sample (the default)", set_collection_mode,
+	  "uarch-exploration runsa" },
+	{ "event-config", "one list, EVENT[:sa=PERIOD],...",
+	  "what runsa samples; ? lists the target's events", set_events, "runsa" },
 };
 
 // VTune's knobs that have no equivalent.
@@ -68,6 +92,23 @@ static const char *const foreign_knobs[] = {
 	"enable-gpu-runtimes",
 	"gpu-counters-mode",
 	"run-pass-thru",
+	"analyze-mem-objects",
+	"mem-object-size-min-thres",
+	"dram-bandwidth-limits",
+	"collect-memory-bandwidth",
+	"collect-frontend-bound",
+	"collect-bad-speculation",
+	"collect-memory-bound",
+	"collect-core-bound",
+	"collect-retiring",
+	"collect-affinity",
+	"uncore-sampling-interval",
+	"enable-driverless-collection",
+	"enable-context-switches",
+	"sampling-and-waits",
+	"collecting-mode",
+	"analyze-power-usage",
+	"analyze-throttling-reasons",
 };
 
 struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *console)
@@ -82,7 +123,7 @@ struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *
 		if (!knob->set(knobs, value))
 			return err_new(ERR_USAGE, "knob %s cannot be '%s'; write %s=VALUE with %s",
 				       name, value, name, knob->values);
-		return NULL;
+		return knob->set == set_events ? event_list_check(value) : NULL;
 	}
 	ARRAY_EACH(foreign, foreign_knobs) {
 		if (str_eq(name, *foreign)) {
@@ -93,6 +134,20 @@ struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *
 		}
 	}
 	return nearest_error("knob", name, &names);
+}
+
+void knobs_note_unused(const struct str_vec *settings, const char *analysis,
+		       struct console *console)
+{
+	ARRAY_EACH(knob, knob_table) {
+		bool given = false;
+		for (size_t i = 0; i < settings->len; i++)
+			given |= str_starts(settings->at[i], knob->name) &&
+				 !str_ends(settings->at[i], "=?");
+		if (given && knob->analyses && !strstr(knob->analyses, analysis))
+			console_note(console, "the knob %s means nothing to %s, and is ignored",
+				     knob->name, analysis);
+	}
 }
 
 void knobs_describe(struct buf *out)

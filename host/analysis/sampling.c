@@ -1,6 +1,7 @@
 #include "host/analysis/sampling.h"
 
 #include <inttypes.h>
+#include <linux/perf_event.h>
 
 #include "host/arch/arch.h"
 #include "proto/message.h"
@@ -46,6 +47,16 @@ static char *timer_obstacle(struct facts facts)
 		"the target has no perf_event_open (%s); to unlock it, use a kernel built "
 		"with CONFIG_PERF_EVENTS, or for a container add '--cap-add PERFMON'",
 		verdict);
+}
+
+struct err *sampling_needs_events(struct facts facts, const struct knobs *knobs)
+{
+	SCOPED_FREE char *obstacle = timer_obstacle(facts);
+	if (knobs->sampler == PB__SAMPLER__SAMPLER_PTRACE)
+		return err_new(ERR_USAGE,
+			       "this analysis needs events, and ptrace has none; leave out "
+			       "sampling-mode=ptrace");
+	return obstacle ? err_new(ERR_FAILED, "%s", obstacle) : NULL;
 }
 
 // Stopping a process that sonde did not start is a risk that the user must choose.
@@ -223,6 +234,8 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 		TRY(system_check(facts));
 
 	pb__plan__init(plan);
+	plan->event_type = PERF_TYPE_SOFTWARE;
+	plan->event_config = PERF_COUNT_SW_CPU_CLOCK;
 	plan->period_ns = knobs->interval_ns ? knobs->interval_ns : DEFAULT_INTERVAL_NS;
 	if (traces)
 		tracing_plan(plan);

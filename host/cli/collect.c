@@ -1,9 +1,9 @@
 // The actions that run a session: `collect`, and `command reconnect`.
+#include "host/cli/collect.h"
+
 #include <time.h>
 
-#include "host/analysis/analysis.h"
 #include "host/base/text.h"
-#include "host/cli/actions.h"
 #include "host/cli/interrupts.h"
 #include "host/cli/request.h"
 #include "host/finalize/finalize.h"
@@ -11,6 +11,7 @@
 
 struct collect {
 	struct invocation *invocation;
+	struct connection *lent;	 // or NULL
 	const struct analysis *analysis; // NULL when reconnecting
 	const char *result_pattern;
 	struct knobs knobs;
@@ -47,6 +48,11 @@ static struct err *common_settings_read(struct collect *collect)
 	return search_init(&collect->search, &arguments->values[OPT_SEARCH_DIR]);
 }
 
+static bool only_looks(const struct collect *collect)
+{
+	return collect->knobs.lists_events || argument(collect->invocation->arguments, OPT_DRY_RUN);
+}
+
 // Everything that can be refused without a target is refused before anyone types a password.
 static struct err *settings_read(struct collect *collect)
 {
@@ -57,15 +63,23 @@ static struct err *settings_read(struct collect *collect)
 	TRY(analysis_find(arguments->subject, &collect->analysis));
 	VEC_EACH(setting, &arguments->values[OPT_KNOB])
 		TRY(knobs_set(&collect->knobs, *setting, collect->invocation->console));
+	knobs_note_unused(&arguments->values[OPT_KNOB], collect->analysis->name,
+			  collect->invocation->console);
 	route_read(arguments, route);
 	if (!route->target_text)
 		route->target_text = str_dup("local");
 	TRY(route_options(route, &collect->way));
+	collect->way.survey = analysis_survey(collect->analysis, &collect->knobs);
+	if (argument(arguments, OPT_DRY_RUN))
+		collect->way.survey |= SURVEY_FILES_ONLY;
 	TRY(launch_read(arguments, &collect->launch, &collect->ticket));
 	collect->knobs.system_wide = launch_is_system_wide(&collect->launch);
+	collect->knobs.attached = collect->launch.pid || collect->launch.process_name;
 	collect->knobs.ring_buffer_ns = collect->launch.ring_buffer_ns;
 	TRY(common_settings_read(collect));
-	return result_check_free(collect->result_pattern, collect->analysis->suffix);
+	return only_looks(collect)
+		       ? NULL
+		       : result_check_free(collect->result_pattern, collect->analysis->suffix);
 }
 
 static struct err *result_begin(struct collect *collect)
@@ -102,9 +116,20 @@ static struct err *start_prepare(struct collect *collect, struct connection *con
 	return result_begin(collect);
 }
 
+static struct err *look(struct collect *collect, struct facts facts)
+{
+	struct console *console = collect->invocation->console;
+	console->status(console, NULL);
+	if (!collect->knobs.lists_events)
+		return dry_run_print(collect->analysis, &collect->knobs, facts, &collect->output,
+				     console);
+	event_names_print(facts);
+	return NULL;
+}
+
 static struct err *run_connected(struct collect *collect, struct connection *connection)
 {
-	Pb__Plan plan = PB__PLAN__INIT;
+	SCOPED(plan_deinit) Pb__Plan plan = PB__PLAN__INIT;
 	if (collect->analysis)
 		TRY(start_prepare(collect, connection, &plan));
 	TRY(interrupts_catch(&collect->interrupts, collect->result.dir));
@@ -127,13 +152,16 @@ static struct err *run_connected(struct collect *collect, struct connection *con
 static struct err *run(struct collect *collect)
 {
 	struct console *console = collect->invocation->console;
-	struct connection connection;
-	if (collect->way.target->kind != TARGET_LOCAL)
+	struct connection own;
+	struct connection *connection = collect->lent ? collect->lent : &own;
+	if (!collect->lent && collect->way.target->kind != TARGET_LOCAL)
 		console_status(console, "connecting to %s", target_name(collect->way.target));
-	struct err *err = connection_open(&connection, &collect->way, console);
+	struct err *err =
+		collect->lent ? NULL : connection_open(connection, &collect->way, console);
 	if (!err)
-		err = run_connected(collect, &connection);
-	connection_close(&connection, FAREWELL_QUIT);
+		err = only_looks(collect) ? look(collect, connection->facts)
+					  : run_connected(collect, connection);
+	connection_close(connection, FAREWELL_QUIT);
 	console->status(console, NULL);
 	return err;
 }
@@ -199,11 +227,16 @@ static struct err *run_and_conclude(struct collect *collect)
 	return concluding;
 }
 
+struct err *collect_over(struct invocation *invocation, struct connection *connection)
+{
+	SCOPED(collect_deinit) struct collect collect = { invocation, connection };
+	TRY(settings_read(&collect));
+	return only_looks(&collect) ? run(&collect) : run_and_conclude(&collect);
+}
+
 struct err *action_collect(struct invocation *invocation)
 {
-	SCOPED(collect_deinit) struct collect collect = { invocation };
-	TRY(settings_read(&collect));
-	return run_and_conclude(&collect);
+	return collect_over(invocation, NULL);
 }
 
 struct err *action_reconnect(struct invocation *invocation)

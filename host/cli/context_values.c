@@ -1,7 +1,56 @@
+// The action `context-value-list`.
+#include <signal.h>
+
+#include "host/base/text.h"
 #include "host/cli/actions.h"
+#include "host/cli/request.h"
+#include "host/pmu/context.h"
+
+static void values_print(json_t *values, const struct output *output)
+{
+	SCOPED(table_deinit) struct table table = { 0 };
+	const char *key;
+	json_t *value;
+	if (output->format == FORMAT_JSON) {
+		json_dumpf(values, output->file, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+		fputc('\n', output->file);
+		return;
+	}
+	table_add_column(&table, "Key", CELL_TEXT, USE_KEY);
+	table_add_column(&table, "Value", CELL_NUMERAL, USE_ALWAYS);
+	json_object_foreach(values, key, value) {
+		SCOPED_FREE char *text = json_is_string(value)
+						 ? str_dup(json_string_value(value))
+						 : str_format("%lld", json_integer_value(value));
+		SCOPED_FREE char *line = str_format("%s: %s", key, text);
+		SCOPED_FREE char *safe = text_safe(line);
+		table_add_name(&table, key);
+		table_add_text(&table, "%s", text);
+		if (output->format == FORMAT_TEXT)
+			fprintf(output->file, "%s\n", safe);
+	}
+	if (output->format == FORMAT_CSV)
+		table_print(&table, output);
+}
 
 struct err *action_context_values(struct invocation *invocation)
 {
-	return err_new(ERR_USAGE, "this sonde has no '%s'; see 'sonde help'",
-		       action_table[invocation->arguments->action].name);
+	SCOPED(route_deinit) struct route route = { 0 };
+	struct connection_options way;
+	struct connection connection;
+	struct output output;
+	signal(SIGPIPE, SIG_IGN);
+	TRY(output_from_arguments(invocation->arguments, &output));
+	route_read(invocation->arguments, &route);
+	if (!route.target_text)
+		route.target_text = str_dup("local");
+	TRY(route_options(&route, &way));
+	way.survey = SURVEY_EVERYTHING;
+	struct err *err = connection_open(&connection, &way, invocation->console);
+	SCOPED_JSON json_t *values = err ? NULL : context_values(connection.facts);
+	connection_close(&connection, FAREWELL_QUIT);
+	invocation->console->status(invocation->console, NULL);
+	if (!err)
+		values_print(values, &output);
+	return err;
 }

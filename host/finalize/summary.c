@@ -1,5 +1,6 @@
 #include "host/finalize/summary.h"
 
+#include "host/analysis/analysis.h"
 #include "host/finalize/sections.h"
 #include "sonde/clock.h"
 
@@ -9,40 +10,16 @@ static json_t *fact_json(struct facts facts, const char *key)
 	return json_text(text);
 }
 
-// The value of a "name : value" line; the caller frees it.
-static char *cpuinfo_field(const char *cpuinfo, const char *name)
-{
-	const char *line = strstr(cpuinfo, name);
-	const char *value = line ? strchr(line, ':') : NULL;
-	if (!value)
-		return NULL;
-	value += 1 + strspn(value + 1, " \t");
-	return str_from(value, strcspn(value, "\n"));
-}
-
-static json_t *cpu_name(struct facts facts)
-{
-	SCOPED_FREE char *cpuinfo = facts_text(facts, "/proc/cpuinfo");
-	SCOPED_FREE char *name = cpuinfo_field(cpuinfo, "model name");
-	SCOPED_FREE char *implementer = cpuinfo_field(cpuinfo, "CPU implementer");
-	SCOPED_FREE char *part = cpuinfo_field(cpuinfo, "CPU part");
-	if (!name && implementer && part)
-		name = str_format("implementer %s part %s", implementer, part);
-	return json_text(name ? name : "unknown");
-}
-
 static json_t *target_json(struct facts facts)
 {
 	SCOPED_FREE char *online = facts_text(facts, "/sys/devices/system/cpu/online");
-	struct u32_vec cpus = { 0 };
-	json_int_t count = cpu_list_parse(online, &cpus) && cpus.len
-				   ? (json_int_t)cpus.len
-				   : facts_number(facts, "agent.cpus", 0);
-	VEC_FREE(&cpus);
+	SCOPED_FREE char *cpu = cpuinfo_name(facts);
+	json_int_t count = cpu_list_count(online) ? (json_int_t)cpu_list_count(online)
+						  : facts_number(facts, "agent.cpus", 0);
 	return json_pack("{s:o, s:o, s:o, s:o, s:I}", "hostname",
 			 fact_json(facts, "uname.nodename"), "arch", fact_json(facts, "agent.arch"),
-			 "kernel", fact_json(facts, "uname.release"), "cpu", cpu_name(facts),
-			 "cpus", count);
+			 "kernel", fact_json(facts, "uname.release"), "cpu", json_text(cpu), "cpus",
+			 count);
 }
 
 static char *stop_reason(const struct findings *findings)
@@ -193,14 +170,6 @@ static void add_course(json_t *summary, const struct findings *findings)
 		set_seconds(summary, "counted_cpu_time_s", findings->account->counted_ns);
 }
 
-static const char *sampler_name(const Pb__Begin *begin)
-{
-	static const char *const names[] = { "sw", "hw", "ptrace", "none" };
-	return begin && (size_t)begin->plan->sampler < ARRAY_LEN(names)
-		       ? names[begin->plan->sampler]
-		       : "sw";
-}
-
 json_t *summary_make(const struct findings *findings)
 {
 	const struct stream *stream = findings->stream;
@@ -209,8 +178,8 @@ json_t *summary_make(const struct findings *findings)
 	json_t *summary = json_pack(
 		"{s:s, s:s, s:s, s:s, s:o, s:O?}", "analysis", json_get_text(meta, "analysis"),
 		"status", is_partial(findings) ? "partial" : "complete", "stop_reason", reason,
-		"sampler", sampler_name(stream->begin), "exit_code", exit_code(stream->end),
-		"command", json_object_get(meta, "command"));
+		"sampler", sampler_name(stream->begin ? stream->begin->plan->sampler : 0),
+		"exit_code", exit_code(stream->end), "command", json_object_get(meta, "command"));
 	set_seconds(summary, "elapsed_s", elapsed_ns(findings));
 	set_seconds(summary, "cpu_time_s", findings->account->total_ns);
 	set_seconds(summary, "paused_s", stream->counters ? stream->counters->paused_ns : 0);
@@ -218,7 +187,8 @@ json_t *summary_make(const struct findings *findings)
 	set_seconds(summary, "sampling_interval_s",
 		    stream->begin ? stream->begin->plan->period_ns : findings->tally->period_ns);
 	json_object_set_new(summary, "stacks_collected",
-			    json_boolean(!stream->begin || stream->begin->plan->stack_bytes));
+			    json_boolean(!stream->begin || stream->begin->plan->stack_bytes ||
+					 stream->begin->plan->call_chain));
 	add_receipt(summary, findings);
 	json_object_set_new(summary, "targets",
 			    json_pack("[o]", target_json(stream_facts(stream))));

@@ -54,8 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	stream_parse(&stream, cursor_over(bytes.at, bytes.len));
 	replay_stream(&stream, &modules, &silent, &tally);
 	struct account account = account_settle(&stream, &tally, &modules);
-	SCOPED_JSON json_t *summary = summary_make(
-		&(struct findings){ &result, &receipt, &stream, &tally, &account, &notes });
+	SCOPED_JSON json_t *summary = summary_make(&(struct findings){
+		&result, &receipt, &stream, &tally, &account, &notes, &builder });
 	assert(stream.end || str_eq(json_get_text(summary, "status"), "partial"));
 	return 0;
 }
