@@ -14,7 +14,8 @@ struct gatherer {
 	const struct nodes *tree;
 	const struct row_keys *keys;
 	struct names *names;
-	struct u32_vec path_parent, path_frame, pending;
+	struct u32_vec path_back; // how far before it its parent is: mostly 1, which deflates well
+	struct u32_vec path_frame, pending;
 	struct u32_vec site_path, site_line, site_instruction, site_object;
 	struct map paths, sites;
 	struct samples *samples; // of each metric
@@ -23,7 +24,7 @@ struct gatherer {
 
 static uint32_t path_add(struct gatherer *gatherer, uint32_t parent, uint32_t frame)
 {
-	VEC_PUSH(&gatherer->path_parent, parent);
+	VEC_PUSH(&gatherer->path_back, (uint32_t)gatherer->path_frame.len - parent);
 	return (uint32_t)VEC_PUSH(&gatherer->path_frame, frame);
 }
 
@@ -136,7 +137,7 @@ struct extent columns_put(struct buf *out, const struct query *query, const stru
 	VEC_FREE(&gatherer.pending);
 	map_deinit(&gatherer.paths);
 	map_deinit(&gatherer.sites);
-	column_put(out, &gatherer.path_parent);
+	column_put(out, &gatherer.path_back);
 	column_put(out, &gatherer.path_frame);
 	column_put(out, &gatherer.site_path);
 	column_put(out, &gatherer.site_line);

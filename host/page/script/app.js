@@ -1,7 +1,8 @@
 // Holds the data, the state and what follows from them, and redraws at most once a frame.
 
 import { Search } from './search.js';
-import { Selection, Shape } from './selection.js';
+import { Selection } from './selection.js';
+import { Shape } from './shape.js';
 import { defaultState, NONE, rememberState, stateFromAddress } from './state.js';
 
 /** @import { Data } from './data.js' */
@@ -67,7 +68,8 @@ export class App {
     const { data, state } = this;
     this.isDue = false;
     if (this.selectedFor !== selectionKey(state)) {
-      this.selection = new Selection(data, this.shape, state);
+      const spent = this.selection === this.whole ? undefined : this.selection;
+      this.selection = new Selection(data, this.shape, state, spent);
       this.selectedFor = selectionKey(state);
     }
     if (this.whole.metric !== this.selection.metric) this.whole = this.selectWhole();

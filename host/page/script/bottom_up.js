@@ -2,7 +2,7 @@
 
 import { typed } from './dom.js';
 import { groupLabel, ranked } from './selection.js';
-import { treeRoot } from './tree.js';
+import { ownRoot } from './tree.js';
 import { entryOf, TreeTable } from './tree_table.js';
 
 /** @import { App } from './app.js' */
@@ -29,9 +29,9 @@ export class BottomUpView {
       app.update({ [app.state.group]: index, group: 'function' });
   }
 
-  /** @param {TreeNode | undefined} node @returns {Entry[]} */
+  /** @param {TreeNode} node @returns {Entry[]} */
   callers(node) {
-    return (node?.children() ?? []).map((caller) => ({
+    return node.children().map((caller) => ({
       ...entryOf(this.app, caller),
       self: caller.total,
       total: 0,
@@ -43,8 +43,7 @@ export class BottomUpView {
   functions() {
     const { data, selection, search } = this.app;
     const { byProcess } = this.app.state;
-    const root = treeRoot({ selection, inverted: true, byProcess });
-    const nodes = new Map(root.children().map((node) => [node.frame, node]));
+    const growth = { selection, inverted: true, byProcess };
     return ranked(selection.frameTotal)
       .filter((frame) => data.frames[frame].kind !== 'process' && (!search || search.frames[frame]))
       .map((frame) => ({
@@ -53,7 +52,8 @@ export class BottomUpView {
         frame,
         self: selection.frameSelf[frame],
         total: selection.frameTotal[frame],
-        children: () => this.callers(nodes.get(frame)),
+        unfolds: selection.frameSelf[frame] > 0,
+        children: () => this.callers(ownRoot(growth, frame)),
       }));
   }
 

@@ -107,12 +107,24 @@ class Reader {
   }
 
   number() {
-    let value = 0;
-    for (let scale = 1; ; scale *= 128) {
-      const byte = this.bytes[this.at++];
-      value += (byte & 0x7f) * scale;
-      if (!(byte & 0x80)) return value;
+    return this.read(new Float64Array(1))[0];
+  }
+
+  /** @template {Uint32Array | Float64Array} T @param {T} column */
+  read(column) {
+    const { bytes } = this;
+    let { at } = this;
+    for (let i = 0; i < column.length; i++) {
+      let byte = bytes[at++];
+      let value = byte & 0x7f;
+      for (let scale = 128; byte & 0x80; scale *= 128) {
+        byte = bytes[at++];
+        value += (byte & 0x7f) * scale;
+      }
+      column[i] = value;
     }
+    this.at = at;
+    return column;
   }
 
   text() {
@@ -122,15 +134,18 @@ class Reader {
   }
 
   indexes() {
-    const column = new Uint32Array(this.number());
-    for (let i = 0; i < column.length; i++) column[i] = this.number();
+    return this.read(new Uint32Array(this.number()));
+  }
+
+  /** Each is given by how far back it is. */
+  parents() {
+    const column = this.indexes();
+    for (let i = 0; i < column.length; i++) column[i] = i - column[i];
     return column;
   }
 
   amounts() {
-    const column = new Float64Array(this.number());
-    for (let i = 0; i < column.length; i++) column[i] = this.number();
-    return column;
+    return this.read(new Float64Array(this.number()));
   }
 
   /** @returns {Samples} */
@@ -149,10 +164,18 @@ class Reader {
 }
 
 /** @param {string} base64 */
-async function inflate(base64) {
+function decodeBase64(base64) {
+  /** @type {{name: string, fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */
+  const recent = Uint8Array;
+  if (recent.fromBase64) return recent.fromBase64(base64);
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
+/** @param {Uint8Array<ArrayBuffer>} bytes */
+async function inflate(bytes) {
   const stream = new DecompressionStream('deflate');
   const [inflated] = await Promise.all([
     new Response(stream.readable).arrayBuffer(),
@@ -163,13 +186,13 @@ async function inflate(base64) {
 
 /** @returns {Promise<Data>} */
 export async function loadData() {
-  const reader = new Reader(await inflate(part('data').textContent ?? ''));
+  const reader = new Reader(await inflate(decodeBase64(part('data').textContent ?? '')));
   part('data').remove();
   /** @type {Names & {metrics: MetricName[]}} */
   const names = JSON.parse(reader.text());
   return {
     ...names,
-    paths: { parent: reader.indexes(), frame: reader.indexes() },
+    paths: { parent: reader.parents(), frame: reader.indexes() },
     sites: {
       path: reader.indexes(),
       line: reader.indexes(),

@@ -15,7 +15,7 @@ import {
   typed,
 } from './dom.js';
 import { formatReal, formatSeconds, formatShare } from './format.js';
-import { passingSites, ranked, threadPasses } from './selection.js';
+import { ranked, threadPasses } from './selection.js';
 import { AXIS_HEIGHT, TimeAxis } from './time_axis.js';
 
 /** @import { App } from './app.js' */
@@ -78,7 +78,7 @@ export class Overview {
   }
 
   bin() {
-    const { data, state, search, whole } = this.app;
+    const { data, shape, state, search, whole } = this.app;
     const key = [filterKey(state), state.metric, this.axis.width, state.search].join();
     if (key === this.binnedFor) return;
     this.binnedFor = key;
@@ -88,9 +88,9 @@ export class Overview {
       data.frames,
       ({ module }) => this.modules.indexOf(module) + 1 || count,
     );
-    const layerOf = passingSites(data, state.module, true).map((passes, site) => {
-      const path = data.sites.path[site];
-      return passes && (search ? count - search.within[path] : byFrame[data.paths.frame[path]]);
+    const layerOf = shape.passingSites(state.module, true).map((passes, site) => {
+      if (!passes) return 0;
+      return search ? count - search.within[data.sites.path[site]] : byFrame[shape.siteFrame[site]];
     });
     const layers = Array.from(
       { length: count },

@@ -3,33 +3,8 @@
 import { NONE } from './state.js';
 
 /** @import { Data } from './data.js' */
+/** @import { Shape } from './shape.js' */
 /** @import { State } from './state.js' */
-
-/** What follows from the call tree alone. */
-export class Shape {
-  /** @param {Data} data */
-  constructor({ paths, frames }) {
-    const count = paths.parent.length;
-    this.firstChild = new Uint32Array(count);
-    this.nextSibling = new Uint32Array(count);
-    /** Whether no caller is the same function, so that recursion counts once in a total. */
-    this.outermost = new Uint8Array(count);
-    for (let path = count - 1; path > 0; path--) {
-      this.nextSibling[path] = this.firstChild[paths.parent[path]];
-      this.firstChild[paths.parent[path]] = path;
-    }
-    const open = new Uint32Array(frames.length);
-    for (let path = this.firstChild[0]; path;) {
-      this.outermost[path] = Number(open[paths.frame[path]]++ === 0);
-      let next = this.firstChild[path];
-      for (; path && !next; path = paths.parent[path]) {
-        open[paths.frame[path]]--;
-        next = this.nextSibling[path];
-      }
-      path = next;
-    }
-  }
-}
 
 /** @param {Data} data @param {State} state @param {number} thread */
 export function threadPasses(data, state, thread) {
@@ -40,22 +15,6 @@ export function threadPasses(data, state, thread) {
     (!state.program || state.program === data.processes[process].name) &&
     (state.host === NONE || state.host === data.processes[process].host)
   );
-}
-
-/**
- * A module's filter looks at the innermost frame. Time that was counted and not sampled belongs to
- * no moment.
- * @param {Data} data @param {number} module @param {boolean} timed
- */
-export function passingSites({ sites, paths, frames }, module, timed) {
-  const passing = Uint8Array.from(frames, (frame) =>
-    Number((module === NONE || frame.module === module) && !(timed && frame.kind === 'unsampled')),
-  );
-  const result = new Uint8Array(sites.path.length);
-  for (let site = 0; site < result.length; site++) {
-    result[site] = passing[paths.frame[sites.path[site]]];
-  }
-  return result;
 }
 
 /**
@@ -89,29 +48,56 @@ export function ranked(amounts) {
 }
 
 export class Selection {
-  /** @param {Data} data @param {Shape} shape @param {State} state */
-  constructor(data, shape, state) {
+  /**
+   * @param {Data} data @param {Shape} shape @param {State} state
+   * @param {Selection} [spent] one that is no longer needed, whose large arrays are used again
+   */
+  constructor(data, shape, state, spent) {
     const { paths, sites, frames } = data;
     this.data = data;
     this.shape = shape;
     this.metric = data.metrics[state.metric];
     this.hasRange = state.begin > data.begin || state.end < data.end;
-    this.bySite = new Float64Array(sites.path.length);
+    /** @type {Float64Array} */
+    this.bySite = spent?.bySite.fill(0) ?? new Float64Array(sites.path.length);
+    /** @type {Float64Array} */
+    this.pathSelf = spent?.pathSelf.fill(0) ?? new Float64Array(paths.parent.length);
+    /** @type {Float64Array} */
+    this.pathTotal = spent?.pathTotal ?? new Float64Array(paths.parent.length);
     this.byThread = new Float64Array(data.threads.length);
-    const passing = passingSites(data, state.module, this.hasRange);
+    this.frameSelf = new Float64Array(frames.length);
+    this.frameTotal = new Float64Array(frames.length);
+    const passing = shape.passingSites(state.module, this.hasRange);
     for (let thread = 0; thread < data.threads.length; thread++) {
       if (threadPasses(data, state, thread)) this.addThread(thread, passing, state);
     }
-    this.pathSelf = sumBy(this.bySite, paths.parent.length, (site) => sites.path[site]);
-    this.pathTotal = this.pathSelf.slice();
-    this.frameSelf = new Float64Array(frames.length);
-    this.frameTotal = new Float64Array(frames.length);
-    for (let path = paths.parent.length - 1; path > 0; path--) {
-      this.pathTotal[paths.parent[path]] += this.pathTotal[path];
-      this.frameSelf[paths.frame[path]] += this.pathSelf[path];
-      if (shape.outermost[path]) this.frameTotal[paths.frame[path]] += this.pathTotal[path];
-    }
+    this.addSites();
+    this.addPaths();
     this.total = this.pathTotal[0];
+  }
+
+  addSites() {
+    const { bySite, pathSelf, frameSelf } = this;
+    const { path } = this.data.sites;
+    const { siteFrame } = this.shape;
+    for (let site = 0; site < bySite.length; site++) {
+      if (bySite[site] === 0) continue;
+      pathSelf[path[site]] += bySite[site];
+      frameSelf[siteFrame[site]] += bySite[site];
+    }
+  }
+
+  addPaths() {
+    const { pathTotal, frameTotal } = this;
+    const { parent, frame } = this.data.paths;
+    const { outermost } = this.shape;
+    pathTotal.set(this.pathSelf);
+    for (let path = parent.length - 1; path > 0; path--) {
+      const total = pathTotal[path];
+      if (total === 0) continue;
+      pathTotal[parent[path]] += total;
+      frameTotal[frame[path]] += total * outermost[path];
+    }
   }
 
   /**

@@ -26,7 +26,7 @@ import {
   typed,
 } from './dom.js';
 import { formatAmount, formatReal, formatSeconds, formatShare } from './format.js';
-import { groupLabel, passingSites, threadPasses } from './selection.js';
+import { groupLabel, threadPasses } from './selection.js';
 import { NONE } from './state.js';
 import { AXIS_HEIGHT, TimeAxis } from './time_axis.js';
 
@@ -54,6 +54,7 @@ export class TimelineView {
     this.lanes = [];
     /** What a thread's lane shows, from the bottom up. @type {Metric[]} */
     this.metrics = [];
+    /** @type {Uint8Array} */
     this.passing = new Uint8Array(0);
     this.listedFor = '';
     this.listen();
@@ -183,7 +184,7 @@ export class TimelineView {
     const { metric } = this.app.selection;
     const waits = data.metrics.filter(({ kind }) => kind === 'wait');
     this.metrics = metric.kind === 'count' ? [metric] : [data.metrics[0], ...waits.reverse()];
-    this.passing = passingSites(data, state.module, true);
+    this.passing = this.app.shape.passingSites(state.module, true);
     /** @type {(of: Metric, thread: number) => number} */
     const weightOf = ({ first, site, weight }, thread) => {
       let sum = 0;

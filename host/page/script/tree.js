@@ -49,7 +49,7 @@ export class TreeNode {
         if (byProcess ? caller : parent[caller]) visit(caller, this.amounts[i]);
         return;
       }
-      for (let child = shape.firstChild[path]; child; child = shape.nextSibling[child]) {
+      for (let child = shape.children.first[path]; child; child = shape.children.next[child]) {
         if (pathTotal[child]) visit(child, pathTotal[child]);
       }
     });
@@ -97,20 +97,27 @@ export class TreeNode {
  */
 export function treeRoot(growth, focus = NONE) {
   const { shape, pathTotal } = growth.selection;
-  const { paths } = growth.selection.data;
   const root = new TreeNode(growth, null, Math.max(focus, 0));
   if (root.frame) {
-    for (let path = 1; path < pathTotal.length; path++) {
-      if (paths.frame[path] === focus && shape.outermost[path] && pathTotal[path]) {
-        root.add(path, pathTotal[path]);
-      }
+    for (let path = shape.ofFrame.first[focus]; path; path = shape.ofFrame.next[path]) {
+      if (shape.outermost[path] && pathTotal[path]) root.add(path, pathTotal[path]);
     }
   } else if (growth.byProcess) {
     root.add(0, pathTotal[0]);
   } else {
-    for (let path = shape.firstChild[0]; path; path = shape.nextSibling[path]) {
+    for (let path = shape.children.first[0]; path; path = shape.children.next[path]) {
       root.add(path, pathTotal[path]);
     }
+  }
+  return root;
+}
+
+/** Leads to the callers of a frame's own samples. @param {Growth} growth @param {number} frame */
+export function ownRoot(growth, frame) {
+  const { shape, pathSelf } = growth.selection;
+  const root = new TreeNode(growth, null, frame);
+  for (let path = shape.ofFrame.first[frame]; path; path = shape.ofFrame.next[path]) {
+    if (pathSelf[path]) root.add(path, pathSelf[path]);
   }
   return root;
 }

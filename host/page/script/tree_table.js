@@ -17,6 +17,7 @@ import { amountCell, Grid } from './grid.js';
  * @property {number} self
  * @property {number} total
  * @property {() => Entry[]} children
+ * @property {boolean} [unfolds] if that is known without growing its children
  * @property {boolean} [startsOpen]
  */
 
@@ -37,8 +38,9 @@ export class TreeTable {
   constructor(app, id, opened) {
     this.app = app;
     this.details = part(`${id}-details`);
-    /** By the id of a row's parent, and its index. @type {Map<string, number>} */
+    /** By the parent's id, then by index. @type {Map<number | undefined, Map<number, number>>} */
     this.ids = new Map();
+    this.idCount = 0;
     /** What the reader has opened or closed. @type {Map<number, boolean>} */
     this.folds = new Map();
     /** @type {Grid<TreeRow>} */
@@ -49,7 +51,7 @@ export class TreeTable {
       sorted: () => app.redraw(),
       decorated: (row, element) => {
         element.ariaLevel = String(row.depth + 1);
-        if (row.children().length) element.ariaExpanded = String(row.isOpen);
+        if (row.unfolds ?? row.children().length) element.ariaExpanded = String(row.isOpen);
       },
     });
     this.grid.sorting.column = 1;
@@ -122,13 +124,15 @@ export class TreeTable {
   /** @param {Entry[]} entries @param {TreeRow} [parent] @returns {TreeRow[]} last first */
   rowsOf(entries, parent) {
     const depth = parent ? parent.depth + 1 : 0;
+    const known = this.ids.get(parent?.id) ?? new Map();
+    this.ids.set(parent?.id, known);
     return this.grid
       .sorted(
         entries.map((entry) => {
-          const key = `${parent?.id} ${entry.index}`;
-          const id = this.ids.get(key) ?? this.ids.size;
-          this.ids.set(key, id);
-          return { ...entry, id, depth, isOpen: this.folds.get(id) ?? entry.startsOpen ?? false };
+          const id = known.get(entry.index) ?? this.idCount++;
+          const isOpen = this.folds.get(id) ?? entry.startsOpen ?? false;
+          known.set(entry.index, id);
+          return Object.assign(entry, { id, depth, isOpen });
         }),
       )
       .reverse();
