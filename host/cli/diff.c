@@ -1,22 +1,29 @@
 // The action `diff`, which is also `report hotspots` with two results.
+#include <glob.h>
+
 #include "host/cli/destination.h"
 #include "host/cli/viewing.h"
 #include "host/export/diff_flame.h"
 
 #define NOISE_PERCENT 8
 #define PERCENT_MAX 1e6
-#define NAMED_REGRESSIONS 5
+#define RUNS_MAX 100
 
 struct diff {
-	struct viewing sides[SIDE_COUNT];
+	struct str_vec dirs[SIDE_COUNT];
+	struct viewing *runs[SIDE_COUNT]; // one for each of those
 	struct comparison comparison;
 };
 
 static void diff_deinit(struct diff *diff)
 {
 	comparison_deinit(&diff->comparison);
-	ARRAY_EACH(side, diff->sides)
-		viewing_close(side);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; diff->runs[side] && i < diff->dirs[side].len; i++)
+			viewing_close(&diff->runs[side][i]);
+		free(diff->runs[side]);
+		str_vec_deinit(&diff->dirs[side]);
+	}
 }
 
 static struct err *share_read(const struct arguments *arguments, enum option option, double *share)
@@ -33,93 +40,107 @@ static struct err *share_read(const struct arguments *arguments, enum option opt
 	return NULL;
 }
 
-static struct err *sides_open(struct diff *diff, const struct invocation *invocation)
+// A side is one result, or several: a list between commas, or a pattern like 'base*'.
+static void dirs_expand(struct str_vec *dirs, const char *value)
 {
-	const struct str_vec *dirs = &invocation->arguments->values[OPT_RESULT_DIR];
-	if (dirs->len != SIDE_COUNT)
-		return err_new(ERR_USAGE, "a diff needs two results, not %zu; write -r BASE -r NEW",
-			       dirs->len);
-	for (enum side which = 0; which < SIDE_COUNT; which++) {
-		struct viewing *side = &diff->sides[which];
-		TRY(viewing_open(side, invocation, dirs->at[which]));
-		if (!side->query.groups.len)
-			VEC_PUSH(&side->query.groups, GROUP_FUNCTION);
+	SCOPED(str_vec_deinit) struct str_vec patterns = { 0 };
+	if (access(value, F_OK) != 0)
+		str_vec_split(&patterns, value, ",");
+	for (size_t i = 0; i < patterns.len; i++) {
+		glob_t found;
+		if (glob(patterns.at[i], GLOB_NOCHECK, NULL, &found) != 0)
+			mem_exhausted();
+		for (size_t path = 0; path < found.gl_pathc; path++)
+			if (!str_vec_has(dirs, found.gl_pathv[path]))
+				str_vec_add(dirs, found.gl_pathv[path]);
+		globfree(&found);
 	}
+	if (!dirs->len)
+		str_vec_add(dirs, value);
+}
+
+static struct err *side_open(struct diff *diff, const struct invocation *invocation, enum side side)
+{
+	const char *value = invocation->arguments->values[OPT_RESULT_DIR].at[side];
+	struct str_vec *dirs = &diff->dirs[side];
+	dirs_expand(dirs, value);
+	if (dirs->len > RUNS_MAX)
+		return err_new(ERR_USAGE, "'%s' names %zu results; compare at most %d on a side",
+			       value, dirs->len, RUNS_MAX);
+	diff->runs[side] = mem_zalloc(dirs->len, sizeof(struct viewing));
+	for (size_t i = 0; i < dirs->len; i++) {
+		struct viewing *run = &diff->runs[side][i];
+		TRY(viewing_open(run, invocation, dirs->at[i]));
+		if (!run->query.groups.len)
+			VEC_PUSH(&run->query.groups, GROUP_FUNCTION);
+	}
+	return NULL;
+}
+
+// An empty or broken run must not pass for a fast one.
+static struct err *run_check(struct viewing *run, const struct viewing *first,
+			     const struct invocation *invocation)
+{
+	const json_t *summary = run->profile.summary;
+	TRY(viewing_ask(run, invocation, true));
+	if (!run->profile.table->n_sample_stack && !run->profile.table->n_hit_event)
+		return err_new(ERR_FAILED,
+			       "%s has no samples to compare; 'sonde report summary' says why",
+			       run->result.dir);
+	const char *metric = metric_name(&run->profile, run->query.metric);
+	const char *wanted = metric_name(&first->profile, first->query.metric);
+	if (!str_eq(metric, wanted))
+		return err_new(ERR_FAILED,
+			       "%s measures %s, and %s measures %s; choose one that both have with "
+			       "-metric",
+			       first->result.dir, wanted, run->result.dir, metric);
+	if (json_get_count(summary, "exit_code") ||
+	    json_is_null(json_object_get(summary, "exit_code")))
+		console_note(invocation->console, "%s may have done other work than the rest: %s",
+			     run->result.dir, json_get_text(summary, "stop_reason"));
 	return NULL;
 }
 
 static struct err *sides_compare(struct diff *diff, const struct invocation *invocation,
 				 double drift)
 {
-	struct viewing *base = &diff->sides[SIDE_BASE];
-	struct viewing *now = &diff->sides[SIDE_NEW];
-	TRY(viewing_ask(base, invocation, true));
-	TRY(viewing_ask(now, invocation, true));
-	const char *metric = metric_name(&base->profile, base->query.metric);
-	if (!str_eq(metric, metric_name(&now->profile, now->query.metric)))
-		return err_new(ERR_FAILED,
-			       "%s measures %s, and %s measures %s; choose one that both have with "
-			       "-metric",
-			       base->result.dir, metric, now->result.dir,
-			       metric_name(&now->profile, now->query.metric));
-	comparison_init(&diff->comparison,
-			(const struct profile *[]){ &base->profile, &now->profile },
-			(const struct query *[]){ &base->query, &now->query }, drift);
-	// An empty run must not pass for a fast one.
-	ARRAY_EACH(side, diff->sides)
-		if (!side->profile.table->n_sample_stack && !side->profile.table->n_hit_event)
-			return err_new(
-				ERR_FAILED,
-				"%s has no samples to compare; 'sonde report summary' says why",
-				side->result.dir);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < diff->dirs[side].len; i++) {
+			struct viewing *run = &diff->runs[side][i];
+			TRY(run_check(run, diff->runs[SIDE_BASE], invocation));
+			comparison_add(&diff->comparison, side, &run->profile, &run->query,
+				       &diff->runs[!side]->profile);
+		}
+	}
+	comparison_settle(&diff->comparison, drift);
 	if (!diff->comparison.rows.len)
 		return err_new(ERR_FAILED,
 			       "no sample of either result passes the filters; -group-by with a "
 			       "filter's column lists its values");
-	ARRAY_EACH(side, diff->sides) {
-		const json_t *summary = side->profile.summary;
-		if (json_get_count(summary, "exit_code") ||
-		    json_is_null(json_object_get(summary, "exit_code")))
-			console_note(invocation->console,
-				     "%s may have done less work than the other: %s",
-				     side->result.dir, json_get_text(summary, "stop_reason"));
-	}
 	return NULL;
 }
 
-static void row_describe(const struct compared *row, const struct comparison *comparison,
-			 struct buf *out)
+static struct err *diff_write(struct diff *diff, const struct arguments *arguments,
+			      struct output output, bool is_picture)
 {
-	for (size_t i = 0; i < row->labels.len; i++)
-		buf_format(out, "%s%s", i ? " / " : "", row->labels.at[i]);
-	buf_put_text(out, row->labels.len ? ": " : "the total: ");
-	compared_describe(row, comparison, out);
-}
-
-// The verdict is an error, so that it shows with -q too.
-static struct err *gate(const struct comparison *comparison, double share)
-{
-	SCOPED_BUF struct buf list = { 0 };
-	const struct compared *most = comparison->rows.at;
-	size_t count = 0;
-	for (size_t i = 0; i < comparison->rows.len; i++) {
-		const struct compared *row = &comparison->rows.at[i];
-		most = compared_growth(row) > compared_growth(most) ? row : most;
-		if (compared_exceeds(row, share) && count++ < NAMED_REGRESSIONS) {
-			buf_put_text(&list, count > 1 ? "; " : "");
-			row_describe(row, comparison, &list);
-		}
+	SCOPED(destination_close) struct destination destination = DESTINATION_INIT;
+	SCOPED_BUF struct buf heading = { 0 };
+	struct report_request *request = &diff->runs[SIDE_NEW]->request;
+	buf_put_text(&heading, metric_title(request->profile, request->query->metric));
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		buf_format(&heading, " %s %s", side ? "to" : "from",
+			   arguments->values[OPT_RESULT_DIR].at[side]);
+		if (diff->dirs[side].len > 1)
+			buf_format(&heading, " (mean of %zu)", diff->dirs[side].len);
 	}
-	if (count > NAMED_REGRESSIONS)
-		buf_format(&list, "; and %zu more", count - NAMED_REGRESSIONS);
-	if (!count && compared_exceeds(&comparison->total, share)) {
-		row_describe(&comparison->total, comparison, &list);
-		buf_put_text(&list, "; most of all in ");
-		row_describe(most, comparison, &list);
-	}
-	return list.len ? err_new(ERR_FAILED, "a regression above %g%% in %s", 100 * share,
-				  buf_text(&list))
-			: NULL;
+	TRY(destination_open(&destination, arguments, &output));
+	request->output = output;
+	if (is_picture)
+		diff_flame_print(request, &diff->comparison, buf_text(&heading));
+	else
+		TRY(diff_print(request, &diff->comparison, buf_text(&heading)));
+	fflush(stdout);
+	return destination_finish(&destination);
 }
 
 struct err *action_diff(struct invocation *invocation)
@@ -130,27 +151,27 @@ struct err *action_diff(struct invocation *invocation)
 	double drift = NOISE_PERCENT / 100.0;
 	double limit = 0;
 	SCOPED(diff_deinit) struct diff diff = { 0 };
-	SCOPED(destination_close) struct destination destination = DESTINATION_INIT;
-	struct report_request *request = &diff.sides[SIDE_NEW].request;
 	struct output output = { .file = stdout };
 	if (!is_picture)
 		TRY(output_from_arguments(arguments, &output));
 	TRY(share_read(arguments, OPT_NOISE, &drift));
 	TRY(share_read(arguments, OPT_FAIL_ABOVE, &limit));
-	TRY(sides_open(&diff, invocation));
-	if (viewing_lists_metrics(&diff.sides[SIDE_NEW], arguments))
+	if (arguments->values[OPT_RESULT_DIR].len != SIDE_COUNT)
+		return err_new(ERR_USAGE, "a diff needs two results, not %zu; write -r BASE -r NEW",
+			       arguments->values[OPT_RESULT_DIR].len);
+	TRY(side_open(&diff, invocation, SIDE_BASE));
+	TRY(side_open(&diff, invocation, SIDE_NEW));
+	if (viewing_lists_metrics(diff.runs[SIDE_NEW], arguments))
 		return NULL;
 	TRY(sides_compare(&diff, invocation, drift));
-	TRY(destination_open(&destination, arguments, &output));
-	request->output = output;
-	if (is_picture)
-		diff_flame_print(request, &diff.comparison, diff.sides[SIDE_BASE].result.dir);
-	else
-		TRY(diff_print(request, &diff.comparison, diff.sides[SIDE_BASE].result.dir));
-	TRY(destination_finish(&destination));
-	fflush(stdout);
+	TRY(diff_write(&diff, arguments, output, is_picture));
+	if (diff_is_general(&diff.comparison) && !argument(arguments, OPT_NOISE))
+		console_note(
+			invocation->console,
+			"nearly everything changed alike, as it also does on a busier machine; "
+			"to tell, give several runs a side: -r 'base*' -r 'new*'");
 	struct err *regression =
-		argument(arguments, OPT_FAIL_ABOVE) ? gate(&diff.comparison, limit) : NULL;
+		argument(arguments, OPT_FAIL_ABOVE) ? diff_gate(&diff.comparison, limit) : NULL;
 	invocation->status = regression ? EXIT_REGRESSION : EXIT_DONE;
 	return regression;
 }

@@ -13,7 +13,8 @@ const struct action_info action_table[ACTION_COUNT] = {
 	[ACTION_EXPORT] = { "export", "", NULL, "export -format FORMAT [options]",
 			    "Write a result in another tool's format" },
 	[ACTION_DIFF] = { "diff", "", NULL, "diff -r BASE -r NEW [options]",
-			  "Show how each function's time changed between two results" },
+			  "Show how each function's time changed; either side may be several runs, "
+			  "like 'base*'" },
 	[ACTION_IMPORT] = { "import", "", "FILE", "import FILE [options]",
 			    "Make a result from a perf.data file" },
 	[ACTION_FINALIZE] = { "finalize", "I", NULL, "finalize [options]",

@@ -5,4 +5,4 @@
 
 // As diff_print().
 void diff_flame_print(const struct report_request *request, const struct comparison *comparison,
-		      const char *base_dir);
+		      const char *heading);

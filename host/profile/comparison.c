@@ -42,10 +42,10 @@ static double independence(struct trail *trail, size_t row, const struct entry *
 	return periods > 1.5 ? 1.0 / 3 : 0;
 }
 
-static void side_weigh(struct comparison *comparison, enum side which, const struct nodes *rows,
-		       const size_t *matches)
+// `sums` has one for each row of the comparison, and then the total.
+static void run_weigh(const struct pairing *side, const struct nodes *rows, const size_t *matches,
+		      struct estimate *sums, size_t count)
 {
-	const struct pairing *side = &comparison->sides[which];
 	const Pb__Profile *in = side->profile->table;
 	bool is_wait = metric_is_wait(side->profile, side->query->metric);
 	SCOPED_FREE struct trail *trails = mem_zalloc(2 * in->n_thread_pid, sizeof(*trails));
@@ -58,8 +58,8 @@ static void side_weigh(struct comparison *comparison, enum side which, const str
 		if (found == SIZE_MAX || !entry->weight)
 			continue;
 		size_t row = matches[found];
-		struct estimate *own = &comparison->rows.at[row].sides[which];
-		struct estimate *all = &comparison->total.sides[which];
+		struct estimate *own = &sums[row];
+		struct estimate *all = &sums[count];
 		struct trail *trail = &trails[2 * (size_t)entry->subject.thread];
 		double weight = (double)entry->weight;
 		double variance = weight * weight;
@@ -118,21 +118,38 @@ static int row_compare(const void *left, const void *right)
 	return order;
 }
 
-void comparison_init(struct comparison *comparison, const struct profile *profiles[SIDE_COUNT],
-		     const struct query *queries[SIDE_COUNT], double drift)
+static void run_add(struct comparison *comparison, struct map *index, enum side side, size_t run)
+{
+	const struct pairing *pairing = &comparison->runs[side].at[run];
+	SCOPED_NODES struct nodes rows = { 0 };
+	query_list(pairing->profile, pairing->query, &rows);
+	SCOPED_FREE size_t *matches = mem_zalloc(rows.len, sizeof(*matches));
+	for (size_t i = 0; i < rows.len; i++)
+		matches[i] = row_match(comparison, index, pairing, rows.at[i].subject);
+	size_t count = comparison->rows.len;
+	SCOPED_FREE struct estimate *sums = mem_zalloc(count + 1, sizeof(*sums));
+	run_weigh(pairing, &rows, matches, sums, count);
+	for (size_t i = 0; i <= count; i++) {
+		struct compared *row = i < count ? &comparison->rows.at[i] : &comparison->total;
+		estimate_add(&row->sides[side], comparison->runs[side].len, sums[i].value,
+			     sums[i].variance);
+	}
+}
+
+void comparison_add(struct comparison *comparison, enum side side, const struct profile *profile,
+		    const struct query *query, const struct profile *other)
+{
+	struct pairing pairing;
+	pairing_init(&pairing, profile, query, other);
+	VEC_PUSH(&comparison->runs[side], pairing);
+}
+
+void comparison_settle(struct comparison *comparison, double drift)
 {
 	SCOPED(map_deinit) struct map index = { 0 };
-	*comparison = (struct comparison){ 0 };
-	for (enum side which = SIDE_COUNT; which--;) {
-		struct pairing *side = &comparison->sides[which];
-		SCOPED_NODES struct nodes rows = { 0 };
-		pairing_init(side, profiles[which], queries[which], profiles[!which]);
-		query_list(side->profile, side->query, &rows);
-		SCOPED_FREE size_t *matches = mem_zalloc(rows.len, sizeof(*matches));
-		for (size_t i = 0; i < rows.len; i++)
-			matches[i] = row_match(comparison, &index, side, rows.at[i].subject);
-		side_weigh(comparison, which, &rows, matches);
-	}
+	for (enum side side = SIDE_COUNT; side--;)
+		for (size_t run = 0; run < comparison->runs[side].len; run++)
+			run_add(comparison, &index, side, run);
 	// A row too small ever to be called changed takes none of the confidence.
 	double whole = fmax(comparison->total.sides[SIDE_BASE].value,
 			    comparison->total.sides[SIDE_NEW].value);
@@ -154,6 +171,9 @@ void comparison_deinit(struct comparison *comparison)
 	for (size_t i = 0; i < comparison->rows.len; i++)
 		str_vec_deinit(&comparison->rows.at[i].labels);
 	VEC_FREE(&comparison->rows);
-	ARRAY_EACH(side, comparison->sides)
-		pairing_deinit(side);
+	ARRAY_EACH(runs, comparison->runs) {
+		for (size_t i = 0; i < runs->len; i++)
+			pairing_deinit(&runs->at[i]);
+		VEC_FREE(runs);
+	}
 }

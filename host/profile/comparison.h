@@ -1,4 +1,5 @@
-// The rows of one query in two profiles, matched by name, each with what can be said of its change.
+// The rows of one query in the runs of two sides, matched by name, each with what can be said of
+// its change.
 #pragma once
 
 #include "host/profile/interval.h"
@@ -18,17 +19,20 @@ struct compared {
 	enum change change;
 };
 
+// All zeros is empty.
 struct comparison {
-	struct pairing sides[SIDE_COUNT];
+	VEC(struct pairing) runs[SIDE_COUNT];
 	struct tolerance tolerance;
 	struct compared total;
 	VEC(struct compared) rows; // sure changes first, and the greatest first
 };
 
 // The queries differ in nothing but the number of their metric, and have at least one group.
-// `drift` is as in struct tolerance.
-void comparison_init(struct comparison *comparison, const struct profile *profiles[SIDE_COUNT],
-		     const struct query *queries[SIDE_COUNT], double drift);
+// `other` is a run of the other side.
+void comparison_add(struct comparison *comparison, enum side side, const struct profile *profile,
+		    const struct query *query, const struct profile *other);
+// Once each side has a run. `drift` is as in struct tolerance.
+void comparison_settle(struct comparison *comparison, double drift);
 void comparison_deinit(struct comparison *comparison);
 
 // Fills in `ratio` and `change`.

@@ -4,6 +4,14 @@
 
 #define DOUBT 0.01
 
+void estimate_add(struct estimate *estimate, size_t runs, double value, double variance)
+{
+	estimate->runs = runs;
+	estimate->value += value / (double)runs;
+	estimate->mean_square += value * value / (double)runs;
+	estimate->variance += variance / (double)(runs * runs);
+}
+
 struct tolerance tolerance_for(size_t count, double drift)
 {
 	double low = 0;
@@ -15,13 +23,44 @@ struct tolerance tolerance_for(size_t count, double drift)
 	return (struct tolerance){ high, drift };
 }
 
+// Student's t for 99% confidence. Past the table, the formula is within 1% of it.
+static double student(size_t freedom)
+{
+	static const double first[] = { 63.66, 9.925, 5.841, 4.604, 4.032, 3.707, 3.499, 3.355 };
+	return freedom <= ARRAY_LEN(first) ? first[freedom - 1]
+					   : 2.576 + 4.92 / ((double)freedom - 1.65);
+}
+
+// How much the runs scatter beyond what sampling explains: the sum of their relative squares.
+static double scatter(struct estimate side)
+{
+	if (side.runs < 2 || side.value <= 0)
+		return 0;
+	double runs = (double)side.runs;
+	double squares = runs * (side.mean_square - side.value * side.value);
+	return fmax(squares - (runs - 1) * runs * side.variance, 0) / (side.value * side.value);
+}
+
+// The drift of the means, as a logarithm: the one that is allowed for, or more if the runs show it.
+static double drift_of(struct estimate base, struct estimate now, double least)
+{
+	size_t base_runs = MAX(base.runs, 1);
+	size_t now_runs = MAX(now.runs, 1);
+	size_t freedom = base_runs + now_runs - 2;
+	if (!freedom)
+		return log1p(least);
+	double variance = (scatter(base) + scatter(now)) / (double)freedom *
+			  (1 / (double)base_runs + 1 / (double)now_runs);
+	return fmax(log1p(least), student(freedom) * sqrt(variance));
+}
+
 // Moves a bound away from the ratio, as two independent errors add up.
 static double widened(double bound, double ratio, double drift)
 {
 	double sign = bound > ratio ? 1 : -1;
 	if (ratio == 0 || isinf(ratio))
-		return bound * pow(1 + drift, sign);
-	return ratio * exp(sign * hypot(log(bound / ratio), log1p(drift)));
+		return bound * exp(sign * drift);
+	return ratio * exp(sign * hypot(log(bound / ratio), drift));
 }
 
 // Counted in independent draws, the new run's part of both is binomial. Wilson's interval for that
@@ -38,12 +77,12 @@ struct interval interval_of_ratio(struct estimate base, struct estimate now,
 	double centre = (part + pull / 2) / (1 + pull);
 	double half = sqrt(pull * part * (1 - part) + pull * pull / 4) / (1 + pull);
 	double ratio = base.value > 0 ? now.value / base.value : INFINITY;
+	double drift = drift_of(base, now, tolerance.drift);
 	double low = (centre - half) / (1 - centre + half);
 	double high = (centre + half) / (1 - centre - half);
 	return (struct interval){
-		now.value > 0 ? widened(fmin(low, nextafter(ratio, 0)), ratio, tolerance.drift) : 0,
-		base.value > 0
-			? widened(fmax(high, nextafter(ratio, INFINITY)), ratio, tolerance.drift)
-			: INFINITY,
+		now.value > 0 ? widened(fmin(low, nextafter(ratio, 0)), ratio, drift) : 0,
+		base.value > 0 ? widened(fmax(high, nextafter(ratio, INFINITY)), ratio, drift)
+			       : INFINITY,
 	};
 }

@@ -3,13 +3,19 @@
 
 #include "sonde/base.h"
 
+// Of one or more runs. All zeros is 0 in every run.
 struct estimate {
-	double value, variance; // the second is that of sampling alone
+	double value, variance; // the mean, and its variance from sampling alone
+	double mean_square;
+	size_t runs;
 };
+
+// Adds one of `runs` runs. Those that are never added count as 0.
+void estimate_add(struct estimate *estimate, size_t runs, double value, double variance);
 
 struct tolerance {
 	double z;     // how many standard deviations of sampling the interval spans, each way
-	double drift; // the share by which equal runs may differ, beyond sampling
+	double drift; // the share by which equal runs may differ beyond sampling, at least
 };
 
 // The bounds of new / base. `high` is infinite where the base may be nothing.

@@ -7,10 +7,11 @@
 #include "host/report/put.h"
 
 #define TEXT_ROWS 20
+#define NARROW_COLUMNS 100 // here the interval is worth more than the difference
 
 static bool is_time(const struct comparison *comparison)
 {
-	const struct pairing *side = &comparison->sides[SIDE_NEW];
+	const struct pairing *side = comparison->runs[SIDE_NEW].at;
 	return metric_is_time(side->profile, side->query->metric);
 }
 
@@ -75,6 +76,8 @@ static void columns_add(struct table *table, const struct report_request *reques
 		VEC_LAST(&table->columns).heading = *title;
 	}
 	VEC_LAST(&table->columns).type = is_time(comparison) ? CELL_TIME_CHANGE : CELL_COUNT_CHANGE;
+	if (is_text && request->output.columns && request->output.columns < NARROW_COLUMNS)
+		VEC_LAST(&table->columns).use = USE_DATA_ONLY;
 	table_add_column(table, "Change", CELL_PERCENT_CHANGE, USE_ALWAYS);
 	table_add_column(table, "Change:Low", CELL_PERCENT_CHANGE, USE_DATA_ONLY);
 	table_add_column(table, "Change:High", CELL_PERCENT_CHANGE, USE_DATA_ONLY);
@@ -116,13 +119,11 @@ static void line_print(const struct output *output, enum style style, struct buf
 }
 
 static void heading_print(const struct report_request *request, const struct comparison *comparison,
-			  const char *base_dir)
+			  const char *heading)
 {
 	SCOPED_BUF struct buf text = { 0 };
 	const char *verdict = verdict_of(&comparison->total, comparison);
-	buf_format(&text, "%s from %s to %s",
-		   metric_title(request->profile, request->query->metric), base_dir,
-		   request->result->dir);
+	buf_put_text(&text, heading);
 	line_print(&request->output, STYLE_STRONG, &text);
 	buf_put_text(&text, "In all ");
 	compared_describe(&comparison->total, comparison, &text);
@@ -132,7 +133,7 @@ static void heading_print(const struct report_request *request, const struct com
 }
 
 struct err *diff_print(const struct report_request *request, const struct comparison *comparison,
-		       const char *base_dir)
+		       const char *heading)
 {
 	SCOPED(table_deinit) struct table table = { 0 };
 	bool is_text = request->output.format == FORMAT_TEXT;
@@ -146,7 +147,7 @@ struct err *diff_print(const struct report_request *request, const struct compar
 	TRY(table_arrange(&table, &request->arrangement, limit));
 	is_text &= !table.lists_columns;
 	if (is_text)
-		heading_print(request, comparison, base_dir);
+		heading_print(request, comparison, heading);
 	table_print(&table, &request->output);
 	if (!is_text)
 		return NULL;

@@ -4,9 +4,15 @@
 #include "host/profile/comparison.h"
 #include "host/report/report.h"
 
-// The request is the new side's. `base_dir` names the other.
+// The request is that of a run of the new side.
 MUST_USE struct err *diff_print(const struct report_request *request,
-				const struct comparison *comparison, const char *base_dir);
+				const struct comparison *comparison, const char *heading);
+
+// An error that names the rows that surely grew by more than `share`, or else the total if it did.
+MUST_USE struct err *diff_gate(const struct comparison *comparison, double share);
+
+// Whether two single runs differ throughout, so that the machine may be the cause.
+bool diff_is_general(const struct comparison *comparison);
 
 // Appends "1.000 s to 1.300 s, +30.0% (+20.4% to +40.4%)".
 void compared_describe(const struct compared *row, const struct comparison *comparison,
