@@ -236,7 +236,9 @@ struct err *arguments_parse(struct arguments *arguments, size_t count, char *con
 	*arguments = (struct arguments){ .action = count ? ACTION_NONE : ACTION_HELP };
 	while (parser.at < parser.end) {
 		const char *word = *parser.at++;
-		TRY(is_dashed(word) ? dashed_take(&parser, word) : bare_take(&parser, word));
+		bool is_stdin = arguments->action == ACTION_IMPORT && str_eq(word, "-");
+		TRY(is_dashed(word) && !is_stdin ? dashed_take(&parser, word)
+						 : bare_take(&parser, word));
 	}
 	return whole_check(arguments);
 }

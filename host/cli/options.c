@@ -131,6 +131,8 @@ const struct option_info option_table[OPTION_COUNT] = {
 		"how much equal runs may differ on the target, beyond sampling; default 8" },
 	[OPT_REPORT_WIDTH] = { "report-width", "", "N", NULL, VIEW, false,
 		"fit text into N columns, in place of the terminal's" },
+	[OPT_NO_SOURCE] = { "no-source", "", NULL, NULL, 1U << ACTION_EXPORT, false,
+		"leave source code out of the html page" },
 	[OPT_FORMAT] = { "format", "", "FORMAT", NULL, VIEW | COLLECT | COMMAND | IMPORT | INQUIRY, false,
 		"of a report or summary: text, csv or json; of a diff also svg; of an export: see '-format ?'" },
 	[OPT_CSV_DELIMITER] = { "csv-delimiter", "", "NAME", "tab comma semicolon colon , ; : \t", REPORT | DIFF | COLLECT, false,

@@ -17,6 +17,7 @@ struct report_request {
 	const char *function; // from -source-object, or NULL; the query is filtered to it
 	const struct str_vec *source_dirs; // may be NULL
 	struct arrangement arrangement;
+	bool no_source;
 	bool names_metric; // the user chose the query's metric
 };
 
