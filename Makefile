@@ -32,7 +32,7 @@ HOST_SOURCES := $(wildcard host/*/*.c) $(PROTO_SOURCES)
 AGENT_SOURCES := $(wildcard target-agent/*.c) \
 	$(filter-out proto/decoder.c %/profile.pb-c.c,$(PROTO_SOURCES))
 HOST_LIBS := -lssh -ldw -lelf -lprotobuf-c -lzstd -lxxhash -ljansson -liberty -lcapstone -llzma -lz \
-	-lpfm -lsqlite3 -lm \
+	-ldeflate -lpfm -lsqlite3 -lm \
 	-pthread $(LDLIBS)
 
 $(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto | $(DEPS_BUILD)

@@ -101,7 +101,7 @@ static bool read_definitions(struct decoder *decoder)
 	return decoder->period_ns <= 1000 * NS_PER_S;
 }
 
-static uint64_t get(struct decoder *decoder, enum column column)
+static inline uint64_t get(struct decoder *decoder, enum column column)
 {
 	uint64_t value = cursor_varint(&decoder->columns[column]);
 	decoder->failed |= decoder->columns[column].failed;
@@ -109,14 +109,14 @@ static uint64_t get(struct decoder *decoder, enum column column)
 }
 
 // A value below `limit`; otherwise 0, and the decoder has failed.
-static uint32_t get_below(struct decoder *decoder, enum column column, uint64_t limit)
+static inline uint32_t get_below(struct decoder *decoder, enum column column, uint64_t limit)
 {
 	uint64_t value = get(decoder, column);
 	decoder->failed |= value >= limit;
 	return decoder->failed ? 0 : (uint32_t)value;
 }
 
-static sieved_t get_word(struct decoder *decoder, enum column column)
+static inline sieved_t get_word(struct decoder *decoder, enum column column)
 {
 	sieved_t word = get_below(decoder, column, UINT32_MAX);
 	decoder->failed |= sieved_is_code(word) && sieved_code(word) >= decoder->codes.len;
@@ -157,21 +157,24 @@ static void read_words(struct decoder *decoder, struct stack_window *window, uin
 	decoder->failed |= window->end < window->start || window->end - window->start > most_bytes;
 	window->cached_page = NULL;
 	uint64_t words = (window->end - window->start) / window->word_bytes;
-	for (uint64_t next = 0;;) {
+	unsigned shift = window->word_bytes == 8 ? 3 : 2;
+	sieved_t *page = NULL;
+	for (uint64_t next = 0, number = 0;;) {
 		uint32_t gap = get_below(decoder, COLUMN_WORD_GAP, words - next + 1);
 		if (!gap)
 			return;
 		next += gap;
-		uint64_t address = window->start + (next - 1) * window->word_bytes;
-		struct map_slot *slot =
-			map_claim(&decoder->pages, window->key, address / SHADOW_PAGE_BYTES);
-		if (!slot->pointer)
-			slot->pointer = mem_zalloc(SHADOW_PAGE_BYTES / window->word_bytes,
-						   sizeof(sieved_t));
-		sieved_t *page = slot->pointer;
-		page[address % SHADOW_PAGE_BYTES / window->word_bytes] =
-			get_word(decoder, COLUMN_WORD);
-		decoder->failed |= decoder->pages.len > SEGMENT_MAX_PAGES;
+		uint64_t address = window->start + ((next - 1) << shift);
+		if (!page || number != address / SHADOW_PAGE_BYTES) {
+			number = address / SHADOW_PAGE_BYTES;
+			struct map_slot *slot = map_claim(&decoder->pages, window->key, number);
+			if (!slot->pointer)
+				slot->pointer =
+					mem_zalloc(SHADOW_PAGE_BYTES >> shift, sizeof(sieved_t));
+			page = slot->pointer;
+			decoder->failed |= decoder->pages.len > SEGMENT_MAX_PAGES;
+		}
+		page[address % SHADOW_PAGE_BYTES >> shift] = get_word(decoder, COLUMN_WORD);
 	}
 }
 
@@ -229,20 +232,4 @@ struct decoded_thread *decoder_next(struct decoder *decoder)
 		return decoder->failed ? NULL : thread;
 	}
 	return NULL;
-}
-
-bool stack_window_read(struct stack_window *window, uint64_t address, sieved_t *word)
-{
-	if (address < window->start || address >= window->end || address & (window->word_bytes - 1))
-		return false;
-	if (!window->cached_page || window->cached_number != address / SHADOW_PAGE_BYTES) {
-		window->cached_number = address / SHADOW_PAGE_BYTES;
-		window->cached_page =
-			map_get_pointer(window->pages, window->key, window->cached_number);
-	}
-	size_t offset = address % SHADOW_PAGE_BYTES;
-	*word = window->cached_page
-			? window->cached_page[offset >> (window->word_bytes == 8 ? 3 : 2)]
-			: 0;
-	return true;
 }

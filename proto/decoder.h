@@ -24,7 +24,21 @@ struct stack_window {
 };
 
 // False outside the window: what the shadow holds there is from another time.
-bool stack_window_read(struct stack_window *window, uint64_t address, sieved_t *word);
+static inline bool stack_window_read(struct stack_window *window, uint64_t address, sieved_t *word)
+{
+	if (address < window->start || address >= window->end || address & (window->word_bytes - 1))
+		return false;
+	if (!window->cached_page || window->cached_number != address / SHADOW_PAGE_BYTES) {
+		window->cached_number = address / SHADOW_PAGE_BYTES;
+		window->cached_page =
+			map_get_pointer(window->pages, window->key, window->cached_number);
+	}
+	size_t offset = address % SHADOW_PAGE_BYTES;
+	*word = window->cached_page
+			? window->cached_page[offset >> (window->word_bytes == 8 ? 3 : 2)]
+			: 0;
+	return true;
+}
 
 // A thread, and its latest sample.
 struct decoded_thread {

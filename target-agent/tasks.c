@@ -1,7 +1,7 @@
 #include "target-agent/tasks.h"
 
+#include "proto/code_map.h"
 #include "sonde/clock.h"
-#include "target-agent/code_map.h"
 #include "target-agent/procfs.h"
 
 #define REREAD_INTERVAL_NS (20 * NS_PER_MS)

@@ -31,7 +31,7 @@ static void mini_debug_open(struct binary *binary)
 
 static Dwarf *dwarf_open(struct elf_file *file)
 {
-	elf_file_expand_zstd(file);
+	elf_file_expand(file);
 	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 

@@ -1,6 +1,7 @@
 #include "host/binary/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 #include "host/base/text.h"
@@ -190,6 +191,19 @@ uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
 	return 0;
 }
 
+static bool decompress(uint32_t type, void *plain, size_t len, const void *packed,
+		       size_t packed_len)
+{
+	if (type == COMPRESS_ZSTD)
+		return ZSTD_decompress(plain, len, packed, packed_len) == len;
+	struct libdeflate_decompressor *zlib = mem_check(libdeflate_alloc_decompressor());
+	bool whole = type == ELFCOMPRESS_ZLIB &&
+		     libdeflate_zlib_decompress(zlib, packed, packed_len, plain, len, NULL) ==
+			     LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(zlib);
+	return whole;
+}
+
 static void section_expand(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
 			   const GElf_Chdr *compression)
 {
@@ -203,8 +217,8 @@ static void section_expand(struct elf_file *file, Elf_Scn *section, GElf_Shdr *h
 		return;
 	file->expansion_left -= compression->ch_size;
 	VEC_PUSH(&file->owned, plain);
-	if (ZSTD_decompress(plain, compression->ch_size, (char *)data->d_buf + skip,
-			    data->d_size - skip) != compression->ch_size)
+	if (!decompress(compression->ch_type, plain, compression->ch_size,
+			(char *)data->d_buf + skip, data->d_size - skip))
 		return;
 	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	if (gelf_update_shdr(section, header)) {
@@ -214,13 +228,29 @@ static void section_expand(struct elf_file *file, Elf_Scn *section, GElf_Shdr *h
 	}
 }
 
-void elf_file_expand_zstd(struct elf_file *file)
+// They tell of variables and macros, or index what sonde indexes itself.
+static bool is_never_read(const char *name)
+{
+	static const char *const prefixes[] = { ".debug_loc", ".debug_mac",	".debug_aranges",
+						".debug_pub", ".debug_gnu_pub", ".debug_names" };
+	ARRAY_EACH(prefix, prefixes)
+		if (str_starts(name, *prefix))
+			return true;
+	return false;
+}
+
+void elf_file_expand(struct elf_file *file)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header;
 		GElf_Chdr compression;
-		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
-		    gelf_getchdr(section, &compression) && compression.ch_type == COMPRESS_ZSTD)
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+			continue;
+		if (is_never_read(elf_file_section_name(file, &header))) {
+			header.sh_type = SHT_NOBITS; // or libdw would expand it
+			gelf_update_shdr(section, &header);
+		} else if (gelf_getchdr(section, &compression)) {
 			section_expand(file, section, &header, &compression);
+		}
 	}
 }

@@ -56,5 +56,6 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 // The value of an entry of the dynamic table, or 0.
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
 
-// Decompresses zstd sections in memory; libdw 0.188 silently skips them.
-void elf_file_expand_zstd(struct elf_file *file);
+// Decompresses the debug sections in memory. libdw 0.188 silently skips zstd, and takes three times
+// as long for zlib.
+void elf_file_expand(struct elf_file *file);

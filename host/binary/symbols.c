@@ -1,5 +1,7 @@
 #include "host/binary/symbols.h"
 
+#include "host/base/sort.h"
+
 #define NESTING_MAX 8
 
 static void symbol_add(struct symbols *symbols, const struct elf_file *file, const GElf_Sym *in,
@@ -91,12 +93,8 @@ void symbols_add(struct symbols *symbols, const struct elf_file *file)
 }
 
 // Among aliases, the name that a programmer would write comes first: malloc, not __libc_malloc.
-static int symbol_compare(const void *left, const void *right)
+static int alias_compare(const struct symbol *a, const struct symbol *b)
 {
-	const struct symbol *a = left;
-	const struct symbol *b = right;
-	if (a->start != b->start)
-		return ORDER(a->start, b->start);
 	int order = ORDER(strspn(a->name, "_"), strspn(b->name, "_"));
 	order = order ? order : ORDER(a->binding_rank, b->binding_rank);
 	order = order ? order : ORDER(strcspn(a->name, "@"), strcspn(b->name, "@"));
@@ -105,13 +103,18 @@ static int symbol_compare(const void *left, const void *right)
 
 static void sort_and_merge(struct symbol_vec *vec)
 {
-	VEC_SORT(vec, symbol_compare);
+	VEC_SORT_BY_KEY(vec);
 	size_t kept = 0;
 	VEC_EACH(symbol, vec) {
-		if (kept && vec->at[kept - 1].start == symbol->start)
-			vec->at[kept - 1].end = MAX(vec->at[kept - 1].end, symbol->end);
-		else
+		if (!kept || vec->at[kept - 1].start != symbol->start) {
 			vec->at[kept++] = *symbol;
+			continue;
+		}
+		struct symbol *best = &vec->at[kept - 1];
+		uint64_t end = MAX(best->end, symbol->end);
+		if (alias_compare(symbol, best) < 0)
+			*best = *symbol;
+		best->end = end;
 	}
 	vec->len = kept;
 }

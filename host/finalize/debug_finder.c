@@ -2,7 +2,9 @@
 
 #include "host/binary/companion.h"
 #include "host/finalize/debuginfod.h"
+#include "host/finalize/imported.h"
 #include "host/finalize/modules.h"
+#include "host/finalize/namesakes.h"
 #include "host/result/cache.h"
 
 struct finder {
@@ -137,6 +139,8 @@ static bool program_find(struct finder *finder, const struct stream_file *file, 
 	const char *best = NULL;
 	if (has_code(stored))
 		return true;
+	if (!file->build_id)
+		return false;
 	VEC_EACH(found, search_files(finder->search))
 		if (found->build_id && str_eq(found->build_id, file->build_id) &&
 		    has_code(found->path) && (!best || worth_of(found->path) > worth_of(best)))
@@ -157,6 +161,7 @@ void debug_files_find(const struct result *result, const struct receipt *receipt
 	struct finder finder = {
 		.result = result, .search = search, .servers.console = console, .notes = notes
 	};
+	bool is_imported = stream_is_imported(stream);
 	VEC_EACH(file, &stream->files) {
 		struct digest digest;
 		bool is_elf = file->kind == PB__FILE_KIND__FILE_ELF;
@@ -164,13 +169,18 @@ void debug_files_find(const struct result *result, const struct receipt *receipt
 		SCOPED_FREE char *path = fetched ? str_format("%s/%s", result->binaries_dir,
 							      digest_text(&digest).text)
 						 : NULL;
-		SCOPED_FREE char *found =
-			file->build_id ? modules_found_name(file->build_id) : NULL;
-		if (!(fetched && has_code(path)) && found && program_find(&finder, file, found))
+		SCOPED_FREE char *found = modules_found_name(file);
+		const char *namesake = is_imported && is_elf && (file->build_id || !fetched)
+					       ? namesake_choose(search, stream, file, notes)
+					       : NULL;
+		if (namesake)
+			store(&finder, namesake, found);
+		if (!(fetched && has_code(path)) && program_find(&finder, file, found))
 			companions_find(&finder, found, is_elf ? file->path : "vmlinux");
 		else if (fetched)
 			companions_find(&finder, path_base(path), file->path);
 	}
+	namesakes_warn(result, stream, notes);
 	debuginfod_close(&finder.servers);
 	cache_deinit(&finder.cache);
 	str_vec_deinit(&finder.sought);

@@ -37,7 +37,7 @@ struct err *finalize_result(const struct result *result, struct search *search,
 	console->status(console, NULL);
 	if (err)
 		return err;
-	if (!profile_parse(profile, cursor_over(packed.at, packed.len)))
+	if (!profile_adopt(profile, &packed))
 		return err_new(
 			ERR_FAILED,
 			"the profile of %s does not fit in memory; free some, or use a larger host",
@@ -47,7 +47,7 @@ struct err *finalize_result(const struct result *result, struct search *search,
 	if (flock(stream_fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
 		return NULL;
 	SCOPED(err_release)
-	struct err *saving = fs_replace(result->profile_path, packed.at, packed.len);
+	struct err *saving = fs_replace(result->profile_path, profile->made.at, profile->made.len);
 	if (saving)
 		console_note(console,
 			     "the profile is not stored, so every report will make it again: %s",
@@ -58,10 +58,7 @@ struct err *finalize_result(const struct result *result, struct search *search,
 struct err *finalize_load(const struct result *result, struct search *search,
 			  struct console *console, struct profile *profile)
 {
-	SCOPED(fs_unmap) struct mapped_file stored = { 0 };
-	SCOPED(err_release) struct err *absent = fs_map(&stored, result->profile_path);
-	if (!absent && !search->dirs->len &&
-	    profile_parse(profile, cursor_over(stored.bytes, stored.len)))
+	if (!search->dirs->len && profile_map(profile, result->profile_path))
 		return NULL;
 	return finalize_result(result, search, console, profile);
 }

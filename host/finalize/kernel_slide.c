@@ -1,6 +1,7 @@
 #include "host/finalize/kernel_slide.h"
 
 #include "host/finalize/chunk.h"
+#include "host/finalize/kernel_layout.h"
 
 #define ALIGNMENT_BYTES (64 * KIB) // the finest that any architecture randomizes by
 #define TEXT_MAX_BYTES (256 * MIB)
@@ -77,6 +78,13 @@ bool kernel_slide_find(const struct binary *vmlinux, const struct kallsyms *kall
 		       const struct stream *stream, uint64_t *slide)
 {
 	GElf_Shdr text;
+	uint64_t recorded;
+	uint64_t linked;
+	SCOPED_FREE char *anchor = kernel_layout_anchor(stream, &recorded);
+	if (anchor && symbol_address(vmlinux, anchor, &linked)) {
+		*slide = recorded - linked;
+		return true;
+	}
 	if (kallsyms->symbols.len)
 		return slide_by_symbols(vmlinux, kallsyms, slide);
 	struct u64_vec returns = { 0 };

@@ -12,12 +12,22 @@ static void module_close(struct module *module)
 	}
 }
 
+static void owning_map_free(struct map *map)
+{
+	MAP_EACH(slot, map)
+		free(slot->pointer);
+	map_deinit(map);
+}
+
 void modules_deinit(struct modules *modules)
 {
 	VEC_EACH(slot, &modules->all) {
 		struct module *module = *slot;
 		module_close(module);
 		jit_map_deinit(&module->jit);
+		owning_map_free(&module->sites);
+		owning_map_free(&module->distinct_rules);
+		free(module->stored);
 		free(module->name);
 		free(module->path);
 		free(module->problem);
@@ -28,11 +38,13 @@ void modules_deinit(struct modules *modules)
 	map_deinit(&modules->by_identity);
 	map_deinit(&modules->ids);
 	kallsyms_deinit(&modules->kallsyms);
+	kernel_layout_deinit(&modules->kernel_layout);
 }
 
-char *modules_found_name(const char *build_id)
+char *modules_found_name(const struct stream_file *file)
 {
-	return str_format("%s.found", build_id);
+	struct digest of_path = digest_of(file->path, strlen(file->path));
+	return str_format("%s.found", file->build_id ? file->build_id : digest_text(&of_path).text);
 }
 
 static struct map_slot *slot_for_text(struct map *map, const char *first, const char *second,
@@ -44,30 +56,37 @@ static struct map_slot *slot_for_text(struct map *map, const char *first, const 
 }
 
 // One file may have several ids: it was replaced by an equal one, or seen in several containers.
-static struct module *module_get(struct modules *modules, region_kind kind, uint32_t pid,
-				 const char *path, const char *stored, bool *is_new)
+static struct module *module_get(struct modules *modules, region_kind kind, uint32_t id,
+				 const char *path, const char *stored)
 {
-	struct map_slot *slot =
-		slot_for_text(&modules->by_identity, path, stored, (uint64_t)pid << 8 | kind);
-	*is_new = !slot->pointer;
+	uint64_t pid = kind == REGION(ANONYMOUS) ? id : 0;
+	struct map_slot *slot = slot_for_text(&modules->by_identity, path, stored, pid << 8 | kind);
 	if (slot->pointer)
 		return slot->pointer;
 	struct module *module = slot->pointer = MEM_NEW(struct module);
 	module->serial = (uint32_t)VEC_PUSH(&modules->all, module);
 	module->kind = kind;
+	module->region_id = id;
 	module->name = str_dup(path_base(path));
 	module->path = str_dup(path);
-	slot = slot_for_text(&modules->ids, path, stored, 0);
-	if (!slot->value)
-		slot->value = builder_module(modules->builder, module->name, path, stored);
-	module->id = (uint32_t)slot->value;
+	module->stored = str_dup(stored);
 	return module;
 }
 
 struct module *modules_named(struct modules *modules, region_kind kind, const char *name)
 {
-	bool is_new;
-	return module_get(modules, kind, 0, name, "", &is_new);
+	return module_get(modules, kind, 0, name, "");
+}
+
+uint32_t modules_id(struct modules *modules, struct module *module)
+{
+	if (module->id)
+		return module->id;
+	struct map_slot *slot = slot_for_text(&modules->ids, module->path, module->stored, 0);
+	if (!slot->value)
+		slot->value = builder_module(modules->builder, module->name, module->path,
+					     module->stored);
+	return module->id = (uint32_t)slot->value;
 }
 
 static char *stored_path(const struct modules *modules, const char *name)
@@ -85,14 +104,14 @@ static char *fetched_name(const struct modules *modules, uint32_t id)
 
 static char *found_name(const struct modules *modules, const struct stream_file *file)
 {
-	SCOPED_FREE char *name = file && file->build_id ? modules_found_name(file->build_id) : NULL;
+	SCOPED_FREE char *name = file ? modules_found_name(file) : NULL;
 	SCOPED_FREE char *path = name ? stored_path(modules, name) : NULL;
 	return path && access(path, F_OK) == 0 ? MEM_TAKE(name) : NULL;
 }
 
-static void binary_load(struct modules *modules, struct module *module, const char *stored)
+static void binary_load(struct modules *modules, struct module *module)
 {
-	SCOPED_FREE char *path = stored_path(modules, stored);
+	SCOPED_FREE char *path = stored_path(modules, module->stored);
 	SCOPED(err_release) struct err *err = binary_open(&module->binary, path);
 	if (err)
 		module->problem =
@@ -101,25 +120,16 @@ static void binary_load(struct modules *modules, struct module *module, const ch
 		rule_finder_init(&module->rules, &module->binary);
 }
 
-static struct module *file_module(struct modules *modules, const struct decoded_region *region)
+static void file_load(struct modules *modules, struct module *module)
 {
-	const struct stream_file *file = stream_file(modules->stream, region->id);
-	const char *problem = receipt_problem(modules->receipt, region->id);
-	SCOPED_FREE char *found = found_name(modules, file);
-	SCOPED_FREE char *fetched = fetched_name(modules, region->id);
-	const char *stored = found ? found : fetched;
-	bool is_new;
-	struct module *module =
-		module_get(modules, REGION(FILE), 0, region->path, stored ? stored : "", &is_new);
-	if (!is_new)
-		return module;
+	const struct stream_file *file = stream_file(modules->stream, module->region_id);
+	const char *problem = receipt_problem(modules->receipt, module->region_id);
 	module->modified_ns = file ? file->modified_ns : 0;
-	if (stored)
-		binary_load(modules, module, stored);
+	if (*module->stored)
+		binary_load(modules, module);
 	else
 		module->problem = *problem ? str_format("it could not be fetched (%s)", problem)
 					   : str_dup("it was not fetched");
-	return module;
 }
 
 static const struct stream_file *file_of_kind(const struct modules *modules, Pb__FileKind kind,
@@ -137,20 +147,15 @@ static char *fetched_path(const struct modules *modules, const struct stream_fil
 	return name ? stored_path(modules, name) : NULL;
 }
 
-static struct module *kernel_module(struct modules *modules)
+static void kernel_load(struct modules *modules, struct module *module)
 {
-	const struct stream_file *file = file_of_kind(modules, PB__FILE_KIND__FILE_KALLSYMS, 0);
-	SCOPED_FREE char *path = fetched_path(modules, file);
-	SCOPED_FREE char *vmlinux = found_name(modules, file);
-	bool is_new;
-	struct module *module =
-		module_get(modules, REGION(KERNEL), 0, "[kernel]", vmlinux ? vmlinux : "", &is_new);
-	if (!is_new)
-		return module;
+	SCOPED_FREE char *path =
+		fetched_path(modules, file_of_kind(modules, PB__FILE_KIND__FILE_KALLSYMS, 0));
+	kernel_layout_read(&modules->kernel_layout, modules->stream);
 	if (path && io_read_file(path, &modules->kallsyms.text, KALLSYMS_MAX_BYTES))
 		kallsyms_parse(&modules->kallsyms);
-	if (vmlinux)
-		binary_load(modules, module, vmlinux);
+	if (*module->stored)
+		binary_load(modules, module);
 	if (module->binary.path && !kernel_slide_find(&module->binary, &modules->kallsyms,
 						      modules->stream, &modules->kernel_slide))
 		module_close(module);
@@ -159,14 +164,12 @@ static struct module *kernel_module(struct modules *modules)
 		    has_names ? NULL
 			      : str_dup(path ? "the target hides their addresses from this user"
 					     : "its symbols were not fetched"));
-	return module;
 }
 
 // A jitdump says when each piece of code appeared, so it is preferred.
-static struct module *jit_module(struct modules *modules, uint32_t pid)
+static void jit_load(struct modules *modules, struct module *module)
 {
-	bool is_new;
-	struct module *module = module_get(modules, REGION(ANONYMOUS), pid, "[jit]", "", &is_new);
+	uint32_t pid = module->region_id;
 	SCOPED_FREE char *dump_path =
 		fetched_path(modules, file_of_kind(modules, PB__FILE_KIND__FILE_JITDUMP, pid));
 	SCOPED_FREE char *map_path =
@@ -181,28 +184,63 @@ static struct module *jit_module(struct modules *modules, uint32_t pid)
 		err_destroy(fs_map(&map, map_path));
 		jit_map_read_perf_map(&module->jit, cursor_over(map.bytes, map.len));
 	}
-	return module;
+}
+
+static struct module *region_module(struct modules *modules, const struct decoded_region *region)
+{
+	if (region->kind == REGION(ANONYMOUS))
+		return module_get(modules, region->kind, region->id, "[jit]", "");
+	if (region->kind == REGION(KERNEL)) {
+		SCOPED_FREE char *vmlinux =
+			found_name(modules, file_of_kind(modules, PB__FILE_KIND__FILE_KALLSYMS, 0));
+		return module_get(modules, region->kind, 0, "[kernel]", vmlinux ? vmlinux : "");
+	}
+	if (region->kind != REGION(FILE))
+		return modules_named(modules, REGION(UNMAPPED), "[unmapped]");
+	SCOPED_FREE char *found = found_name(modules, stream_file(modules->stream, region->id));
+	SCOPED_FREE char *fetched = fetched_name(modules, region->id);
+	return module_get(modules, region->kind, region->id, region->path,
+			  found	    ? found
+			  : fetched ? fetched
+				    : "");
 }
 
 struct module *modules_find(struct modules *modules, const struct decoded_region *region)
 {
-	struct module *module = map_get_pointer(&modules->by_region, region->kind, region->id);
-	if (module)
-		return module;
-	module = region->kind == REGION(FILE)	  ? file_module(modules, region)
-		 : region->kind == REGION(KERNEL) ? kernel_module(modules)
-		 : region->kind == REGION(ANONYMOUS)
-			 ? jit_module(modules, region->id)
-			 : modules_named(modules, REGION(UNMAPPED), "[unmapped]");
-	map_claim(&modules->by_region, region->kind, region->id)->pointer = module;
+	pthread_mutex_lock(&modules->lock);
+	struct map_slot *slot = map_claim(&modules->by_region, region->kind, region->id);
+	if (!slot->pointer)
+		slot->pointer = region_module(modules, region);
+	struct module *module = slot->pointer;
+	pthread_mutex_unlock(&modules->lock);
+
+	pthread_mutex_lock(&module->lock);
+	if (!module->is_loaded && module->kind == REGION(FILE))
+		file_load(modules, module);
+	else if (!module->is_loaded && module->kind == REGION(KERNEL))
+		kernel_load(modules, module);
+	else if (!module->is_loaded && module->kind == REGION(ANONYMOUS))
+		jit_load(modules, module);
+	module->is_loaded = true;
+	pthread_mutex_unlock(&module->lock);
 	return module;
+}
+
+void modules_preload(struct modules *modules, const struct stream_file *file)
+{
+	if (file->kind == PB__FILE_KIND__FILE_ELF)
+		modules_find(modules,
+			     &(struct decoded_region){ REGION(FILE), file->id, file->path });
+	else if (file->kind == PB__FILE_KIND__FILE_KALLSYMS)
+		modules_find(modules, &(struct decoded_region){ REGION(KERNEL) });
 }
 
 uint32_t modules_marker(struct modules *modules, const char *name, const char *module,
 			enum function_kind kind)
 {
 	struct function_info info = { .name = name, .full = name, .kind = kind };
-	info.module = *module ? modules_named(modules, REGION(UNMAPPED), module)->id : 0;
+	info.module =
+		*module ? modules_id(modules, modules_named(modules, REGION(UNMAPPED), module)) : 0;
 	return builder_location(modules->builder, builder_function(modules->builder, &info), NULL,
 				0, 0, 0);
 }

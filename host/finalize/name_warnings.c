@@ -1,6 +1,7 @@
 #include "host/finalize/name_warnings.h"
 
 #include "host/base/text.h"
+#include "host/finalize/imported.h"
 
 #define MATTERS_PERCENT 2.0
 #define FEW_SAMPLES 20
@@ -60,8 +61,12 @@ void name_warnings_add(struct str_vec *warnings, const struct modules *modules, 
 	struct weigher weigher = { total_ns, samples >= FEW_SAMPLES, buf_text(&command) };
 	uint64_t unnamed_jit_ns = 0;
 	uint64_t unreadable = 0;
+	bool is_imported = stream_is_imported(modules->stream);
+	if (is_imported)
+		imported_warn_of_missing(warnings, modules, total_ns, weigher.command);
 	VEC_EACH(module, &modules->all) {
-		char *warning = warning_for(&weigher, *module);
+		char *warning =
+			is_imported && (*module)->problem ? NULL : warning_for(&weigher, *module);
 		if (warning)
 			VEC_PUSH(warnings, warning);
 		unnamed_jit_ns += (*module)->kind == REGION(ANONYMOUS) ? (*module)->unnamed_ns : 0;

@@ -1,188 +1,98 @@
 #include "host/finalize/replay.h"
 
+#include "host/base/parallel.h"
 #include "host/base/text.h"
-#include "host/finalize/chunk.h"
-#include "host/finalize/sites.h"
+#include "host/finalize/naming.h"
+#include "host/finalize/segment.h"
 #include "sonde/clock.h"
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
+// These two bound the memory of work that is done and not yet merged.
+#define SEGMENTS_AHEAD_A_THREAD 2
+#define BATCHES_WAITING_MAX 32
+
+struct queued_segment {
+	struct segment_job job; // first, so that a delivery can find the rest
+	struct replay *replay;
+	struct batch *first, *last;
+	size_t waiting;
+};
+
+struct merged_thread {
+	uint32_t id;	       // in the profile
+	struct u32_vec stacks; // the last item's, and those of its callers
+};
 
 struct replay {
-	const struct stream *stream;
 	struct modules *modules;
 	struct sites sites;
+	struct crew crew;
+	VEC(const struct stream_file *) files; // largest first
+
+	pthread_mutex_t lock; // of the queues, and `merging`
+	pthread_cond_t delivered, taken;
+	VEC(struct queued_segment) segments;
+	size_t merging, width;
+	bool is_alone;
+
+	// The merging thread's own.
 	struct hits *hits;
 	struct console *console;
 	struct tally *tally;
-	bool has_stacks;
+	struct landings landings;
+	VEC(struct merged_thread) threads; // of the segment
 	uint64_t start_us, total_samples, progress_ns;
-	uint32_t joined_marker, truncated_marker, nowhere_marker;
-	struct unwound unwound;
-	struct u32_vec path; // of locations, outermost first
 };
 
-struct thread_memory {
-	uint32_t id; // in the profile
-	struct unwind_history history;
-	struct u32_vec path,
-		stacks; // the last sample's locations, and the stack that each leads to
-};
-
-struct code_sites {
-	struct site as[2]; // by whether it is a return address
-};
-
-struct segment {
-	struct code_book book; // first, so that its callback can find the rest
-	struct replay *replay;
-	struct decoder decoder;
-	const struct arch *kernel, *process;
-	uint64_t time_ns; // of the sample in hand
-	VEC(struct code_sites) sites;
-	VEC(struct thread_memory) threads;
-};
-
-static struct site site_of(struct code_book *book, uint32_t code, bool is_return)
+static uint32_t stack_intern(struct builder *builder, struct merged_thread *thread,
+			     const struct batch_item *item, const uint32_t *sites)
 {
-	struct segment *segment = (struct segment *)book;
-	struct site *site = &segment->sites.at[code].as[is_return];
-	if (!site->rule || site->varies) {
-		const struct decoded_code *entry = &segment->decoder.codes.at[code];
-		struct modules *modules = segment->replay->modules;
-		struct module *module =
-			modules_find(modules, &segment->decoder.regions.at[entry->region]);
-		*site = sites_get(&segment->replay->sites, module, segment->process, entry->offset,
-				  is_return, segment->time_ns);
-	}
-	return *site;
+	struct u32_vec *stacks = &thread->stacks;
+	VEC_RESERVE(stacks, (size_t)item->kept + item->fresh);
+	stacks->len = item->kept;
+	uint32_t stack = item->kept ? VEC_LAST(stacks) : 0;
+	for (uint32_t i = 0; i < item->fresh; i++)
+		stacks->at[stacks->len++] = stack =
+			builder_stack(builder, stack, sites[i] | STACK_HOLDS_SITE);
+	return stack;
 }
 
-static void path_add_frames(struct u32_vec *path, const struct walked_frames *frames, size_t count)
+static void land(struct replay *replay, uint32_t stack, uint64_t ns)
 {
-	VEC_RESERVE(path, path->len + count);
-	while (count--)
-		path->at[path->len++] = frames->at[count].location;
-}
-
-static enum stack_end path_add_user(struct segment *segment, struct decoded_thread *thread,
-				    struct thread_memory *memory)
-{
-	struct replay *replay = segment->replay;
-	struct unwound *unwound = &replay->unwound;
-	unwind_sample(&segment->book, segment->kernel, thread, &memory->history, unwound);
-	if (!replay->has_stacks) {
-		path_add_frames(&replay->path, &unwound->inner,
-				thread->in_kernel ? 0 : MIN(unwound->inner.len, 1));
-		return STACK_TRUNCATED;
-	}
-	if (unwound->end == STACK_TRUNCATED)
-		VEC_PUSH(&replay->path, replay->truncated_marker);
-	if (unwound->outer) {
-		path_add_frames(&replay->path, unwound->outer, unwound->outer->len);
-		VEC_EACH(location, &replay->path)
-			*location = *location == LOCATION_GAP ? replay->joined_marker : *location;
-		VEC_PUSH(&replay->path, replay->joined_marker);
-	}
-	path_add_frames(&replay->path, &unwound->inner, unwound->inner.len);
-	return unwound->end;
-}
-
-// With no names, all of the kernel is one location, and is shown once.
-static void path_add_kernel(struct segment *segment, const struct u32_vec *chain)
-{
-	struct u32_vec *path = &segment->replay->path;
-	for (size_t i = 0; i < chain->len; i++) {
-		uint32_t location =
-			site_of(&segment->book, chain->at[i], i + 1 < chain->len).location;
-		if (!i || location != VEC_LAST(path) ||
-		    segment->replay->modules->builder->location_address.at[location])
-			VEC_PUSH(path, location);
-	}
-}
-
-// The outer frames are mostly those of the thread's last sample.
-static uint32_t path_intern(struct builder *builder, struct thread_memory *memory,
-			    const struct u32_vec *path)
-{
-	size_t same = 0;
-	while (same < MIN(path->len, memory->path.len) && path->at[same] == memory->path.at[same])
-		same++;
-	memory->path.len = memory->stacks.len = same;
-	for (size_t i = same; i < path->len; i++) {
-		VEC_PUSH(&memory->stacks,
-			 builder_stack(builder, i ? memory->stacks.at[i - 1] : 0, path->at[i]));
-		VEC_PUSH(&memory->path, path->at[i]);
-	}
-	return VEC_LAST(&memory->stacks);
-}
-
-// Leaves the item's locations in the replay's path.
-static enum stack_end path_make(struct segment *segment, struct decoded_thread *thread,
-				struct thread_memory *memory)
-{
-	struct replay *replay = segment->replay;
-	segment->process = thread->word_bytes == 4 && segment->kernel->narrow
-				   ? segment->kernel->narrow
-				   : segment->kernel;
-	segment->time_ns = thread->time_us * NS_PER_US;
-	replay->path.len = 0;
-	// Inside exec and exit there is no user stack to lose.
-	enum stack_end end =
-		thread->has_user ? path_add_user(segment, thread, memory) : STACK_COMPLETE;
-	segment->process = segment->kernel;
-	if (thread->in_kernel)
-		path_add_kernel(segment, &thread->kernel_chain);
-	if (!replay->path.len)
-		VEC_PUSH(&replay->path, replay->nowhere_marker);
-	return end;
+	uint32_t site = replay->modules->builder->stack_location.at[stack] ^ STACK_HOLDS_SITE;
+	while (replay->landings.len <= site)
+		VEC_PUSH(&replay->landings, { 0 });
+	replay->landings.at[site].samples++;
+	replay->landings.at[site].ns += ns;
 }
 
 // False if the item is no sample.
-static bool item_add(struct segment *segment, struct decoded_thread *thread)
+static bool item_merge(struct replay *replay, const struct batch_item *item, uint32_t stack,
+		       uint64_t period_ns, struct cursor extra)
 {
-	struct replay *replay = segment->replay;
 	struct tally *tally = replay->tally;
-	struct builder *builder = replay->modules->builder;
-	struct thread_memory *memory = &segment->threads.at[thread - segment->decoder.threads.at];
-	enum stack_end end = path_make(segment, thread, memory);
-	uint32_t stack = path_intern(builder, memory, &replay->path);
+	uint32_t thread = replay->threads.at[item->thread].id;
 	if (!replay->start_us)
-		replay->start_us = thread->time_us;
-	uint64_t time_us = thread->time_us - MIN(thread->time_us, replay->start_us);
-	struct item_worth worth = { true, segment->decoder.period_ns };
-	if (thread->extra.left)
+		replay->start_us = item->time_us;
+	uint64_t time_us = item->time_us - MIN(item->time_us, replay->start_us);
+	struct item_worth worth = { true, period_ns };
+	if (extra.left)
 		worth = hits_add(replay->hits,
-				 &(struct unwound_item){ stack, memory->id, thread->cpu, time_us,
-							 end == STACK_TRUNCATED, thread->extra });
+				 &(struct unwound_item){ stack, thread, item->cpu, time_us,
+							 item->end == STACK_TRUNCATED, extra });
 	if (!worth.is_sample)
 		return false;
 	if (worth.cpu_ns)
-		builder_sample(builder, stack, memory->id, thread->cpu, time_us, worth.cpu_ns);
-	tally->stacks[end]++;
-	tally->unresolved += !sites_land(&replay->sites, VEC_LAST(&replay->path), worth.cpu_ns);
+		builder_sample(replay->modules->builder, stack, thread, item->cpu, time_us,
+			       worth.cpu_ns);
+	land(replay, stack, worth.cpu_ns);
+	tally->stacks[item->end]++;
 	tally->samples++;
 	tally->event_samples += !worth.cpu_ns;
 	tally->sampled_ns += worth.cpu_ns;
-	tally->period_ns = segment->decoder.period_ns;
+	tally->period_ns = period_ns;
 	tally->last_time_us = MAX(tally->last_time_us, time_us);
 	return true;
-}
-
-static bool chunk_load(struct segment *segment, const struct stream_chunk *chunk)
-{
-	struct decoder *decoder = &segment->decoder;
-	if (!chunk_decode(decoder, chunk))
-		return false;
-	segment->kernel = arch_by_name(decoder->arch);
-	while (segment->sites.len < decoder->codes.len)
-		VEC_PUSH(&segment->sites, { 0 });
-	while (segment->threads.len < decoder->threads.len) {
-		const struct decoded_thread *thread = &decoder->threads.at[segment->threads.len];
-		VEC_PUSH(&segment->threads,
-			 { .id = builder_thread(segment->replay->modules->builder, thread->pid,
-						thread->tid, thread->name, thread->process) });
-	}
-	return segment->kernel != NULL;
 }
 
 static void progress_show(struct replay *replay)
@@ -196,29 +106,122 @@ static void progress_show(struct replay *replay)
 			 replay->total_samples, detail);
 }
 
-// A chunk depends on all the earlier ones of its segment.
-static void segment_replay(struct replay *replay, const struct stream_chunk *chunks, size_t count)
+static void batch_merge(struct replay *replay, struct batch *batch)
 {
-	struct segment segment = { .book = { &segment.decoder, site_of }, .replay = replay };
-	decoder_init(&segment.decoder);
-	bool sound = true;
-	for (size_t i = 0; i < count; i++) {
-		uint32_t left = chunks[i].samples;
-		progress_show(replay);
-		sound = sound && chunks[i].index == i && chunk_load(&segment, &chunks[i]);
-		for (struct decoded_thread *thread;
-		     sound && (thread = decoder_next(&segment.decoder));)
-			left -= item_add(&segment, thread) && left;
-		replay->tally->undecodable += left;
+	struct builder *builder = replay->modules->builder;
+	struct cursor extras = cursor_over(batch->extras.at, batch->extras.len);
+	const uint32_t *sites = batch->sites.at;
+	uint32_t left = batch->stated_samples;
+	progress_show(replay);
+	VEC_EACH(thread, &batch->threads)
+		VEC_PUSH(&replay->threads, { builder_thread(builder, thread->pid, thread->tid,
+							    thread->name, thread->process) });
+	for (size_t i = 0; i < batch->items.len; i++) {
+		const struct batch_item *item = &batch->items.at[i];
+		uint32_t stack =
+			stack_intern(builder, &replay->threads.at[item->thread], item, sites);
+		sites += item->fresh;
+		left -= item_merge(replay, item, stack, batch->period_ns,
+				   cursor_take(&extras, item->extra_bytes)) &&
+			left;
 	}
-	VEC_EACH(memory, &segment.threads) {
-		VEC_FREE(&memory->path);
-		VEC_FREE(&memory->stacks);
-		VEC_FREE(&memory->history.outer);
+	replay->tally->undecodable += left;
+	batch_destroy(batch);
+}
+
+static void batch_deliver(struct segment_job *job, struct batch *batch)
+{
+	struct queued_segment *segment = (struct queued_segment *)job;
+	struct replay *replay = segment->replay;
+	if (replay->is_alone) {
+		batch_merge(replay, batch);
+		return;
 	}
-	VEC_FREE(&segment.threads);
-	VEC_FREE(&segment.sites);
-	decoder_deinit(&segment.decoder);
+	pthread_mutex_lock(&replay->lock);
+	*(segment->waiting++ ? &segment->last->next : &segment->first) = batch;
+	segment->last = batch;
+	pthread_cond_signal(&replay->delivered);
+	while (segment->waiting >= BATCHES_WAITING_MAX)
+		pthread_cond_wait(&replay->taken, &replay->lock);
+	pthread_mutex_unlock(&replay->lock);
+}
+
+static struct batch *batch_take(struct replay *replay, size_t index)
+{
+	struct queued_segment *segment = &replay->segments.at[index];
+	pthread_mutex_lock(&replay->lock);
+	if (replay->merging != index || segment->waiting >= BATCHES_WAITING_MAX)
+		pthread_cond_broadcast(&replay->taken);
+	replay->merging = index;
+	while (!segment->waiting)
+		pthread_cond_wait(&replay->delivered, &replay->lock);
+	struct batch *batch = segment->first;
+	segment->first = batch->next;
+	if (segment->waiting-- >= BATCHES_WAITING_MAX)
+		pthread_cond_broadcast(&replay->taken);
+	pthread_mutex_unlock(&replay->lock);
+	return batch;
+}
+
+// The first segment, then the files that it will ask for, then the other segments.
+static void job_run(void *context, size_t job)
+{
+	struct replay *replay = context;
+	if (job && job <= replay->files.len) {
+		modules_preload(replay->modules, replay->files.at[job - 1]);
+		return;
+	}
+	size_t index = job ? job - replay->files.len : 0;
+	pthread_mutex_lock(&replay->lock);
+	while (index > replay->merging + SEGMENTS_AHEAD_A_THREAD * replay->width)
+		pthread_cond_wait(&replay->taken, &replay->lock);
+	pthread_mutex_unlock(&replay->lock);
+	segment_unwind(&replay->segments.at[index].job);
+}
+
+static int size_compare(const void *left, const void *right)
+{
+	return ORDER((*(const struct stream_file *const *)right)->size,
+		     (*(const struct stream_file *const *)left)->size);
+}
+
+static void jobs_list(struct replay *replay, const struct stream *stream)
+{
+	const struct stream_chunk *chunks = stream->chunks.at;
+	for (size_t i = 0; i < stream->chunks.len; i++) {
+		if (!i || chunks[i].lane != chunks[i - 1].lane ||
+		    chunks[i].segment != chunks[i - 1].segment)
+			VEC_PUSH(&replay->segments, { { replay->modules, &replay->sites, chunks + i,
+							0, batch_deliver },
+						      replay });
+		VEC_LAST(&replay->segments).job.chunk_count++;
+		replay->total_samples += chunks[i].samples;
+	}
+	for (size_t i = 0; replay->segments.len && i < stream->files.len; i++)
+		VEC_PUSH(&replay->files, &stream->files.at[i]);
+	VEC_SORT(&replay->files, size_compare);
+	replay->crew = (struct crew){ job_run, replay, replay->segments.len + replay->files.len };
+}
+
+// Segments are unwound on all cores, and merged here in their order.
+static void segments_merge(struct replay *replay)
+{
+	replay->width = parallel_width();
+	crew_start(&replay->crew, replay->width);
+	if (!replay->crew.threads.len) {
+		replay->is_alone = true;
+		replay->crew.jobs = 0;
+	}
+	for (size_t index = 0; index < replay->segments.len; index++) {
+		struct segment_job *job = &replay->segments.at[index].job;
+		if (replay->is_alone)
+			segment_unwind(job);
+		for (size_t i = 0; !replay->is_alone && i < job->chunk_count; i++)
+			batch_merge(replay, batch_take(replay, index));
+		while (replay->threads.len)
+			free(replay->threads.at[--replay->threads.len].stacks.at);
+	}
+	crew_finish(&replay->crew);
 }
 
 void replay_stream(const struct stream *stream, struct modules *modules, struct console *console,
@@ -226,31 +229,23 @@ void replay_stream(const struct stream *stream, struct modules *modules, struct 
 {
 	const Pb__Begin *begin = stream->begin;
 	struct replay replay = {
-		.stream = stream,
 		.modules = modules,
-		.sites.modules = modules,
+		.sites.kernel_layout = &modules->kernel_layout,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.delivered = PTHREAD_COND_INITIALIZER,
+		.taken = PTHREAD_COND_INITIALIZER,
 		.hits = hits_create(stream, modules),
 		.console = console,
 		.tally = tally,
-		.has_stacks = !begin || begin->plan->stack_bytes,
 		.start_us = begin && begin->plan->monotonic_clock ? begin->time_ns / NS_PER_US : 0,
-		.joined_marker = modules_marker(modules, "[joined]", "", FUNCTION_PLAIN),
-		.truncated_marker = modules_marker(modules, "[truncated]", "", FUNCTION_PLAIN),
-		.nowhere_marker = modules_marker(modules, "[unknown]", "", FUNCTION_PLAIN),
 	};
-	VEC_EACH(chunk, &stream->chunks)
-		replay.total_samples += chunk->samples;
-	for (size_t first = 0, end; first < stream->chunks.len; first = end) {
-		const struct stream_chunk *chunks = stream->chunks.at;
-		for (end = first; end < stream->chunks.len &&
-				  chunks[end].lane == chunks[first].lane &&
-				  chunks[end].segment == chunks[first].segment;)
-			end++;
-		segment_replay(&replay, chunks + first, end - first);
-	}
+	jobs_list(&replay, stream);
+	segments_merge(&replay);
+	tally->unresolved = naming_run(modules, &replay.sites, &replay.landings);
 	hits_finish(replay.hits, &tally->waits);
-	sites_deinit(&replay.sites);
-	VEC_FREE(&replay.path);
-	VEC_FREE(&replay.unwound.inner);
-	VEC_FREE(&replay.unwound.scratch);
+	VEC_FREE(&replay.sites.places);
+	VEC_FREE(&replay.files);
+	VEC_FREE(&replay.segments);
+	VEC_FREE(&replay.landings);
+	VEC_FREE(&replay.threads);
 }

@@ -1,29 +1,45 @@
-// Turns an address of a module into a location of the profile and an unwind rule, once.
+// Gives each distinct address of a module a number and an unwind rule. Any thread may call these.
 #pragma once
 
 #include "host/finalize/modules.h"
-#include "host/unwind/walk.h"
+#include "host/unwind/unwind.h"
 
-// Where a sample at some location counts.
-struct landing {
+// Sites that stand for no code. In a `struct site`, the location is such a number or a place's.
+enum {
+	SITE_JOINED = LOCATION_GAP,
+	SITE_TRUNCATED,
+	SITE_NOWHERE,
+	SITE_FIRST_PLACE,
+};
+
+// All that is needed to name a site later.
+struct place {
+	struct site site;
 	struct module *module;
-	bool named;
+	const struct jit_entry *entry; // may be NULL
+	uint64_t address;	       // within its instruction
+	bool in_binary;		       // `address` is a link-time one
 };
 
-// Set `modules`, and zero the rest.
+// Set the first, and zero the rest. The modules own the places.
 struct sites {
-	struct modules *modules;
-	struct map index, rules, functions, sources;
-	VEC(struct site) list;
-	VEC(struct landing) landings; // by location; shorter than those, and empty for a marker
-	struct source_frames frames;
+	const struct kernel_layout *kernel_layout;
+	pthread_mutex_t lock;
+	VEC(const struct place *) places; // by number, less SITE_FIRST_PLACE
 };
 
-void sites_deinit(struct sites *sites);
+struct code_address {
+	struct module *module;
+	uint64_t offset;
+	bool is_return;
+};
 
 // `arch` is the sampled process's; the time matters only for generated code.
-struct site sites_get(struct sites *sites, struct module *module, const struct arch *arch,
-		      uint64_t offset, bool is_return, uint64_t time_ns);
+struct site sites_get(struct sites *sites, struct code_address code, const struct arch *arch,
+		      uint64_t time_ns);
 
-// Counts a sample for the module that it landed in. False if it has no name.
-bool sites_land(struct sites *sites, uint32_t location, uint64_t weight_ns);
+// The number of the function that a direct call before a return address names, or SITE_JOINED.
+uint32_t sites_callee(struct sites *sites, struct code_address code, const struct arch *arch);
+
+// Whether the code is in main, or in a C library's function that starts a thread.
+bool sites_is_origin(struct code_address code);

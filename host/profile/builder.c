@@ -1,5 +1,6 @@
 #include "host/profile/builder.h"
 
+#include "host/profile/image.h"
 #include "sonde/digest.h"
 
 // clang-format off
@@ -25,12 +26,14 @@ void builder_init(struct builder *builder)
 	builder_location(builder, 0, NULL, 0, 0, 0);
 	VEC_PUSH(&builder->stack_parent, 0);
 	VEC_PUSH(&builder->stack_location, 0);
+	VEC_PUSH(&builder->stack_first_child, 0);
 }
 
 void builder_deinit(struct builder *builder)
 {
 #define COLUMN_FREE(name) free(builder->name.at);
 	EACH_COLUMN(COLUMN_FREE)
+	VEC_FREE(&builder->stack_first_child);
 	buf_deinit(&builder->strings);
 	map_deinit(&builder->named_index);
 	map_deinit(&builder->string_index);
@@ -119,13 +122,26 @@ uint32_t builder_location(struct builder *builder, uint32_t function, const char
 	return (uint32_t)VEC_PUSH(&builder->location_address, address);
 }
 
+static uint32_t stack_add(struct builder *builder, uint32_t parent, uint32_t location)
+{
+	VEC_PUSH(&builder->stack_parent, parent);
+	VEC_PUSH(&builder->stack_first_child, 0);
+	return (uint32_t)VEC_PUSH(&builder->stack_location, location);
+}
+
+// Most frames only ever have one callee, and then need no hashing.
 uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location)
 {
-	struct map_slot *slot = map_claim(&builder->stack_index, parent, location);
-	if (!slot->value) {
-		VEC_PUSH(&builder->stack_parent, parent);
-		slot->value = VEC_PUSH(&builder->stack_location, location);
+	uint32_t first = builder->stack_first_child.at[parent];
+	if (!first) {
+		first = stack_add(builder, parent, location);
+		builder->stack_first_child.at[parent] = first;
 	}
+	if (builder->stack_location.at[first] == location)
+		return first;
+	struct map_slot *slot = map_claim(&builder->stack_index, parent, location);
+	if (!slot->value)
+		slot->value = stack_add(builder, parent, location);
 	return (uint32_t)slot->value;
 }
 
@@ -206,10 +222,5 @@ void builder_pack(const struct builder *builder, const json_t *summary, struct b
 	table.strings = pb_bytes(builder->strings.at, builder->strings.len);
 #define COLUMN_LEND(name) table.name = builder->name.at, table.n_##name = builder->name.len;
 	EACH_COLUMN(COLUMN_LEND)
-	size_t len = pb__profile__get_packed_size(&table);
-	uint8_t *start = buf_room(out, sizeof(struct digest) + len);
-	pb__profile__pack(&table, start + sizeof(struct digest));
-	struct digest digest = digest_of(start + sizeof(struct digest), len);
-	memcpy(start, digest.bytes, sizeof(digest.bytes));
-	out->len += sizeof(digest) + len;
+	image_write(&table, out);
 }

@@ -15,6 +15,7 @@ struct builder {
 	struct u32_vec location_function, location_file, location_line, location_outer;
 	struct u64_vec location_address;
 	struct u32_vec stack_parent, stack_location;
+	struct u32_vec stack_first_child; // the other children are in `stack_index`
 	struct u32_vec thread_pid, thread_tid, thread_name, thread_process;
 	struct u32_vec sample_stack, sample_thread, sample_cpu;
 	struct u64_vec sample_time_us, sample_weight_ns;
@@ -68,5 +69,5 @@ uint32_t builder_series(struct builder *builder, const char *name, const char *u
 void builder_hit(struct builder *builder, const struct hit *hit);
 void builder_point(struct builder *builder, uint32_t series, uint64_t time_us, double value);
 
-// Appends what profile_parse() reads: a digest, then the message.
+// Appends the profile's stored form.
 void builder_pack(const struct builder *builder, const json_t *summary, struct buf *out);

@@ -1,13 +1,17 @@
 #include "host/profile/profile.h"
 
-#include "sonde/digest.h"
+#include "host/profile/image.h"
 
 static bool all_below(const uint32_t *column, size_t len, size_t rows, size_t limit)
 {
-	for (size_t i = 0; i < len; i++)
-		if (column[i] >= limit)
-			return false;
-	return len == rows;
+	typedef uint32_t lanes __attribute__((vector_size(16), aligned(4)));
+	lanes beyond = { 0 };
+	size_t i = 0;
+	for (; i + 4 <= len; i += 4)
+		beyond |= (lanes)(*(const lanes *)(column + i) >= (uint32_t)MIN(limit, UINT32_MAX));
+	for (; i < len; i++)
+		beyond[0] |= column[i] >= limit;
+	return len == rows && !(beyond[0] | beyond[1] | beyond[2] | beyond[3]);
 }
 
 static bool all_earlier(const uint32_t *column, size_t len)
@@ -67,15 +71,11 @@ static bool table_is_sound(const Pb__Profile *table)
 	       extras_are_sound(table);
 }
 
-bool profile_parse(struct profile *profile, struct cursor bytes)
+static bool profile_read(struct profile *profile, struct cursor bytes)
 {
-	struct digest stated;
-	*profile = (struct profile){ 0 };
-	cursor_copy(&bytes, stated.bytes, sizeof(stated.bytes));
-	struct digest found = digest_of(bytes.at, bytes.left);
-	if (digest_eq(&stated, &found))
-		profile->table = parcel_unpack(&profile->parcel, &pb__profile__descriptor, bytes);
-	if (profile->table && table_is_sound(profile->table))
+	Pb__Profile *table = MEM_NEW(Pb__Profile);
+	profile->table = table;
+	if (image_read(table, bytes) && table_is_sound(table))
 		profile->summary = json_loadb((const char *)profile->table->summary.data,
 					      profile->table->summary.len, 0, NULL);
 	if (json_is_object(profile->summary))
@@ -84,9 +84,26 @@ bool profile_parse(struct profile *profile, struct cursor bytes)
 	return false;
 }
 
+bool profile_adopt(struct profile *profile, struct buf *bytes)
+{
+	*profile = (struct profile){ .made = *bytes };
+	*bytes = (struct buf){ 0 };
+	return profile_read(profile, cursor_over(profile->made.at, profile->made.len));
+}
+
+bool profile_map(struct profile *profile, const char *path)
+{
+	*profile = (struct profile){ 0 };
+	SCOPED(err_release) struct err *absent = fs_map(&profile->stored, path);
+	return !absent &&
+	       profile_read(profile, cursor_over(profile->stored.bytes, profile->stored.len));
+}
+
 void profile_deinit(struct profile *profile)
 {
-	parcel_deinit(&profile->parcel);
+	free((void *)profile->table);
+	buf_deinit(&profile->made);
+	fs_unmap(&profile->stored);
 	json_decref(profile->summary);
 	*profile = (struct profile){ 0 };
 }

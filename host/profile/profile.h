@@ -1,6 +1,7 @@
 // A finalized profile, checked so that every index in it can be followed.
 #pragma once
 
+#include "host/base/fs.h"
 #include "host/base/json.h"
 #include "proto/message.h"
 #include "proto/profile.pb-c.h"
@@ -25,13 +26,15 @@ enum event_unit {
 
 // All zeros is empty.
 struct profile {
-	struct parcel parcel;
+	struct buf made; // the table points into one of these two
+	struct mapped_file stored;
 	const Pb__Profile *table;
 	json_t *summary;
 };
 
-// False if the bytes are damaged, or of another version.
-bool profile_parse(struct profile *profile, struct cursor bytes);
+// False if the bytes are damaged, or of another version. The first takes them over.
+bool profile_adopt(struct profile *profile, struct buf *bytes);
+bool profile_map(struct profile *profile, const char *path);
 void profile_deinit(struct profile *profile);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)

@@ -133,6 +133,12 @@ static bool join_by_chain(const struct walk *first, const struct walk *cut,
 	return site.rule->kind == RULE_ROOT;
 }
 
+void unwind_history_deinit(struct unwind_history *history)
+{
+	VEC_FREE(&history->outer);
+	trail_deinit(&history->trail);
+}
+
 void unwind_sample(struct code_book *book, const struct arch *kernel, struct decoded_thread *thread,
 		   struct unwind_history *history, struct unwound *out)
 {
@@ -144,7 +150,7 @@ void unwind_sample(struct code_book *book, const struct arch *kernel, struct dec
 		return;
 	struct walk walk = first;
 	VEC_PUSH(&out->inner, { .location = walk.site.location });
-	enum walk_end end = walk_outward(&walk, &thread->stack, &out->inner);
+	enum walk_end end = trail_walk(&history->trail, &walk, &thread->stack, &out->inner);
 	if (end == WALK_ROOT) {
 		out->end = STACK_COMPLETE;
 	} else if (end == WALK_BEYOND && join_by_peeks(&walk, thread, history, out)) {

@@ -1,7 +1,7 @@
 // A sample's whole user stack: from its own copy, and where that ends early, joined to the rest.
 #pragma once
 
-#include "host/unwind/walk.h"
+#include "host/unwind/trail.h"
 
 enum stack_end {
 	STACK_COMPLETE, // its own copy reached the thread's first frame
@@ -26,7 +26,10 @@ struct unwind_history {
 		bool joined;
 	} last;
 	struct walked_frames outer;
+	struct trail trail;
 };
+
+void unwind_history_deinit(struct unwind_history *history);
 
 struct unwound {
 	enum stack_end end;

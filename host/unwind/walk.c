@@ -1,10 +1,9 @@
 #include "host/unwind/walk.h"
 
-#define FRAMES_MAX (1U << 18)
 #define STACK_SWITCHES_MAX 16
 
-static struct word word_decode(const struct decoder *decoder, sieved_t sieved, uint64_t base,
-			       unsigned word_bytes)
+static inline struct word word_decode(const struct decoder *decoder, sieved_t sieved, uint64_t base,
+				      unsigned word_bytes)
 {
 	if (!sieved)
 		return (struct word){ WORD_UNKNOWN, 0 };
@@ -61,7 +60,8 @@ struct step {
 	uint64_t last_slot;
 };
 
-static enum reading value_of(struct step *step, const struct rule_value *rule, struct word *out)
+static inline enum reading value_of(struct step *step, const struct rule_value *rule,
+				    struct word *out)
 {
 	struct word word = rule->base == BASE_CFA ? step->cfa : step->walk->regs[rule->base];
 	step->last_slot = 0;
@@ -91,16 +91,18 @@ static bool moves_outward(const struct walk *walk, const struct rule *rule, uint
 	return sp > walk->sp || (sp == walk->sp && walk->interrupted);
 }
 
-static bool step_out(struct walk *walk, struct stack_window *window, struct walked_frame *frame,
-		     enum walk_end *end)
+bool walk_step(struct walk *walk, struct stack_window *window, struct walked_frame *frame,
+	       enum walk_end *end)
 {
 	const struct rule *rule = walk->site.rule;
 	unsigned sp_reg = walk->arch->dwarf_sp;
 	struct step step = { walk, window };
 	struct word values[DWARF_REGS];
 	uint64_t found = 0;
-	*end = WALK_BEYOND;
-	if (value_of(&step, &rule->cfa, &step.cfa) == READ_BEYOND)
+	*end = rule->kind == RULE_ROOT	 ? WALK_ROOT
+	       : rule->kind == RULE_NONE ? WALK_STUCK
+					 : WALK_BEYOND;
+	if (rule->kind != RULE_STEP || value_of(&step, &rule->cfa, &step.cfa) == READ_BEYOND)
 		return false;
 	frame->slot = 0;
 	for (uint64_t rest = rule->restored; rest; rest &= rest - 1) {
@@ -136,17 +138,9 @@ static bool step_out(struct walk *walk, struct stack_window *window, struct walk
 enum walk_end walk_outward(struct walk *walk, struct stack_window *window,
 			   struct walked_frames *frames)
 {
-	while (frames->len < FRAMES_MAX) {
-		enum rule_kind kind = walk->site.rule->kind;
-		if (kind != RULE_STEP)
-			return kind == RULE_ROOT	   ? WALK_ROOT
-			       : kind == RULE_STACK_SWITCH ? WALK_BEYOND
-							   : WALK_STUCK;
-		struct walked_frame frame;
-		enum walk_end end;
-		if (!step_out(walk, window, &frame, &end))
-			return end;
+	struct walked_frame frame;
+	enum walk_end end = WALK_STUCK;
+	while (frames->len < WALK_FRAMES_MAX && walk_step(walk, window, &frame, &end))
 		VEC_PUSH(frames, frame);
-	}
-	return WALK_STUCK;
+	return end;
 }

@@ -4,6 +4,8 @@
 #include "host/arch/arch.h"
 #include "proto/decoder.h"
 
+#define WALK_FRAMES_MAX (1U << 18)
+
 // An address of code, looked up once.
 struct site {
 	const struct rule *rule;
@@ -54,6 +56,10 @@ enum walk_end {
 // Starts at a sample's innermost frame; false if it has no pc. `kernel` is the target's own.
 bool walk_begin(struct walk *walk, struct code_book *book, const struct arch *kernel,
 		const struct decoded_thread *thread);
+
+// Moves to the caller; or says why not, and stays.
+bool walk_step(struct walk *walk, struct stack_window *window, struct walked_frame *frame,
+	       enum walk_end *end);
 
 // Appends the callers, innermost first, and stays at the last that it found.
 enum walk_end walk_outward(struct walk *walk, struct stack_window *window,

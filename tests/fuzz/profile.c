@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct nodes tree = { 0 };
 	buf_put(&stored, digest.bytes, sizeof(digest.bytes));
 	buf_put(&stored, data, size);
-	if (!profile_parse(&profile, cursor_over(stored.at, stored.len)))
+	if (!profile_adopt(&profile, &stored))
 		return 0;
 	err_destroy(query_add_groups(&query, "thread,source-line,function"));
 	err_destroy(query_add_filter(&query, "module!=x"));

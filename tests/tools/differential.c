@@ -8,8 +8,8 @@
 
 #include "host/unwind/rule_finder.h"
 #include "host/unwind/unwind.h"
+#include "proto/code_map.h"
 #include "sonde/clock.h"
-#include "target-agent/code_map.h"
 #include "target-agent/procfs.h"
 #include "target-agent/ring.h"
 
@@ -160,6 +160,7 @@ int main(int argc, char **argv)
 					 arch_x86_64.perf_sp, arch_x86_64.perf_pc },
 		0);
 	struct decoder decoder;
+	struct unwind_history history = { 0 };
 	struct unwound ours = { 0 };
 	struct u64_vec theirs = { 0 };
 	struct buf scratch = { 0 };
@@ -190,8 +191,8 @@ int main(int argc, char **argv)
 				&sample.raw);
 			encoder_flush(encoder, &chunk);
 			decoder_load(&decoder, chunk.data.data, chunk.data.len);
-			unwind_sample(&state.book, &arch_x86_64, decoder_next(&decoder),
-				      &(struct unwind_history){ 0 }, &ours);
+			unwind_sample(&state.book, &arch_x86_64, decoder_next(&decoder), &history,
+				      &ours);
 			bool agreed = agree(&theirs, &ours);
 			different += !agreed;
 			same += agreed && theirs.len == ours.inner.len;

@@ -1,7 +1,7 @@
 // Whatever the samples, the host's shadow holds exactly the words that the sieve should keep.
+#include "proto/code_map.h"
 #include "proto/decoder.h"
 #include "proto/encoder.h"
-#include "target-agent/code_map.h"
 #include "tests/support/unit.h"
 
 #define STACK_BASE 0x7ffe0000U

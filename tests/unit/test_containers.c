@@ -1,8 +1,8 @@
 // Each container against a plain array that does the same the slow way.
+#include "proto/code_map.h"
 #include "sonde/buf.h"
 #include "sonde/cursor.h"
 #include "sonde/map.h"
-#include "target-agent/code_map.h"
 #include "tests/support/unit.h"
 
 static void map_follows_an_array(void **state)

@@ -1,4 +1,4 @@
-#include "target-agent/code_map.h"
+#include "proto/code_map.h"
 
 // Whether the two give each address the same meaning.
 static bool same_contents(const struct code_range *a, const struct code_range *b)
