@@ -63,6 +63,11 @@ void interrupts_collection_over(struct interrupts *interrupts)
 	pipe_fd = -1;
 }
 
+bool interrupts_were_requested(void)
+{
+	return first_request_ns != 0;
+}
+
 void interrupts_release(struct interrupts *interrupts)
 {
 	if (!interrupts->farewells[0])

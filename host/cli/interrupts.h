@@ -18,5 +18,8 @@ MUST_USE struct err *interrupts_catch(struct interrupts *interrupts, const char 
 // The target has nothing more to give, so even the first request ends the process.
 void interrupts_collection_over(struct interrupts *interrupts);
 
+// Whether any collection of this process was asked to stop by a signal.
+bool interrupts_were_requested(void);
+
 // It may follow a failed interrupts_catch(), or none if the struct is all zeros.
 void interrupts_release(struct interrupts *interrupts);

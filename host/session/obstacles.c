@@ -85,7 +85,10 @@ struct err *obstacle_machine(const struct target *target, const char *system,
 			      "|");
 		if (str_starts(system, "Linux ") &&
 		    str_vec_has(&machines, system + strlen("Linux ")))
-			remedy = "build sonde with 'make agents' to add this one";
+			remedy = arch_at(i)->vendor_toolchain
+					 ? "build one with the vendor's toolchain, as in 'make "
+					   "agent CC=k1om-mpss-linux-gcc', and name it with -agent"
+					 : "build sonde with 'make agents' to add this one";
 	}
 	return err_new(ERR_FAILED,
 		       "unsupported architecture: %s is '%s', and this sonde has agents for Linux "

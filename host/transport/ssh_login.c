@@ -91,11 +91,17 @@ static bool options_set(ssh_session session, const struct ssh_config *config,
 }
 
 // Something that accepts connections and says nothing is given the connect timeout, not the
-// login's.
-static struct err *banner_await(int fd, const struct ssh_config *config)
+// login's. Our own banner goes first, or the server's offer of algorithms would come a round trip
+// later.
+static struct err *banner_await(ssh_session session, const struct ssh_config *config, int *status)
 {
-	if (poll(&(struct pollfd){ fd, POLLIN, 0 }, 1,
-		 (int)MIN(config->connect_timeout_s, 3600) * 1000) > 0)
+	uint64_t deadline_ns = clock_now_ns() + config->connect_timeout_s * NS_PER_S;
+	ssh_set_blocking(session, 0);
+	while ((*status = ssh_connect(session)) == SSH_AGAIN && !ssh_get_serverbanner(session) &&
+	       clock_now_ns() < deadline_ns)
+		poll(&(struct pollfd){ ssh_get_fd(session), POLLIN, 0 }, 1, 10);
+	ssh_set_blocking(session, 1);
+	if (*status != SSH_AGAIN || ssh_get_serverbanner(session))
 		return NULL;
 	return err_new(ERR_LINK,
 		       "%s port %u accepted the connection, then said nothing for %u s; check that "
@@ -115,9 +121,10 @@ static struct err *handshake(ssh_session session, const struct ssh_config *confi
 			       ssh_get_error(session));
 	SCOPED_FD int fd = -1;
 	TRY(tcp_connect(config, &fd));
-	TRY(banner_await(fd, config));
 	ssh_options_set(session, SSH_OPTIONS_FD, &(int){ fd_take(&fd) });
-	if (ssh_connect(session) != SSH_OK)
+	int status;
+	TRY(banner_await(session, config, &status));
+	if ((status == SSH_AGAIN ? ssh_connect(session) : status) != SSH_OK)
 		return err_new(ERR_UNSUPPORTED,
 			       "no SSH connection to %s port %u: %s; check that 'ssh %s' works",
 			       config->host_name, config->port, ssh_get_error(session),

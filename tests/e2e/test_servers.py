@@ -1,5 +1,6 @@
 """Servers and accounts that are set up in the ways that trouble other tools."""
 import random
+import socket
 import subprocess
 
 import pytest
@@ -71,6 +72,17 @@ def test_user_certificate(sonde, server, tmp_path):
 def test_account_without_a_shell(sonde, make_server):
     server = make_server(shell="/usr/sbin/nologin")
     assert_refusal(sonde.collect(server, "true", status=1).run, "account is currently not")
+
+
+def test_silent_server_is_greeted_first_and_not_waited_for(sonde, tmp_path):
+    (tmp_path / "config").write_text("ConnectTimeout 1\nGlobalKnownHostsFile /dev/null\n"
+                                     "UserKnownHostsFile /dev/null\nIdentityFile none\n")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        done = sonde.run("collect", "hotspots", "-ssh-config", tmp_path / "config", "-t",
+                         f"127.0.0.1:{listener.getsockname()[1]}", "true", status=1)
+        assert_refusal(done, "said nothing for 1 s")
+        with listener.accept()[0] as connection:
+            assert connection.recv(100).startswith(b"SSH-2.0-")
 
 
 def test_cards_are_hosts_of_the_config(sonde, server):
