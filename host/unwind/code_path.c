@@ -4,6 +4,7 @@
 #define THUMB_FP 7
 
 static const struct path_value unknown = { VALUE_UNKNOWN, false, 0 };
+static const struct path_value elsewhere = { VALUE_CONSTANT, false, 0 }; // as a slot
 
 static unsigned kept_register(const struct arch *arch, enum kept kept)
 {
@@ -37,6 +38,11 @@ static bool is_address(struct path_value value)
 	return value.base < DWARF_REGS && !value.loaded;
 }
 
+static bool is_on_stack(struct path_value value, const struct arch *arch)
+{
+	return value.base == arch->dwarf_sp && !value.loaded;
+}
+
 void code_path_init(struct code_path *path, uint64_t at)
 {
 	*path = (struct code_path){ .at = at, .slots = { unknown, unknown, unknown } };
@@ -55,21 +61,25 @@ static struct path_value load(struct code_path *path, const struct arch *arch,
 			continue;
 		if (kept_register(arch, kept) == into)
 			path->slots[kept] = unknown;
-		return first_value(kept_register(arch, kept));
+		return path->saved[kept];
 	}
 	address.loaded = true;
 	return address;
 }
 
-// Only the first store counts: a later one may follow a change that was not noticed.
+// Only the first store counts: a later one may follow a change that was not noticed. After a tail
+// call, what was just loaded is stored anew.
 static void store(struct code_path *path, const struct arch *arch, struct path_value address,
 		  struct path_value value)
 {
-	for (enum kept kept = 0; kept < (arch->has_thumb ? KEPT_COUNT : KEPT_THUMB_FP); kept++)
-		if (value_eq(value, first_value(kept_register(arch, kept))) &&
-		    path->slots[kept].base == VALUE_UNKNOWN && is_address(address) &&
-		    address.base == arch->dwarf_sp)
-			path->slots[kept] = address;
+	for (enum kept kept = 0; kept < (arch->has_thumb ? KEPT_COUNT : KEPT_THUMB_FP); kept++) {
+		unsigned reg = kept_register(arch, kept);
+		if (path->slots[kept].base == arch->dwarf_sp ||
+		    !value_eq(value, value.loaded ? path->regs[reg] : first_value(reg)))
+			continue;
+		path->slots[kept] = is_on_stack(address, arch) ? address : elsewhere;
+		path->saved[kept] = value;
+	}
 }
 
 static struct path_value result_of(struct code_path *path, const struct arch *arch,
@@ -118,11 +128,6 @@ void code_path_apply(struct code_path *path, const struct arch *arch, const stru
 	path->at = effect->flow == FLOW_JUMP ? effect->target : effect->next;
 }
 
-static bool is_on_stack(struct path_value value, const struct arch *arch)
-{
-	return value.base == arch->dwarf_sp && !value.loaded;
-}
-
 static bool has_frame_record(const struct code_path *path, const struct arch *arch)
 {
 	return arch->has_frame_records && is_on_stack(path->slots[KEPT_FP], arch) &&
@@ -147,7 +152,7 @@ static bool is_root(const struct code_path *path, const struct arch *arch, bool 
 {
 	return (arch->has_frame_records && !is_on_stack(path->slots[KEPT_FP], arch) &&
 		value_eq(path->regs[arch->dwarf_fp], first_value(VALUE_CONSTANT))) ||
-	       (arch->has_link_register && is_return && !is_on_stack(path->slots[KEPT_LINK], arch));
+	       (arch->has_link_register && is_return && value_eq(path->slots[KEPT_LINK], unknown));
 }
 
 bool code_path_rule_from_entry(const struct code_path *path, const struct arch *arch,
@@ -165,7 +170,8 @@ bool code_path_rule_from_entry(const struct code_path *path, const struct arch *
 		rule->frame_record || sp_varies || !is_on_stack(path->regs[arch->dwarf_sp], arch)
 			? frame_register(path, arch, path->at & 1)
 			: arch->dwarf_sp;
-	if (!is_on_stack(path->regs[base], arch) || path->regs[base].offset > 0)
+	if (!is_on_stack(path->regs[base], arch) || path->regs[base].offset > 0 ||
+	    (is_return && value_eq(path->slots[KEPT_LINK], elsewhere)))
 		return false;
 	rule->cfa = (struct rule_value){ .base = (uint8_t)base,
 					 .offset = pushed - path->regs[base].offset };
@@ -186,6 +192,16 @@ bool code_path_rule_from_entry(const struct code_path *path, const struct arch *
 static struct rule_value rule_value_of(struct path_value value)
 {
 	return (struct rule_value){ value.base, value.loaded, value.offset, 0 };
+}
+
+bool code_path_returns(const struct code_path *path, const struct arch *arch)
+{
+	struct path_value sp = path->regs[arch->dwarf_sp];
+	struct path_value link = path->regs[arch->dwarf_return];
+	return !(is_on_stack(sp, arch) && sp.offset < 0) &&
+	       (!arch->has_link_register ||
+		(link.base != VALUE_UNKNOWN &&
+		 !(link.loaded && link.base == arch->dwarf_sp && link.offset < 0)));
 }
 
 bool code_path_rule_to_return(const struct code_path *path, const struct arch *arch,

@@ -26,8 +26,9 @@ enum kept {
 struct code_path {
 	uint64_t at;
 	struct path_value regs[DWARF_REGS];
-	struct path_value slots[KEPT_COUNT]; // where their first values were stored
-	bool sp_varies;			     // it was set from something other than itself
+	struct path_value slots[KEPT_COUNT],
+		saved[KEPT_COUNT]; // where each was stored, and as what
+	bool sp_varies;		   // it was set from something other than itself
 };
 
 void code_path_init(struct code_path *path, uint64_t at);
@@ -39,6 +40,9 @@ bool code_path_may_use_fp(const struct code_path *path, const struct arch *arch)
 // For a path from a function's entry to here. `sp_varies` says that some other way moves sp.
 bool code_path_rule_from_entry(const struct code_path *path, const struct arch *arch,
 			       bool is_return, bool sp_varies, struct rule *rule);
+
+// False for a path that reaches a return only by running on into another function.
+bool code_path_returns(const struct code_path *path, const struct arch *arch);
 
 // For a path from here through a return.
 bool code_path_rule_to_return(const struct code_path *path, const struct arch *arch,

@@ -47,31 +47,35 @@ static void instruction_read(struct code_reader *reader, uint64_t address, struc
 	effect_at(&reader->disassembler, address, effect);
 }
 
-// Another file's code cannot be read, so only its name can tell.
-static bool is_fatal_stub(const struct binary *binary, uint64_t address)
+// The code of these may be in another file, or too tangled to tell.
+static bool is_known_fatal(const struct binary *binary, uint64_t address)
 {
 	static const char *const names[] = {
-		"abort@",
-		"exit@",
-		"_exit@",
-		"_Exit@",
-		"__stack_chk_fail@",
-		"__assert_fail@",
-		"longjmp@",
-		"_longjmp@",
-		"siglongjmp@",
-		"__longjmp_chk@",
-		"pthread_exit@",
-		"err@",
-		"errx@",
-		"__cxa_throw@",
-		"__cxa_rethrow@",
-		"_Unwind_Resume@",
-		"__libc_start_main@",
+		"abort",
+		"__libc_fatal",
+		"__fortify_fail",
+		"__chk_fail",
+		"exit",
+		"_exit",
+		"_Exit",
+		"__stack_chk_fail",
+		"__assert_fail",
+		"longjmp",
+		"_longjmp",
+		"siglongjmp",
+		"__longjmp_chk",
+		"pthread_exit",
+		"err",
+		"errx",
+		"__cxa_throw",
+		"__cxa_rethrow",
+		"_Unwind_Resume",
+		"__libc_start_main",
 	};
-	const struct symbol *stub = symbols_find(&binary->stubs, address);
+	const char *found = binary_function(binary, address).name;
+	size_t len = found ? strcspn(found, "@") : 0;
 	ARRAY_EACH(name, names)
-		if (stub && str_starts(stub->name, *name))
+		if (found && len == strlen(*name) && str_starts(found, *name))
 			return true;
 	return false;
 }
@@ -86,7 +90,7 @@ static bool callee_returns(struct code_reader *reader, uint64_t callee, unsigned
 	struct search search = { .reader = reader, .end = UINT64_MAX, .depth = depth + 1 };
 	struct code_path path;
 	map_claim(&reader->callees, callee, 0)->value = ANSWER_YES;
-	if (!is_fatal_stub(reader->binary, callee) &&
+	if (!is_known_fatal(reader->binary, callee) &&
 	    (explore(&search, callee, &path) || search.unsure))
 		return true;
 	map_claim(&reader->callees, callee, 0)->value = ANSWER_NO;
@@ -128,8 +132,9 @@ static bool way_follow(struct search *search, struct code_path *path, struct map
 			return false;
 		}
 		instruction_read(reader, path->at, &effect);
-		if (search->after_call ? effect.flow == FLOW_CALL && effect.next == search->goal
-				       : search->goal && path->at == search->goal)
+		if (search->goal &&
+		    (search->after_call ? effect.flow == FLOW_CALL && effect.next == search->goal
+					: path->at == search->goal))
 			return true;
 		if (effect.skip)
 			way_add(ways, path, effect.skip);
@@ -138,7 +143,8 @@ static bool way_follow(struct search *search, struct code_path *path, struct map
 		code_path_apply(path, reader->arch, &effect);
 		search->sp_varies |= path->sp_varies;
 		if (effect.flow >= FLOW_RETURN)
-			return effect.flow == FLOW_RETURN && !search->goal;
+			return effect.flow == FLOW_RETURN && !search->goal &&
+			       (search->depth || code_path_returns(path, reader->arch));
 		if (effect.flow == FLOW_CALL &&
 		    !callee_returns(reader, effect.target, search->depth))
 			return false;
@@ -154,6 +160,8 @@ static bool explore(struct search *search, uint64_t from, struct code_path *foun
 	SCOPED(map_deinit) struct map seen = { 0 };
 	struct code_paths ways = { 0 };
 	code_path_init(found, from);
+	if (search->after_call && !search->goal)
+		found->regs[search->reader->arch->dwarf_return].base = VALUE_UNKNOWN;
 	bool reached = way_follow(search, found, &seen, &ways);
 	for (size_t way = 0; way < ways.len && !reached; way++) {
 		*found = ways.at[way];
@@ -242,12 +250,15 @@ static bool rule_by_guessed_start(struct code_reader *reader, uint64_t address, 
 		// On 32-bit Arm, constants lie between the functions.
 		if ((!follows && !arch->has_thumb) || !rule_by_start(&search, rule))
 			continue;
-		if (rule->kind == RULE_STEP && rule->cfa.offset % arch->stack_alignment == 0)
+		if (rule->kind == RULE_STEP && rule->cfa.offset > 0 &&
+		    rule->cfa.offset % arch->stack_alignment == 0)
 			return true;
 		found_root |= rule->kind == RULE_ROOT && follows;
 	}
 	*rule = (struct rule){ .kind = RULE_ROOT };
-	return found_root;
+	// A call that reports a failure often has a way to itself, on which no link register is
+	// saved.
+	return found_root && !(arch->has_link_register && follows_fatal_call(reader, address));
 }
 
 bool code_reader_rule(struct code_reader *reader, const struct symbol *function, uint64_t address,
@@ -264,7 +275,7 @@ bool code_reader_rule(struct code_reader *reader, const struct symbol *function,
 		return true;
 
 	// After a call that never returns comes another function, whose returns are not this one's.
-	struct search outward = { .reader = reader, .end = UINT64_MAX };
+	struct search outward = { .reader = reader, .after_call = is_return, .end = UINT64_MAX };
 	struct code_path path;
 	if (!(is_return && follows_fatal_call(reader, address)) &&
 	    explore(&outward, address, &path))

@@ -1,13 +1,14 @@
-// Only sp, the frame pointer and the link register are followed.
 #include "host/unwind/effect.h"
 
 static unsigned followed(const cs_arm64_op *operand)
 {
 	unsigned reg = operand->type == ARM64_OP_REG ? operand->reg : ARM64_REG_INVALID;
-	return reg == ARM64_REG_SP    ? arch_aarch64.dwarf_sp
-	       : reg == ARM64_REG_X29 ? arch_aarch64.dwarf_fp
-	       : reg == ARM64_REG_X30 ? arch_aarch64.dwarf_return
-				      : DWARF_REGS;
+	return reg == ARM64_REG_SP			     ? arch_aarch64.dwarf_sp
+	       : reg == ARM64_REG_X29			     ? arch_aarch64.dwarf_fp
+	       : reg == ARM64_REG_X30			     ? arch_aarch64.dwarf_return
+	       : reg >= ARM64_REG_X0 && reg <= ARM64_REG_X28 ? reg - ARM64_REG_X0
+	       : reg >= ARM64_REG_W0 && reg <= ARM64_REG_W30 ? reg - ARM64_REG_W0
+							     : DWARF_REGS;
 }
 
 static void flow_find(const cs_insn *instruction, struct effect *effect)
@@ -69,8 +70,14 @@ void aarch64_effect(const cs_insn *instruction, struct effect *effect)
 		effect_add(effect, CHANGE_ADD, reg, followed(operands + 1),
 			   operands[2].imm * (operands[2].shift.value ? 4096 : 1) *
 				   (id == ARM64_INS_ADD ? 1 : -1));
-	else if (detail->op_count == 2 && operands[1].type == ARM64_OP_IMM && !operands[1].imm)
-		effect_add(effect, CHANGE_CONSTANT, reg, 0, 0);
+	else if ((id == ARM64_INS_ADD || id == ARM64_INS_SUB) && reg == arch_aarch64.dwarf_sp &&
+		 followed(operands + 2) < DWARF_REGS && !operands[2].shift.value)
+		effect_add(effect,
+			   id == ARM64_INS_ADD ? CHANGE_ADD_REGISTER : CHANGE_SUBTRACT_REGISTER,
+			   reg, followed(operands + 1), followed(operands + 2));
+	else if ((id == ARM64_INS_MOV || id == ARM64_INS_MOVZ) &&
+		 operands[1].type == ARM64_OP_IMM && !operands[1].shift.value)
+		effect_add(effect, CHANGE_CONSTANT, reg, 0, operands[1].imm);
 	else if (id == ARM64_INS_MOV)
 		effect_add(effect, CHANGE_ADD, reg, followed(operands + 1), 0);
 	else

@@ -27,7 +27,7 @@ class Board(Target):
     def boot(self, cpu=None, append="", qemu=(), arch="arm64", cpus=2):
         """`append` adds to the kernel's command line, and `qemu` to the emulator's."""
         self.arch, self.model = arch, MODELS[arch]
-        self.cc = f"{self.model.triplet}-gcc"
+        self.cc = "gcc" if arch == "i386" else f"{self.model.triplet}-gcc"
         files = BUILD / "lab" / arch
         root = self.dir / "root"
         shutil.copytree(files / "root", root, symlinks=True)
