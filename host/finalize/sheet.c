@@ -27,6 +27,17 @@ json_t *sheet_real(double value)
 	return isfinite(rounded) ? json_real(rounded + 0.0) : json_null(); // the sum ends a -0
 }
 
+json_t *sheet_count_of(double estimate)
+{
+	return estimate >= 0 && estimate < 1e18 ? json_integer(llround(estimate)) : json_null();
+}
+
+void sheet_coverage(json_t *details, double coverage)
+{
+	if (coverage < 1)
+		json_object_set_new(details, "coverage", sheet_real(coverage));
+}
+
 static json_t *metric_add(json_t *summary, const char *name, const char *unit, json_t *value)
 {
 	json_t *details = json_pack("{s:s}", "unit", unit);

@@ -8,6 +8,9 @@
 json_t *sheet_metric(json_t *summary, const char *name, const char *unit, double value);
 json_t *sheet_count(json_t *summary, const char *name, uint64_t count);
 
+// For the details of a metric whose events were on the PMU for this share of the time.
+void sheet_coverage(json_t *details, double coverage);
+
 // The text is "reason; remedy".
 PRINTF_LIKE(3, 4)
 void sheet_unavailable(json_t *summary, const char *name, const char *format, ...);
@@ -21,4 +24,6 @@ void sheet_column(json_t *table, const char *title, const char *unit);
 json_t *sheet_row(json_t *table);
 
 json_t *sheet_integer(uint64_t count);
-json_t *sheet_real(double value); // null for what is no number
+// These two give null for what is no number.
+json_t *sheet_real(double value);
+json_t *sheet_count_of(double estimate);

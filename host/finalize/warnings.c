@@ -187,8 +187,11 @@ json_t *summary_warnings(const struct findings *findings)
 {
 	json_t *warnings = json_array();
 	warn_of_data(warnings, findings);
-	warn_of_loss(warnings, findings);
-	warn_of_coverage(warnings, findings);
+	if (!findings->stream->begin ||
+	    findings->stream->begin->plan->sampler != PB__SAMPLER__SAMPLER_NONE) {
+		warn_of_loss(warnings, findings);
+		warn_of_coverage(warnings, findings);
+	}
 	const struct str_vec *lists[] = { &findings->receipt->notes, &findings->stream->warnings,
 					  findings->notes };
 	ARRAY_EACH(list, lists)

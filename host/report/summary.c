@@ -98,15 +98,18 @@ static void put_heading(const struct output *output, const json_t *summary)
 	put_times(output, summary);
 }
 
-static void put_top_functions(const struct report_request *request)
+static struct err *put_top_functions(const struct report_request *request)
 {
 	SCOPED(table_deinit) struct table table = { 0 };
 	struct output output = request->output;
 	output.margin = SUMMARY_MARGIN;
-	size_t rows = hotspots_table(request->profile, request->query,
-				     request->limit ? request->limit : TOP_FUNCTIONS, &table);
+	size_t limit = request->limit ? request->limit : TOP_FUNCTIONS;
+	size_t rows = hotspots_table(
+		request->profile, request->query,
+		request->arrangement.sort && request->arrangement.sort->len ? 0 : limit, &table);
+	TRY(table_arrange(&table, &request->arrangement, limit));
 	if (!rows || !json_get_count(request->profile->summary, "samples"))
-		return;
+		return NULL;
 	fputc('\n', output.file);
 	table_print_text(&table, &output);
 	if (rows > table_rows(&table))
@@ -114,6 +117,7 @@ static void put_top_functions(const struct report_request *request)
 			output_style(&output, STYLE_FAINT),
 			text_count(rows - table_rows(&table)).text,
 			output_style(&output, STYLE_PLAIN));
+	return NULL;
 }
 
 // Rounds down, so that "100%" means all.
@@ -213,19 +217,20 @@ static void put_next(const struct report_request *request)
 			 buf_text(&quoted), buf_text(&page));
 }
 
-static void print_text(const struct report_request *request)
+static struct err *print_text(const struct report_request *request)
 {
 	const struct output *output = &request->output;
 	const json_t *summary = request->profile->summary;
 	put_heading(output, summary);
 	summary_put_metrics(output, summary);
 	summary_put_tables(output, summary);
-	put_top_functions(request);
+	TRY(put_top_functions(request));
 	summary_put_unavailable(output, summary);
 	put_receipt(output, summary);
 	put_sentences(output, STYLE_ALERT, "Warning", json_object_get(summary, "warnings"));
 	put_sentences(output, STYLE_ACCENT, "Advice", json_object_get(summary, "advice"));
 	put_next(request);
+	return NULL;
 }
 
 // One row for each value, named by its path in the JSON. A table's cells are five levels deep.
@@ -261,19 +266,18 @@ static void flatten(struct table *table, const char *path, json_t *value,
 static struct err *print(const struct report_request *request)
 {
 	SCOPED(table_deinit) struct table table = { 0 };
-	if (request->output.format == FORMAT_TEXT) {
-		print_text(request);
-	} else if (request->output.format == FORMAT_JSON) {
+	if (request->output.format == FORMAT_TEXT)
+		return print_text(request);
+	if (request->output.format == FORMAT_JSON) {
 		json_dumpf(request->profile->summary, request->output.file,
 			   JSON_INDENT(2) | JSON_REAL_PRECISION(12) | JSON_ENSURE_ASCII);
 		fputc('\n', request->output.file);
-	} else {
-		table_add_column(&table, "Metric Name", CELL_TEXT, USE_ALWAYS);
-		table_add_column(&table, "Metric Value", CELL_TEXT, USE_ALWAYS);
-		flatten(&table, "", request->profile->summary, 5);
-		table_print(&table, &request->output);
+		return NULL;
 	}
-	return NULL;
+	table_add_column(&table, "Metric Name", CELL_TEXT, USE_KEY);
+	table_add_column(&table, "Metric Value", CELL_TEXT, USE_ALWAYS);
+	flatten(&table, "", request->profile->summary, 5);
+	return report_print(request, &table);
 }
 
 const struct report report_summary = { "summary", "the run, its top functions and its receipt",

@@ -1,0 +1,48 @@
+// The sections of the analyses that count events, and what they share.
+#pragma once
+
+#include "host/analysis/analysis.h"
+#include "host/finalize/event_counts.h"
+#include "host/finalize/sections.h"
+
+struct measured {
+	json_t *summary;
+	const struct findings *findings;
+	const struct analysis *analysis;
+	struct machine machine;
+	struct event_counts counts;
+	unsigned unused_kinds;	     // a bit for each kind of core that hardly ran the subject
+	double seconds, cpu_seconds; // outside of pauses
+};
+
+// How many CPUs the subject could have used.
+size_t measured_cpus(const struct measured *run);
+
+// CPU Utilization, Kernel Time, and the software events that the plan has or should have.
+void usage_add(struct measured *run, bool with_switches);
+
+// The analysis's hardware metrics, for the run and then for its top functions.
+void hardware_metrics_add(struct measured *run);
+void function_metrics_add(struct measured *run);
+
+// DRAM bandwidth, also as series in the profile.
+void bandwidth_add(struct measured *run);
+
+// Cores in use, time in OpenMP and MPI, and imbalance.
+void parallelism_add(struct measured *run);
+
+// Loads by level and by mapping, and page faults by stack and by mapping.
+void accesses_add(struct measured *run);
+
+// Which analyses to run next, from the metrics that the summary has by now.
+void next_analyses_add(struct measured *run);
+
+static inline const char *builder_text(const struct builder *builder, uint32_t string)
+{
+	return (const char *)builder->strings.at + string;
+}
+
+static inline uint32_t builder_leaf_function(const struct builder *builder, uint32_t stack)
+{
+	return builder->location_function.at[builder->stack_location.at[stack]];
+}

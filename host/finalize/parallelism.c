@@ -1,0 +1,210 @@
+// How a program's threads share the cores and the work, from its samples of CPU time.
+#include <fnmatch.h>
+
+#include "host/finalize/measured.h"
+#include "sonde/clock.h"
+
+#define SAMPLES_MIN 20
+#define WORKER_MIN_SHARE 0.01 // of the busiest thread's time; less makes a helper, not a worker
+#define IMBALANCE_LIMIT 20
+#define SPIN_LIMIT 10
+#define LISTED_THREADS 16
+
+enum runtime {
+	IN_OPENMP = 1,
+	IN_MPI = 2,
+};
+
+static const struct {
+	enum runtime runtime;
+	const char *pattern;
+} modules[] = {
+	{ IN_OPENMP, "libgomp[.-]*" }, { IN_OPENMP, "libomp[.-]*" }, { IN_OPENMP, "libiomp5*" },
+	{ IN_OPENMP, "libnvomp*" },    { IN_MPI, "libmpi[._]*" },    { IN_MPI, "libmpich*" },
+	{ IN_MPI, "libmpifort*" },     { IN_MPI, "libopen-pal*" },   { IN_MPI, "mca_*.so" },
+}, functions[] = {
+	{ IN_OPENMP, "GOMP_*" }, { IN_OPENMP, "gomp_*" }, { IN_OPENMP, "__kmp*" },
+	{ IN_MPI, "MPI_*" },	 { IN_MPI, "PMPI_*" },
+};
+
+struct thread_time {
+	uint32_t thread;
+	uint64_t all_ns, idle_ns; // the second is in a runtime
+};
+
+struct times {
+	uint64_t all_ns, spin_ns, openmp_ns, mpi_ns;
+	VEC(struct thread_time) threads;
+};
+
+static uint8_t runtime_of(const struct builder *builder, size_t function)
+{
+	const char *name = builder_text(builder, builder->function_name.at[function]);
+	const char *module = builder_text(
+		builder, builder->module_name.at[builder->function_module.at[function]]);
+	ARRAY_EACH(row, modules)
+		if (fnmatch(row->pattern, module, 0) == 0)
+			return row->runtime;
+	ARRAY_EACH(row, functions)
+		if (fnmatch(row->pattern, name, 0) == 0)
+			return row->runtime;
+	return 0;
+}
+
+// All that MPI calls is its time. OpenMP calls the program back, so its time is only what it spends
+// itself, and in the C library and the kernel for its own ends.
+static uint8_t *stacks_classify(const struct builder *builder)
+{
+	SCOPED_FREE uint8_t *of_function = mem_zalloc(builder->function_name.len, 1);
+	uint8_t *of_stack = mem_zalloc(builder->stack_parent.len, 1);
+	for (size_t i = 0; i < builder->function_name.len; i++)
+		of_function[i] = runtime_of(builder, i);
+	for (uint32_t stack = 1; stack < builder->stack_parent.len; stack++) {
+		uint32_t function = builder_leaf_function(builder, stack);
+		const char *module = builder_text(
+			builder, builder->module_name.at[builder->function_module.at[function]]);
+		bool serves = str_starts(module, "libc.") || str_starts(module, "libpthread") ||
+			      *module == '[' ||
+			      builder->function_kind.at[function] != FUNCTION_PLAIN;
+		of_stack[stack] =
+			of_function[function] | (of_stack[builder->stack_parent.at[stack]] &
+						 (serves ? IN_MPI | IN_OPENMP : IN_MPI));
+	}
+	return of_stack;
+}
+
+static int work_compare(const void *left, const void *right)
+{
+	const struct thread_time *a = left;
+	const struct thread_time *b = right;
+	int order = ORDER(b->all_ns - b->idle_ns, a->all_ns - a->idle_ns);
+	return order ? order : ORDER(a->thread, b->thread);
+}
+
+static void times_sum(const struct builder *builder, struct times *times)
+{
+	SCOPED_FREE uint8_t *runtimes = stacks_classify(builder);
+	for (uint32_t i = 0; i < builder->thread_tid.len; i++)
+		VEC_PUSH(&times->threads, { i });
+	for (size_t i = 0; i < builder->sample_stack.len && times->threads.len; i++) {
+		uint32_t stack = builder->sample_stack.at[i];
+		uint32_t kind = builder->function_kind.at[builder_leaf_function(builder, stack)];
+		uint64_t ns = kind == FUNCTION_UNSAMPLED ? 0 : builder->sample_weight_ns.at[i];
+		struct thread_time *thread = &times->threads.at[builder->sample_thread.at[i]];
+		times->all_ns += ns;
+		times->spin_ns += kind == FUNCTION_SPIN ? ns : 0;
+		times->openmp_ns += runtimes[stack] == IN_OPENMP ? ns : 0;
+		times->mpi_ns += runtimes[stack] & IN_MPI ? ns : 0;
+		thread->all_ns += ns;
+		thread->idle_ns += runtimes[stack] || kind == FUNCTION_SPIN ? ns : 0;
+	}
+	VEC_SORT(&times->threads, work_compare);
+}
+
+// With two threads to a core, it is busy in an interval in which either was sampled.
+static void cores_add(struct measured *run)
+{
+	const struct builder *builder = run->findings->builder;
+	const Pb__Begin *begin = run->findings->stream->begin;
+	SCOPED_FREE char *text = facts_text(run->machine.facts, "topology.cores");
+	SCOPED_FREE uint32_t *core_of = mem_zalloc(CPUS_MAX, sizeof(*core_of));
+	SCOPED(str_vec_deinit) struct str_vec cores = { 0 };
+	struct map busy = { 0 };
+	uint64_t interval_us = MAX(begin->plan->period_ns / NS_PER_US, 1);
+	uint64_t sampled = 0;
+	str_vec_split(&cores, text, " \n");
+	if (!cores.len || measured_cpus(run) != run->machine.cpus || run->seconds <= 0)
+		return;
+	for (uint32_t core = 0; core < MIN(cores.len, CPUS_MAX); core++) {
+		struct u32_vec cpus = { 0 };
+		cpu_list_parse(cores.at[core], &cpus);
+		for (size_t i = 0; i < cpus.len; i++)
+			core_of[cpus.at[i]] = core;
+		VEC_FREE(&cpus);
+	}
+	for (size_t i = 0; i < builder->sample_cpu.len && run->machine.smt; i++) {
+		if (builder->sample_cpu.at[i] >= CPUS_MAX)
+			continue;
+		map_claim(&busy, core_of[builder->sample_cpu.at[i]],
+			  builder->sample_time_us.at[i] / interval_us)
+			->value = 1;
+		sampled++;
+	}
+	double core_seconds = run->cpu_seconds * (sampled ? (double)busy.len / (double)sampled : 1);
+	map_deinit(&busy);
+	sheet_metric(run->summary, "Physical Core Utilization", "%",
+		     MIN(100 * core_seconds / run->seconds / (double)cores.len, 100));
+}
+
+static void runtime_put(struct measured *run, const char *title, uint64_t ns,
+			const struct times *times, const char *sentence)
+{
+	json_t *details = sheet_metric(run->summary, title, "s", ns_to_s(ns));
+	if ((double)ns * 100 > (double)times->all_ns * SPIN_LIMIT)
+		json_object_set_new(details, "flag",
+				    json_sprintf("%.0f%% of the CPU time goes to %s",
+						 100 * (double)ns / (double)times->all_ns,
+						 sentence));
+}
+
+static void threads_put(struct measured *run, const struct times *times)
+{
+	const struct builder *builder = run->findings->builder;
+	double most = (double)(times->threads.at[0].all_ns - times->threads.at[0].idle_ns);
+	double sum = 0;
+	size_t workers = 0;
+	json_t *table = sheet_table(run->summary, "Threads, those with the most work first");
+	sheet_column(table, "Thread", "");
+	sheet_column(table, "Effective Time", "s");
+	sheet_column(table, "Spin and Runtime", "s");
+	for (size_t i = 0; i < times->threads.len; i++) {
+		const struct thread_time *thread = &times->threads.at[i];
+		if (!thread->all_ns || (double)thread->all_ns < most * WORKER_MIN_SHARE)
+			continue;
+		sum += (double)(thread->all_ns - thread->idle_ns);
+		if (workers++ >= LISTED_THREADS)
+			continue;
+		SCOPED_FREE char *name = str_format(
+			"%s (%u)", builder_text(builder, builder->thread_name.at[thread->thread]),
+			builder->thread_tid.at[thread->thread]);
+		json_t *row = sheet_row(table);
+		json_array_append_new(row, json_text(name));
+		json_array_append_new(row, sheet_real(ns_to_s(thread->all_ns - thread->idle_ns)));
+		json_array_append_new(row, sheet_real(ns_to_s(thread->idle_ns)));
+	}
+	sheet_count(run->summary, "Working Threads", workers);
+	if (workers < 2 || most <= 0)
+		return;
+	double imbalance = 100 * (1 - sum / (double)workers / most);
+	json_t *details = sheet_metric(run->summary, "Thread Imbalance", "%", imbalance);
+	if (imbalance > IMBALANCE_LIMIT)
+		json_object_set_new(
+			details, "flag",
+			json_string(
+				"some threads have much less work than the busiest; divide it more "
+				"evenly, as a dynamic schedule does, or shorten the serial part."));
+}
+
+void parallelism_add(struct measured *run)
+{
+	static const char *const titles[] = { "Spin Time", "OpenMP Time", "MPI Time",
+					      "Thread Imbalance" };
+	struct times times = { 0 };
+	times_sum(run->findings->builder, &times);
+	if (run->findings->tally->samples < SAMPLES_MIN || !times.all_ns) {
+		ARRAY_EACH(title, titles)
+			sheet_unavailable(run->summary, *title,
+					  "there are too few samples; profile a longer run");
+	} else {
+		cores_add(run);
+		runtime_put(run, titles[0], times.spin_ns, &times,
+			    "busy waiting; balance the work, or use fewer threads than cores.");
+		runtime_put(run, titles[1], times.openmp_ns, &times,
+			    "OpenMP's barriers and scheduling; balance the loops, and make "
+			    "parallel regions larger.");
+		runtime_put(run, titles[2], times.mpi_ns, &times,
+			    "MPI; balance the ranks, and send fewer and larger messages.");
+		threads_put(run, &times);
+	}
+	VEC_FREE(&times.threads);
+}
