@@ -86,17 +86,18 @@ class Bench:
     def scp(self, path):
         return self.timed("scp", "-qC", "-F", self.server.config, f"lab:{path}", self.dir / "copy")
 
-    def sonde(self, *program, cold_host=False, cold_target=False):
+    def sonde(self, *program, cold_host=False, cold_target=False, openssh=False):
         if cold_host:
             shutil.rmtree(self.dir / "cache", ignore_errors=True)
         if cold_target:
             shutil.rmtree(self.server.path(f"{HOME}/.cache"), ignore_errors=True)
         shutil.rmtree(self.dir / "result", ignore_errors=True)
-        return self.timed(BUILD / "sonde", "collect", "hotspots", *self.server.options(), "-q",
+        way = ["-t", f"shell:ssh -F {self.server.config} lab"] if openssh else self.server.options()
+        return self.timed(BUILD / "sonde", "collect", "hotspots", *way, "-q",
                           "-r", self.dir / "result", "--", *program)
 
     def round_trips(self, run):
-        """It does not depend on the machine's speed or load, as a time does."""
+        """Unlike a time, this hardly depends on the machine's speed."""
         fastest = []
         for self.link.round_trip_s in (LONG_ROUND_TRIP_S, ROUND_TRIP_S):
             fastest.append(min(run() for _ in range(2)))
@@ -130,9 +131,11 @@ def measure(bench):
     def cold():
         return bench.sonde("true", cold_host=True, cold_target=True)
     cold()
-    cold_s, warm_s, ssh_s = medians(cold, warm, bench.ssh)
+    cold_s, warm_s, openssh_s, ssh_s = medians(
+        cold, warm, lambda: bench.sonde("true", openssh=True), bench.ssh)
     yield row("A warm run of `true` at 50 ms", warm_s, ssh_s, "ssh true", "at most 1.25")
     yield row("A cold one", cold_s, ssh_s, "ssh true", "at most 3")
+    yield row("A warm one through OpenSSH's own client", openssh_s, ssh_s, "ssh true", "")
     yield row("Round trips of the warm run", bench.round_trips(warm), bench.round_trips(bench.ssh),
               "ssh true", "", lambda count: f"{count:.1f}")
     for megabytes in (3, 30):
