@@ -25,10 +25,10 @@ static void name_make(const void *profile, const struct node *node, struct buf *
 		*at = ':';
 }
 
-// CPU time is counted in samples, another time in microseconds, and an event in events.
+// Samples, unless -metric names another time, which is in microseconds, or an event.
 static uint64_t count_of(const struct report_request *request, const struct cost *cost)
 {
-	if (request->query->metric == METRIC_CPU)
+	if (request->query->metric == METRIC_CPU || !request->names_metric)
 		return cost->samples;
 	return metric_is_time(request->profile, request->query->metric)
 		       ? (cost->weight + NS_PER_US / 2) / NS_PER_US

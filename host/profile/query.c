@@ -147,12 +147,3 @@ bool query_weighs(const struct query *query, const struct profile *profile, uint
 	       (query->breadth == WEIGH_TIMES &&
 		(metric == METRIC_CPU || metric_is_wait(profile, metric)));
 }
-
-void cost_add(struct cost *sum, const struct cost *more)
-{
-	sum->weight += more->weight;
-	sum->samples += more->samples;
-	sum->ns += more->ns;
-	sum->spin_ns += more->spin_ns;
-	sum->overhead_ns += more->overhead_ns;
-}

@@ -60,7 +60,14 @@ struct cost {
 	uint64_t ns, spin_ns, overhead_ns; // CPU time, if it is weighed
 };
 
-void cost_add(struct cost *sum, const struct cost *more);
+static inline void cost_add(struct cost *sum, const struct cost *more)
+{
+	sum->weight += more->weight;
+	sum->samples += more->samples;
+	sum->ns += more->ns;
+	sum->spin_ns += more->spin_ns;
+	sum->overhead_ns += more->overhead_ns;
+}
 
 // A row of a list, or a node of a tree.
 struct node {

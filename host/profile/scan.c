@@ -2,6 +2,8 @@
 
 #include "sonde/clock.h"
 
+#define LOOK_AHEAD 32
+
 enum verdict {
 	UNDECIDED,
 	PASSES,
@@ -90,14 +92,20 @@ static inline bool is_in_range(const struct query *query, uint64_t time_us)
 
 static void samples_take(struct scan *scan)
 {
-	const Pb__Profile *in = scan->profile->table;
-	const struct query *query = scan->query;
+	// Copies, which the compiler need not read again after each store.
+	const Pb__Profile table = *scan->profile->table;
+	const struct query copy = *scan->query;
+	const Pb__Profile *in = &table;
+	const struct query *query = &copy;
+	bool filters = query->filters.len;
 	bool samples_only = query->samples_only || query->ranges.len;
 	size_t i = scan->sample;
 	size_t len = 0;
 	for (; i < in->n_sample_stack && len < SCAN_BATCH; i++) {
 		uint32_t stack = in->sample_stack[i];
 		uint64_t time_us = in->sample_time_us[i];
+		if (i + LOOK_AHEAD < in->n_sample_stack)
+			__builtin_prefetch(&in->stack_location[in->sample_stack[i + LOOK_AHEAD]]);
 		if (!is_in_range(query, time_us))
 			continue;
 		struct subject subject = { query_location(query, in, in->stack_location[stack]),
@@ -106,7 +114,7 @@ static void samples_take(struct scan *scan)
 		    in->function_kind[in->location_function[subject.location]] ==
 			    FUNCTION_UNSAMPLED)
 			continue;
-		if (passes(scan, subject))
+		if (!filters || passes(scan, subject))
 			scan->batch[len++] = (struct entry){ subject, stack, METRIC_CPU, time_us,
 							     in->sample_weight_ns[i] };
 	}

@@ -29,7 +29,7 @@ void scan_deinit(struct scan *scan);
 
 #define SCOPED_SCAN SCOPED(scan_deinit)
 
-// For scan_next() alone.
+// Replaces `batch` and `len` by the next entries; false at the end.
 bool scan_refill(struct scan *scan);
 
 // NULL at the end. The entry is valid until the next call.

@@ -20,31 +20,50 @@ void put_count(struct buf *out, uint64_t count)
 	put_decimal(out, count, 0);
 }
 
-static size_t plain_length(const char *text)
+void put_address(struct buf *out, uint64_t address)
 {
-	const char *at = text;
-	while (*at >= ' ' && *at <= '~' && *at != '"' && *at != '\\')
-		at++;
-	return (size_t)(at - text);
+	buf_put_text(out, address ? "0x" : "0");
+	for (int shift = address ? (63 - __builtin_clzll(address)) & ~3 : -1; shift >= 0;
+	     shift -= 4)
+		put_char(out, "0123456789abcdef"[address >> shift & 15]);
+}
+
+// Whether it is all printable ASCII that JSON need not escape. Long C++ names make this a hot loop.
+static bool is_plain(const char *text, size_t len)
+{
+	typedef int8_t block __attribute__((vector_size(16)));
+	block odd = { 0 };
+	for (size_t at = 0; len >= sizeof(block) && at < len; at += sizeof(block)) {
+		block bytes;
+		memcpy(&bytes, text + MIN(at, len - sizeof(block)), sizeof(bytes));
+		odd |= (bytes < ' ') | (bytes > '~') | (bytes == '"') | (bytes == '\\');
+	}
+	uint64_t halves[2];
+	memcpy(halves, &odd, sizeof(halves));
+	for (size_t at = 0; len < sizeof(block) && at < len; at++)
+		halves[0] |=
+			text[at] < ' ' || text[at] > '~' || text[at] == '"' || text[at] == '\\';
+	return !(halves[0] | halves[1]);
 }
 
 size_t put_safe(struct buf *out, const char *text)
 {
-	size_t plain = plain_length(text);
-	buf_put(out, text, plain);
-	if (!text[plain])
-		return plain;
-	size_t rest = out->len;
-	text_put_safe(out, text + plain);
-	return plain + text_columns(buf_text(out) + rest);
+	size_t len = strlen(text);
+	size_t start = out->len;
+	if (is_plain(text, len)) {
+		buf_put(out, text, len);
+		return len;
+	}
+	text_put_safe(out, text);
+	return text_columns(buf_text(out) + start);
 }
 
 void put_json_text(struct buf *out, const char *text)
 {
-	size_t plain = plain_length(text);
-	if (!text[plain]) {
+	size_t len = strlen(text);
+	if (is_plain(text, len)) {
 		put_char(out, '"');
-		buf_put(out, text, plain);
+		buf_put(out, text, len);
 		put_char(out, '"');
 		return;
 	}

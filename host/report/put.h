@@ -5,6 +5,8 @@
 
 void put_count(struct buf *out, uint64_t count);
 
+void put_address(struct buf *out, uint64_t address); // as "%#x"
+
 // `value` is in units of its last decimal: 1500 with 3 decimals is "1.500".
 void put_decimal(struct buf *out, uint64_t value, unsigned decimals);
 

@@ -1,6 +1,5 @@
 #include "host/report/table.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "host/base/text.h"
@@ -20,16 +19,6 @@ void table_add_text(struct table *table, const char *format, ...)
 	VEC_PUSH(&table->owned, str_vformat(format, args));
 	va_end(args);
 	table_add_name(table, VEC_LAST(&table->owned));
-}
-
-void table_add_name(struct table *table, const char *text)
-{
-	VEC_PUSH(&table->cells, { .text = text });
-}
-
-void table_add_count(struct table *table, uint64_t count)
-{
-	VEC_PUSH(&table->cells, { .count = count });
 }
 
 void table_add_real(struct table *table, double real)
@@ -55,28 +44,34 @@ const char *output_style(const struct output *output, enum style style)
 
 static void number_put(struct buf *out, enum column_type type, const struct table_cell *cell)
 {
-	char text[24];
 	if (type == CELL_TIME)
 		put_decimal(out, (cell->ns + NS_PER_US / 2) / NS_PER_US, 6);
 	else if (type == CELL_ADDRESS)
-		buf_put(out, text, (size_t)snprintf(text, sizeof(text), "%#" PRIx64, cell->count));
+		put_address(out, cell->count);
 	else if (type >= CELL_REAL)
 		buf_format(out, "%.6f", cell->real);
 	else
 		put_count(out, cell->count);
 }
 
+static bool is_formula(const char *text)
+{
+	while (*text == ' ')
+		text++;
+	return *text == '=' || *text == '+' || *text == '-' || *text == '@';
+}
+
 // A spreadsheet takes a cell that begins with one of "=+-@" for a formula, unless ' comes first.
 // It may also split at a delimiter that is not ours, so what would then be a formula is quoted.
 static void csv_text(struct buf *out, char delimiter, size_t indent, const char *text)
 {
-	char first = text[strspn(text, " ")];
 	bool quoted = strchr(text, delimiter) || strchr(text, '"');
-	for (const char *at = text; !quoted && (at = strpbrk(at, ",;")); at++)
-		quoted = strspn(at + 1 + strspn(at + 1, " "), "=+-@") > 0;
+	for (const char *splitter = ",;"; *splitter; splitter++)
+		for (const char *at = text; !quoted && (at = strchr(at, *splitter)); at++)
+			quoted = is_formula(at + 1);
 	buf_put(out, "\"", quoted);
 	text_put_spaces(out, indent);
-	buf_put(out, "'", first && strchr("=+-@", first));
+	buf_put(out, "'", is_formula(text));
 	if (!quoted) {
 		put_safe(out, text);
 		return;

@@ -86,10 +86,20 @@ static inline struct table_cell *table_cell(const struct table *table, size_t ro
 void table_add_column(struct table *table, const char *title, enum column_type type,
 		      enum column_use use);
 PRINTF_LIKE(2, 3) void table_add_text(struct table *table, const char *format, ...);
-void table_add_name(struct table *table, const char *text); // borrows it
-void table_add_count(struct table *table, uint64_t count);  // also a time, or an address
-void table_add_real(struct table *table, double real);	    // one that is not finite has no value
+void table_add_real(struct table *table, double real); // one that is not finite has no value
 void table_deinit(struct table *table);
+
+// Borrows the text.
+static inline void table_add_name(struct table *table, const char *text)
+{
+	VEC_PUSH(&table->cells, { .text = text });
+}
+
+// Also a time, or an address.
+static inline void table_add_count(struct table *table, uint64_t count)
+{
+	VEC_PUSH(&table->cells, { .count = count });
+}
 
 static inline void table_add_time(struct table *table, uint64_t ns)
 {

@@ -28,7 +28,7 @@ static void number_put(struct buf *out, enum column_type type, const struct tabl
 		put_decimal(out, (cell->ns + NS_PER_MS / 2) / NS_PER_MS, 3);
 		put_char(out, 's');
 	} else if (type == CELL_ADDRESS) {
-		buf_format(out, "%#llx", (unsigned long long)cell->count);
+		put_address(out, cell->count);
 	} else if (type == CELL_REAL) {
 		buf_format(out, "%.3f", cell->real);
 	} else if (type == CELL_TIME_CHANGE) {
@@ -76,28 +76,38 @@ static size_t title_render(struct layout *layout, size_t column)
 	return put_safe(&layout->cell, info->heading ? info->heading : info->title);
 }
 
-static void natural_widths_measure(struct layout *layout)
+// The widest number of a column is its greatest, and text that repeats the row above is no wider.
+static size_t natural_width(struct layout *layout, size_t column, size_t most)
 {
 	const struct table *table = layout->table;
-	SCOPED_FREE bool *filled = mem_zalloc(table->columns.len, sizeof(*filled));
-	for (size_t row = 0; row < table_rows(table); row++) {
-		for (size_t column = 0; column < table->columns.len; column++) {
-			const struct table_cell *cell = table_cell(table, row, column);
-			if (table->columns.at[column].use >= USE_DATA_ONLY)
-				continue;
-			size_t width = cell_render(layout, row, column);
-			filled[column] |= cell->text ? *cell->text != 0 : cell->count != 0;
-			layout->natural[column] = MAX(layout->natural[column], width);
-		}
+	const struct table_column *info = &table->columns.at[column];
+	size_t width = title_render(layout, column);
+	bool shown = info->use < USE_IF_FILLED;
+	struct table_cell widest = { 0 };
+	for (size_t row = 0, rows = table_rows(table); row < rows && !(shown && width >= most);
+	     row++) {
+		const struct table_cell *cell = table_cell(table, row, column);
+		if (column && cell->text && cell->text == widest.text)
+			continue;
+		if (!cell->text && info->type < CELL_REAL && cell->count < widest.count)
+			continue;
+		widest.text = cell->text;
+		widest.count = cell->text ? widest.count : cell->count + 1;
+		shown |= cell->text ? *cell->text != 0 : cell->count != 0;
+		size_t used = cell_render(layout, row, column);
+		width = MAX(width, used);
 	}
-	for (size_t column = 0; column < table->columns.len; column++) {
-		const struct table_column *info = &table->columns.at[column];
-		size_t title = title_render(layout, column);
-		size_t width = MAX(layout->natural[column], title);
-		size_t most =
-			layout->output->columns ? layout->output->columns : TEXT_PADDED_COLUMNS;
-		width = info->type == CELL_TEXT ? MIN(width, most) : width;
-		layout->natural[column] = info->use < USE_IF_FILLED || filled[column] ? width : 0;
+	return shown ? MIN(width, most) : 0;
+}
+
+static void natural_widths_measure(struct layout *layout)
+{
+	size_t most = layout->output->columns ? layout->output->columns : TEXT_PADDED_COLUMNS;
+	for (size_t column = 0; column < layout->table->columns.len; column++) {
+		const struct table_column *info = &layout->table->columns.at[column];
+		if (info->use < USE_DATA_ONLY)
+			layout->natural[column] = natural_width(
+				layout, column, info->type == CELL_TEXT ? most : SIZE_MAX);
 	}
 }
 

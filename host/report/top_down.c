@@ -1,4 +1,5 @@
 // The call tree, from the first frame down.
+#include "host/profile/bulk.h"
 #include "host/report/columns.h"
 
 // As text, only the query's metric has both its columns.
@@ -27,6 +28,7 @@ static struct err *print(const struct report_request *request)
 	for (size_t column = 0; column < tree.events.len; column++)
 		pair_add(&table, request, tree.events.at[column]);
 	function_columns_add(&table);
+	VEC_RESERVE_BULK(&table.cells, tree.len * table.columns.len);
 	for (size_t i = 0; i < tree.len; i++) {
 		const struct node *node = &tree.at[i];
 		VEC_PUSH(&table.depths, node->depth);
