@@ -23,7 +23,8 @@ static void cycles_plan(struct facts facts, Pb__Plan *plan, struct str_vec *note
 		struct event cycles;
 		if (!event_from_generic(&machine, &machine.pmus.at[kind], "cycles", &cycles))
 			continue;
-		SCOPED_FREE char *name = cycles.name = event_name(&machine, cycles.pmu, "cycles");
+		SCOPED_FREE char *name = event_name(&machine, cycles.pmu, "cycles");
+		cycles.name = name;
 		cycles.period = 0;
 		plan->clocks[plan->n_clocks++] = planner_group_create(&machine, &cycles);
 	}

@@ -28,7 +28,7 @@ static char *warning_for(const struct weigher *weigher, const struct module *mod
 	if (module->kind == REGION(KERNEL) && module->problem)
 		return str_format(
 			"the kernel's functions (%.1f%% of the CPU time) have no names, because "
-			"%s; log in as root, lower "
+			"%s; add -sudo, log in as root, lower "
 			"kernel.kptr_restrict there, or put its vmlinux in a folder and run: %s",
 			unnamed, module->problem, weigher->command);
 	if (module->problem)

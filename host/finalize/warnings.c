@@ -98,7 +98,7 @@ static void warn_of_loss(json_t *warnings, const struct findings *findings)
 		 counters->tasks * findings->stream->begin->plan->period_ns * 2 >=
 			 account->unsampled_ns)
 		cause = "each task ends with part of an interval unsampled, and there were many; "
-			"lower -knob sampling-interval, or log in as root";
+			"lower -knob sampling-interval, add -sudo or log in as root";
 	warn(warnings,
 	     "%.3f s of CPU time (%.0f%%) has no samples, and is shown as [not sampled]: %s",
 	     ns_to_s(account->unsampled_ns), percent(account->unsampled_ns, account->total_ns),
@@ -157,7 +157,7 @@ static void warn_of_coverage(json_t *warnings, const struct findings *findings)
 		warn(warnings,
 		     "there were descriptors for only %s of the %s threads, so the busiest were "
 		     "sampled, and one that wakes up is missed for a moment; raise 'ulimit -Hn' on "
-		     "the target, or log in as root",
+		     "the target, add -sudo or log in as root",
 		     text_count(stream->counters->threads_covered).text,
 		     text_count(stream->counters->threads).text);
 	if (stream->end && stream->end->reason == PB__STOP_REASON__STOP_DATA_LIMIT)
@@ -167,7 +167,8 @@ static void warn_of_coverage(json_t *warnings, const struct findings *findings)
 	    findings->account->kernel_ns >= FEW_SAMPLES * NS_PER_MS)
 		warn(warnings,
 		     "%.0f%% of the CPU time is in the kernel, which this user may not sample; "
-		     "log in as root, or run 'sudo sysctl kernel.perf_event_paranoid=1' on the "
+		     "add -sudo, log in as root, or run 'sudo sysctl kernel.perf_event_paranoid=1' "
+		     "on the "
 		     "target",
 		     in_kernel);
 	if (truncated >= TRUNCATION_MATTERS_PERCENT && tally->samples >= FEW_SAMPLES &&

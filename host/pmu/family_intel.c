@@ -91,7 +91,7 @@ static const struct counter_rule skylake_rules[] = {
 // Since Ice Lake, one register holds the shares of the slots. It takes no samples, and a
 // hypervisor may hide it, so each share has a second formula on general events.
 static const struct definition slots_core[] = {
-	{ "slots", "slots", "TOPDOWN.SLOTS", PERIOD_NONE },
+	{ "slots", "slots", "slots", PERIOD_NONE },
 	{ "slots", "event=0xa4,umask=0x01", "TOPDOWN.SLOTS_P", PERIOD_SLOTS },
 	{ "m_retiring", "topdown-retiring", "topdown-retiring", PERIOD_NONE },
 	{ "m_speculation", "topdown-bad-spec", "topdown-bad-spec", PERIOD_NONE, MAY_BE_ZERO },

@@ -143,7 +143,8 @@ static struct err *led_bin_open(struct packing *packing, enum bin_kind kind, con
 {
 	struct event leader;
 	TRY(event_from_terms(packing->machine, member->pmu, alias, &leader));
-	SCOPED_FREE char *name = leader.name = event_name(packing->machine, member->pmu, alias);
+	SCOPED_FREE char *name = str_format("%s for %s", alias, member->name);
+	leader.name = name;
 	leader.exclude_user = member->exclude_user;
 	leader.exclude_kernel = member->exclude_kernel;
 	member_add(bin_open(packing, kind, &leader)->group, member);
