@@ -221,7 +221,9 @@ struct decoded_thread *decoder_next(struct decoder *decoder)
 		}
 		thread->in_kernel = flags & ITEM_IN_KERNEL;
 		thread->has_user = flags & ITEM_USER;
-		thread->cpu ^= get_below(decoder, COLUMN_CPU, UINT16_MAX + 1);
+		thread->cpu ^= get_below(decoder, COLUMN_CPU, UINT32_MAX + UINT64_C(1));
+		if (thread->cpu > UINT16_MAX)
+			thread->cpu = UINT32_MAX; // unknown
 		thread->time_us +=
 			decoder->period_ns / NS_PER_US + zigzag_decode(get(decoder, COLUMN_TIME));
 		if (thread->in_kernel)

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "host/finalize/data_source.h"
+#include "host/finalize/imported.h"
 #include "proto/extra.h"
 
 // Keeps sums of weights far from overflow.
@@ -56,23 +57,6 @@ static double ns_per_cycle(const Pb__Plan *plan, const Pb__Counters *counters)
 	       MAX(taken + (double)counters->ring_lost, 1);
 }
 
-struct hits *hits_create(const struct stream *stream, struct modules *modules)
-{
-	struct hits *hits = MEM_NEW(struct hits);
-	hits->stream = stream;
-	hits->modules = modules;
-	if (stream->begin) {
-		planned_list(hits, stream->begin->plan, stream->counts);
-		hits->ns_per_cycle = ns_per_cycle(stream->begin->plan, stream->counters);
-	}
-	return hits;
-}
-
-static uint64_t weight_scale(uint64_t weight, double scale)
-{
-	return (uint64_t)MIN((double)weight * scale + 0.5, (double)WEIGHT_MAX);
-}
-
 static uint32_t row_find(struct builder *builder, uint32_t *row, const Pb__Event *event,
 			 const char *suffix)
 {
@@ -85,6 +69,34 @@ static uint32_t row_find(struct builder *builder, uint32_t *row, const Pb__Event
 		       builder_event(builder, name, is_clock ? EVENT_UNIT_NS : EVENT_UNIT_COUNT);
 	}
 	return *row - 1;
+}
+
+// Reports fall back on the first event, so the order is the plan's and not that of first hits.
+static void rows_reserve(struct hits *hits)
+{
+	if (!stream_is_imported(hits->stream))
+		return;
+	VEC_EACH(planned, &hits->planned)
+		if (planned->event->period || planned->event->frequency)
+			row_find(hits->modules->builder, &planned->row, planned->event, "");
+}
+
+struct hits *hits_create(const struct stream *stream, struct modules *modules)
+{
+	struct hits *hits = MEM_NEW(struct hits);
+	hits->stream = stream;
+	hits->modules = modules;
+	if (stream->begin) {
+		planned_list(hits, stream->begin->plan, stream->counts);
+		rows_reserve(hits);
+		hits->ns_per_cycle = ns_per_cycle(stream->begin->plan, stream->counters);
+	}
+	return hits;
+}
+
+static uint64_t weight_scale(uint64_t weight, double scale)
+{
+	return (uint64_t)MIN((double)weight * scale + 0.5, (double)WEIGHT_MAX);
 }
 
 static void planned_hit(struct hits *hits, struct hit hit, struct extra_count count,

@@ -10,25 +10,6 @@ bool stream_is_imported(const struct stream *stream)
 	return *file;
 }
 
-void imported_chain_follow(struct code_book *book, const struct arch *kernel,
-			   const struct decoded_thread *thread, struct unwound *out)
-{
-	sieved_t pc = thread->regs[kernel->perf_pc];
-	out->inner.len = 0;
-	out->outer = NULL;
-	out->end = STACK_TRUNCATED;
-	if (!sieved_is_code(pc))
-		return;
-	struct site site = book->site(book, sieved_code(pc), false);
-	VEC_PUSH(&out->inner, { .location = site.location });
-	for (size_t left = thread->user_chain.len; left && site.rule->kind != RULE_ROOT; left--) {
-		site = book->site(book, thread->user_chain.at[left - 1], true);
-		VEC_PUSH(&out->inner, { .location = site.location });
-	}
-	if (site.rule->kind == RULE_ROOT)
-		out->end = STACK_COMPLETE;
-}
-
 static int heavier_first(const void *left, const void *right)
 {
 	const struct module *a = *(const struct module *const *)left;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "host/finalize/modules.h"
-#include "host/unwind/unwind.h"
 
 #define IMPORT_FACT_FILE "import.file"
 #define IMPORT_FACT_COMMAND "import.command"   // perf's own
@@ -16,10 +15,6 @@
 struct findings;
 
 bool stream_is_imported(const struct stream *stream);
-
-// For a sample with a stack pointer of 0: its call chain is all there is, and is taken as it is.
-void imported_chain_follow(struct code_book *book, const struct arch *kernel,
-			   const struct decoded_thread *thread, struct unwound *out);
 
 // A recording of a whole system lacks binaries by the dozen, so they share a warning. `command`
 // finalizes again.
