@@ -24,6 +24,7 @@ enum extra_event {
 	// A sleeping thread's stack, read from outside within `weight` microseconds of the item's
 	// time. `address` is the futex that it waits for.
 	EXTRA_SLEEPER_STACK,
+	EXTRA_AWAKE, // a thread that was looked at did not sleep; no stack
 
 	// From here on: the events of the plan's groups, counted through all of them in order.
 	EXTRA_PLANNED = 16,

@@ -10,6 +10,7 @@
 #define OUTBOX_MEMORY_BYTES MIB
 #define OUTBOX_SPOOL_BYTES (256 * MIB)
 #define TEND_INTERVAL_NS (500 * NS_PER_MS)
+#define SENSE_INTERVAL_NS (200 * NS_PER_MS)
 // After a stop: how long the program has to end by itself, and then to die.
 #define KILL_AFTER_NS (400 * NS_PER_MS)
 #define GIVE_UP_AFTER_NS (800 * NS_PER_MS)
@@ -120,7 +121,8 @@ struct err *collection_start(struct collection *collection, const Pb__Start *sta
 						    &collection->program, &collection->files,
 						    collection->descriptors },
 			   &collection->sampler));
-	uint64_t now_ns = collection->started_ns = collection->tended_ns = clock_now_ns();
+	uint64_t now_ns = collection->started_ns = collection->tended_ns = collection->sensed_ns =
+		clock_now_ns();
 	send_begin(collection, start, survey);
 	TRY(sampler_start(collection->sampler, start->paused));
 	if (start->paused) {
@@ -231,6 +233,16 @@ void collection_command(struct collection *collection, const Pb__Command *comman
 	PB_SET(answer, lost, counters.ring_lost + counters.spool_lost);
 }
 
+// Gives the time of the next reading.
+static uint64_t sense(struct collection *collection, uint64_t now_ns)
+{
+	if (now_ns - collection->sensed_ns >= SENSE_INTERVAL_NS) {
+		sampler_sense(collection->sampler);
+		collection->sensed_ns = now_ns;
+	}
+	return collection->sensed_ns + SENSE_INTERVAL_NS;
+}
+
 static int step_running(struct collection *collection)
 {
 	uint64_t now_ns = clock_now_ns();
@@ -253,6 +265,8 @@ static int step_running(struct collection *collection)
 	}
 	uint64_t due_ns = MIN(MIN(collection->deadline_ns, collection->resume_ns),
 			      collection->tended_ns + TEND_INTERVAL_NS);
+	if (collection->sampler->plan.sensors)
+		due_ns = MIN(due_ns, sense(collection, now_ns));
 	return (int)(MIN(due_ns - now_ns, attached ? ATTACHED_STEP_NS : UINT64_MAX) / NS_PER_MS) +
 	       1;
 }

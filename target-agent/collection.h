@@ -27,7 +27,7 @@ struct collection {
 	size_t descriptors;		// as it raised it
 	Pb__StopReason reason;
 	uint64_t data_limit_bytes;
-	uint64_t started_ns, tended_ns, stopped_ns;
+	uint64_t started_ns, tended_ns, sensed_ns, stopped_ns;
 	uint64_t deadline_ns, resume_ns; // UINT64_MAX for never
 	uint64_t pause_began_ns;	 // 0 while sampling
 	uint64_t paused_ns;		 // in the pauses that are over

@@ -5,15 +5,6 @@
 // Threads that begin while the others get their events may inherit none, so the list is reread.
 #define ATTACH_PASSES 4
 
-static void threads_list(struct family *family, struct u32_vec *tids)
-{
-	struct u32_vec pids = { 0 };
-	family_list(family, &pids);
-	VEC_EACH(pid, &pids)
-		procfs_threads(*pid, tids);
-	VEC_FREE(&pids);
-}
-
 // An attached process is sampled on the CPUs that it may use, which it can change.
 static void whole_widen(struct coverage *coverage)
 {
@@ -21,7 +12,7 @@ static void whole_widen(struct coverage *coverage)
 	if (coverage->subject->kind != SUBJECT(ATTACHED) || coverage->reach != REACH(CPUS) ||
 	    cpus_count(&coverage->whole) >= coverage->events->samplers.len)
 		return;
-	threads_list(coverage->sideband->family, &tids);
+	family_threads(coverage->sideband->family, &tids);
 	VEC_EACH(tid, &tids)
 		cpus_add_allowed(&coverage->whole, (pid_t)*tid);
 	VEC_FREE(&tids);
@@ -32,7 +23,7 @@ static Pb__Reach attach_choose(struct coverage *coverage, size_t budget)
 {
 	struct u32_vec tids = { 0 };
 	family_search(coverage->sideband->family, coverage->subject->pid);
-	threads_list(coverage->sideband->family, &tids);
+	family_threads(coverage->sideband->family, &tids);
 	size_t needed = (tids.len + tids.len / 8 + 1) * 2 * coverage->events->samplers.len;
 	Pb__Reach reach = needed <= budget		     ? REACH(TASKS)
 			  : coverage->events->plan->cpu_wide ? REACH(CPUS)
@@ -91,7 +82,7 @@ static struct err *threads_attach(struct coverage *coverage)
 	     pass++) {
 		before = seen.len;
 		tids.len = 0;
-		threads_list(coverage->sideband->family, &tids);
+		family_threads(coverage->sideband->family, &tids);
 		VEC_EACH(tid, &tids) {
 			int reason = map_claim(&seen, *tid, 0)->value++
 					     ? 0
@@ -116,7 +107,7 @@ static struct err *threads_attach(struct coverage *coverage)
 // The process's own threads decide, not its children's. The main thread may have exited.
 static struct err *permission_check(const struct coverage *coverage)
 {
-	struct perf_event_attr attr = perf_sampler_attr(coverage->events->plan);
+	struct perf_event_attr attr = perf_sideband_attr(coverage->events->plan);
 	struct u32_vec tids = { 0 };
 	int reason = ESRCH;
 	procfs_threads(coverage->subject->pid, &tids);

@@ -2,109 +2,40 @@
 
 #include <sys/ioctl.h>
 
-#include "sonde/clock.h"
-#include "target-agent/perf.h"
+#include "target-agent/trial.h"
 
-#define RING_MIN_RECORDS 4
-#define RING_NEEDED_NS (25 * NS_PER_MS)
-#define RECORD_OVERHEAD_BYTES 1024
-#define SIDEBAND_MIN_BYTES (16 * KIB)
-#define STACK_MIN_BYTES (4 * KIB)
-
-enum outcome {
-	OPENED,
-	OPEN_FAILED,
-	MAP_REFUSED,
-};
-
-// A ring belongs to an event on the agent that is never enabled, so it outlives any thread or CPU.
-static enum outcome rings_open(struct ring_vec *rings, struct perf_event_attr attr, size_t bytes,
-			       const struct cpu_mask *cpus)
+static int cycles_open(const struct events *events, struct perf_event_attr *attr, pid_t tid,
+		       uint32_t cpu)
 {
-	CPUS_EACH(cpu, cpus) {
-		int fd = perf_open(&attr, 0, (int)cpu);
-		if (fd < 0 && errno == ENODEV) // old kernels refuse a CPU that is offline
-			continue;
-		if (fd < 0)
-			return OPEN_FAILED;
-		VEC_PUSH(rings, { .fd = fd, .cpu = cpu });
-		if (!ring_map(&VEC_LAST(rings), MAX(bytes, (size_t)getpagesize())))
-			return MAP_REFUSED;
+	for (size_t i = 0; i < events->clocks.len; i++) {
+		if (cpus_has(&events->clocks.at[i].cpus, cpu)) {
+			attr->type = events->clocks.at[i].type;
+			attr->config = events->clocks.at[i].config;
+		}
 	}
-	return OPENED;
-}
-
-// Halves the rings, and the stack copy once too few would fit.
-static bool plan_shrink(Pb__Plan *plan)
-{
-	if (plan->ring_bytes / 2 <
-	    MAX((size_t)getpagesize(), STACK_MIN_BYTES * 2 * RING_MIN_RECORDS))
-		return false;
-	plan->ring_bytes /= 2;
-	plan->sideband_bytes =
-		MIN(plan->sideband_bytes, MAX(plan->ring_bytes / 4, SIDEBAND_MIN_BYTES));
-	uint64_t each = plan->ring_bytes / MAX(RING_NEEDED_NS / plan->period_ns, RING_MIN_RECORDS);
-	each = MAX(each, STACK_MIN_BYTES + RECORD_OVERHEAD_BYTES) - RECORD_OVERHEAD_BYTES;
-	plan->stack_bytes = (uint32_t)MIN(plan->stack_bytes, each / 8 * 8);
-	return true;
-}
-
-struct err *events_open(struct events *events, Pb__Plan *plan, const struct cpu_mask *sampled,
-			const struct cpu_mask *all)
-{
-	enum outcome outcome;
-	int reason;
-	events->plan = plan;
-	do {
-		events_close(events);
-		outcome = rings_open(&events->sidebands, perf_sideband_attr(plan),
-				     plan->sideband_bytes, all);
-		if (outcome == OPENED)
-			outcome = rings_open(&events->samplers, perf_sampler_attr(plan),
-					     plan->ring_bytes, sampled);
-		reason = errno;
-	} while (outcome == MAP_REFUSED && plan_shrink(plan));
-	if (outcome == OPENED && events->samplers.len)
-		return NULL;
-	events_close(events);
-	if (outcome == MAP_REFUSED)
-		return err_new(
-			ERR_FAILED,
-			"cannot lock memory for even the smallest sample rings: %s; end this "
-			"user's other profilers, or raise 'ulimit -l' or "
-			"kernel.perf_event_mlock_kb",
-			strerror(reason));
-	return err_os(reason, "open a sampling event");
-}
-
-void events_close(struct events *events)
-{
-	VEC_EACH(source, &events->sources)
-		fd_release(&source->fd);
-	VEC_EACH(ring, &events->samplers)
-		ring_close(ring);
-	VEC_EACH(ring, &events->sidebands)
-		ring_close(ring);
-	VEC_FREE(&events->sources);
-	VEC_FREE(&events->samplers);
-	VEC_FREE(&events->sidebands);
+	int fd = perf_open(attr, tid, (int)cpu);
+	if (fd < 0 && !(errno = trial_settle(attr, tid, (int)cpu)))
+		fd = perf_open(attr, tid, (int)cpu);
+	return fd;
 }
 
 int events_add(struct events *events, pid_t tid, uint32_t cpu, unsigned flags)
 {
 	bool is_sideband = flags & SOURCE_SIDEBAND;
-	const struct ring_vec *rings = is_sideband ? &events->sidebands : &events->samplers;
-	size_t place = VEC_COUNT_UP_TO(rings, cpu, cpu);
-	if (!place || rings->at[place - 1].cpu != cpu)
+	bool is_cycles = !is_sideband && events->plan->sampler == SAMPLER(HW);
+	const struct ring *ring =
+		ring_of_cpu(is_sideband ? &events->sidebands : &events->samplers, cpu);
+	if (!ring || (!is_sideband && events->plan->sampler == SAMPLER(NONE)))
 		return 0;
 	struct perf_event_attr attr =
 		is_sideband ? perf_sideband_attr(events->plan) : perf_sampler_attr(events->plan);
 	bool on = is_sideband || events->sampling;
 	attr.inherit = (flags & SOURCE_INHERITED) != 0;
 	attr.enable_on_exec = on && flags & SOURCE_AT_EXEC;
-	attr.exclude_idle = tid == EVERY_TASK && !is_sideband;
-	SCOPED_FD int fd = perf_open(&attr, tid, (int)cpu);
-	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, rings->at[place - 1].fd) != 0)
+	attr.exclude_idle = tid == EVERY_TASK && !is_sideband && !is_cycles;
+	SCOPED_FD int fd =
+		is_cycles ? cycles_open(events, &attr, tid, cpu) : perf_open(&attr, tid, (int)cpu);
+	if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
 		return errno;
 	if (on && !attr.enable_on_exec)
 		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);

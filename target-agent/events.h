@@ -8,6 +8,7 @@
 #include "target-agent/ring.h"
 
 #define EVERY_TASK (-1)
+#define SAMPLER(kind) PB__SAMPLER__SAMPLER_##kind
 
 enum source_flag {
 	SOURCE_SIDEBAND = 1, // otherwise it samples
@@ -23,9 +24,21 @@ struct source {
 	uint64_t count; // as last read
 };
 
+// The event that counts cycles on some of the CPUs.
+struct clock {
+	struct cpu_mask cpus;
+	uint32_t type;
+	uint64_t config;
+};
+
+VEC_DECLARE(clock_vec, struct clock);
+
 struct events {
 	const Pb__Plan *plan;
 	struct ring_vec samplers, sidebands; // by CPU number
+	struct ring_vec extras, switches;    // beside the samplers, where the plan needs them
+	size_t switch_ring_bytes;
+	struct clock_vec clocks;
 	VEC(struct source) sources;
 	bool sampling;
 	uint64_t lost_by_closed;

@@ -96,3 +96,12 @@ void family_list(struct family *family, struct u32_vec *pids)
 			VEC_PUSH(pids, (uint32_t)slot->key_a);
 	pthread_mutex_unlock(&family->lock);
 }
+
+void family_threads(struct family *family, struct u32_vec *tids)
+{
+	struct u32_vec pids = { 0 };
+	family_list(family, &pids);
+	VEC_EACH(pid, &pids)
+		procfs_threads(*pid, tids);
+	VEC_FREE(&pids);
+}

@@ -30,3 +30,6 @@ void family_prune(struct family *family);
 
 // Appends the members that are not known to be gone.
 void family_list(struct family *family, struct u32_vec *pids);
+
+// Appends their threads.
+void family_threads(struct family *family, struct u32_vec *tids);

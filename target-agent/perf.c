@@ -5,13 +5,21 @@
 #include <time.h>
 #include <unistd.h>
 
-int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu)
+#include "sonde/base.h"
+#include "sonde/clock.h"
+
+int perf_open_member(struct perf_event_attr *attr, pid_t pid, int cpu, int leader)
 {
 	// Kernels before 3.14 refuse PERF_FLAG_FD_CLOEXEC.
-	int fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, 0UL);
+	int fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, leader, 0UL);
 	if (fd >= 0)
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	return fd;
+}
+
+int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+	return perf_open_member(attr, pid, cpu, -1);
 }
 
 static struct perf_event_attr attr_common(const Pb__Plan *plan)
@@ -35,6 +43,11 @@ struct perf_event_attr perf_sampler_attr(const Pb__Plan *plan)
 	attr.config = plan->event_config;
 	attr.sample_period = plan->period_ns;
 	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ID;
+	if (plan->sampler == PB__SAMPLER__SAMPLER_HW) {
+		attr.freq = 1;
+		attr.sample_freq = MAX(NS_PER_S / plan->period_ns, 1);
+		attr.sample_type |= PERF_SAMPLE_PERIOD;
+	}
 	attr.wakeup_watermark = plan->ring_bytes / 5;
 	attr.read_format = plan->lost_counter ? PERF_FORMAT_LOST : 0;
 	if (plan->call_chain) {

@@ -9,6 +9,9 @@
 // A close-on-exec descriptor, or -1 with errno set.
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu);
 
+// The same, for a member of the group that the descriptor `leader` leads.
+int perf_open_member(struct perf_event_attr *attr, pid_t pid, int cpu, int leader);
+
 // The event that takes samples. Both begin disabled.
 struct perf_event_attr perf_sampler_attr(const Pb__Plan *plan);
 

@@ -36,7 +36,23 @@ static void registers_from_chain(const Pb__Plan *plan, const struct perf_sample_
 	raw->regs = sample->chain_regs;
 }
 
-bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, struct perf_sample *sample)
+static void counts_parse(struct cursor *in, uint64_t fields, struct perf_sample *sample)
+{
+	if (fields & PERF_SAMPLE_ADDR) {
+		sample->address = sample->event_id;
+		sample->event_id = cursor_u64(in);
+	}
+	if (fields & PERF_SAMPLE_PERIOD)
+		sample->period = cursor_u64(in);
+	if (fields & PERF_SAMPLE_READ) {
+		uint64_t members = cursor_u64(in);
+		take_words(in, 2); // the times enabled and running
+		sample->reading = take_words(in, MIN(members, UINT32_MAX) * 2);
+	}
+}
+
+bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, uint64_t fields,
+		       struct perf_sample *sample)
 {
 	const struct perf_sample_head *head = (const void *)cursor_take(&record, sizeof(*head)).at;
 	if (!head || head->header.type != PERF_RECORD_SAMPLE)
@@ -44,11 +60,13 @@ bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, struct perf_s
 	*sample = (struct perf_sample){ .pid = head->pid,
 					.tid = head->tid,
 					.event_id = head->event_id,
-					.word_bytes = sizeof(long) };
+					.word_bytes = sizeof(long),
+					.stack_wanted = plan->stack_bytes };
 	struct raw_sample *raw = &sample->raw;
 	raw->time_ns = head->time_ns;
 	raw->in_kernel =
 		(head->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+	counts_parse(&record, fields, sample);
 	if (plan->call_chain)
 		chain_split(take_words(&record, cursor_u64(&record)), raw);
 	if (raw->in_kernel && !raw->kernel_chain.len)
@@ -71,6 +89,36 @@ bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, struct perf_s
 		uint64_t copied = cursor_u64(&record);
 		raw->stack_bytes = (size_t)MIN(copied, room);
 	}
+	// Above the access's latency, some CPUs report others.
+	sample->latency = fields & PERF_SAMPLE_WEIGHT ? (uint32_t)cursor_u64(&record) : 0;
+	sample->source = fields & PERF_SAMPLE_DATA_SRC ? cursor_u64(&record) : 0;
+	return !record.failed;
+}
+
+uint64_t perf_event_sample_id(struct cursor record)
+{
+	struct perf_sample_head head;
+	cursor_copy(&record, &head, sizeof(head));
+	return head.header.type == PERF_RECORD_SAMPLE ? cursor_u64(&record) : 0;
+}
+
+bool perf_switch_parse(struct cursor record, struct perf_sample *sample, struct extra *extra)
+{
+	struct perf_event_header header;
+	cursor_copy(&record, &header, sizeof(header));
+	if (header.type == PERF_RECORD_SWITCH_CPU_WIDE)
+		cursor_u64(&record); // the other thread
+	else if (header.type != PERF_RECORD_SWITCH)
+		return false;
+	*sample = (struct perf_sample){ .word_bytes = sizeof(long) };
+	sample->pid = cursor_u32(&record);
+	sample->tid = cursor_u32(&record);
+	sample->raw.time_ns = cursor_u64(&record);
+	*extra = (struct extra){
+		.event = !(header.misc & PERF_RECORD_MISC_SWITCH_OUT)	     ? EXTRA_SWITCH_IN
+			 : header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? EXTRA_PREEMPTED
+									     : EXTRA_BLOCKED,
+	};
 	return !record.failed;
 }
 

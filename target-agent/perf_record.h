@@ -4,7 +4,7 @@
 #include "proto/encoder.h"
 #include "target-agent/perf.h"
 
-// The fixed start of a sample record.
+// The start of the timer's records. Those of other events have their address before the id.
 struct perf_sample_head {
 	struct perf_event_header header;
 	uint64_t ip;
@@ -19,10 +19,21 @@ struct perf_sample {
 	uint64_t event_id; // of the event that was opened, also where a task inherited it
 	unsigned word_bytes;
 	uint64_t chain_regs[2]; // the registers of a sample that has only a chain
+	uint32_t stack_wanted;
+	uint64_t address, period, latency, source; // 0 where the record has none
+	struct address_list reading;		   // a value and an id for each of its group
 };
 
-// The record must be aligned to 8 bytes.
-bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, struct perf_sample *sample);
+// The record must be aligned to 8 bytes. `fields` is the event's sample_type, of which only what
+// the plan does not imply matters.
+bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, uint64_t fields,
+		       struct perf_sample *sample);
+
+// The id in a sample with an address; 0 for any other record.
+uint64_t perf_event_sample_id(struct cursor record);
+
+// Gives the thread and the time of a switch, and which way it went.
+bool perf_switch_parse(struct cursor record, struct perf_sample *sample, struct extra *extra);
 
 // A mapping, as a record or /proc/PID/maps describes it.
 struct mapping {

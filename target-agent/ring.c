@@ -3,6 +3,12 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
+struct ring *ring_of_cpu(const struct ring_vec *rings, uint32_t cpu)
+{
+	size_t place = VEC_COUNT_UP_TO(rings, cpu, cpu);
+	return place && rings->at[place - 1].cpu == cpu ? &rings->at[place - 1] : NULL;
+}
+
 bool ring_map(struct ring *ring, size_t bytes)
 {
 	size_t page = (size_t)getpagesize();

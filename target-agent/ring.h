@@ -6,6 +6,13 @@
 #include "sonde/buf.h"
 #include "sonde/cursor.h"
 
+enum ring_use {
+	RING_PLAIN, // for the timer, or the sideband
+	RING_EVENTS,
+	RING_SWITCHES,
+	RING_USE_COUNT,
+};
+
 struct ring {
 	int fd; // owned
 	uint32_t cpu;
@@ -13,10 +20,14 @@ struct ring {
 	uint8_t *data;
 	size_t bytes;
 	uint64_t head, tail;
+	enum ring_use use;
 	bool has_bell; // `fd` is an eventfd, and the writer is no kernel
 };
 
 VEC_DECLARE(ring_vec, struct ring);
+
+// Among rings in the order of their CPUs; NULL if it has none.
+struct ring *ring_of_cpu(const struct ring_vec *rings, uint32_t cpu);
 
 // `bytes` is a power of two, and at least a page. On failure errno says why.
 bool ring_map(struct ring *ring, size_t bytes);

@@ -8,6 +8,7 @@
 #define SPARE_DESCRIPTORS 48
 // Beyond this, opening and stopping them all would take too long.
 #define SOURCES_MAX 16384
+#define GROUP_DESCRIPTORS_MAX 65536
 #define RING_BUFFER_DEFAULT_BYTES (64 * MIB)
 
 static struct err *plan_check(const Pb__Plan *plan)
@@ -23,6 +24,12 @@ static struct err *plan_check(const Pb__Plan *plan)
 	return NULL;
 }
 
+// Such a plan can be carried out where perf_event_open is refused.
+static bool needs_no_events(const Pb__Plan *plan)
+{
+	return plan->sampler == SAMPLER(NONE) && !plan->n_groups && !plan->waits;
+}
+
 static size_t less(size_t have, size_t taken)
 {
 	return have - MIN(have, taken);
@@ -33,16 +40,22 @@ static struct err *sources_open(struct sampler *sampler, const struct sampler_se
 {
 	struct events *events = &sampler->events;
 	size_t spare = less(setup->descriptor_limit,
-			    SPARE_DESCRIPTORS + events->samplers.len + events->sidebands.len);
+			    SPARE_DESCRIPTORS + events->samplers.len + events->sidebands.len +
+				    events->extras.len + events->switches.len);
+	size_t budget = spare - spare / 16;
+	bool shared = sampler->plan.n_groups || sampler->plan.waits;
 	coverage_init(&sampler->coverage, setup->subject, events, &sampler->sideband,
-		      MIN(spare - spare / 16, SOURCES_MAX));
+		      MIN(shared ? budget / 2 : budget, SOURCES_MAX));
 	if (sampler->coverage.reach == REACH(CPUS) && sampler->plan.cpu_period_ns)
 		sampler->plan.period_ns = sampler->plan.cpu_period_ns;
 	// Events that wait for an exec must know now whether it enables them.
 	events->sampling = setup->subject->kind == SUBJECT(LAUNCHED) && !setup->request->paused;
 	TRY(coverage_open(&sampler->coverage));
+	size_t taken = coverage_descriptors(&sampler->coverage);
+	TRY(groups_open(&sampler->groups, events, setup->subject, &sampler->family,
+			MIN(less(budget, taken), GROUP_DESCRIPTORS_MAX)));
 	setup->files->budget =
-		MIN(setup->files->budget, less(spare, coverage_descriptors(&sampler->coverage)));
+		MIN(setup->files->budget, less(spare, taken + sampler->groups.descriptors));
 	sampler->context.may_double = setup->subject->kind == SUBJECT(ATTACHED) &&
 				      sampler->coverage.reach == REACH(TASKS);
 	return NULL;
@@ -56,7 +69,7 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 	sampler->plan = *request->plan;
 	sampler->plan.base.n_unknown_fields = 0; // they belong to the caller's message
 	family_init(&sampler->family, subject->pid, subject->with_children,
-		    subject->kind == SUBJECT(LAUNCHED));
+		    subject->kind == SUBJECT(LAUNCHED) && !needs_no_events(request->plan));
 	jit_files_init(&sampler->jit, setup->files);
 	if (subject->kind != SUBJECT(LAUNCHED)) // the processes are older than the collection
 		sampler->jit.not_before = 0;
@@ -66,6 +79,8 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 					      : RING_BUFFER_DEFAULT_BYTES);
 	sampler->context = (struct worker_context){
 		.plan = &sampler->plan,
+		.events = &sampler->events,
+		.groups = &sampler->groups,
 		.sideband = &sampler->sideband,
 		.outbox = setup->files->outbox,
 		.recent = request->ring_buffer_ns ? &sampler->recent : NULL,
@@ -82,6 +97,7 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 	TRY(plan_check(plan));
 	struct sampler *sampler = sampler_assemble(setup);
 	struct err *err = sampler->context.stop_fd < 0 ? err_os(errno, "make an event descriptor")
+			  : needs_no_events(plan)      ? NULL
 			  : traces ? tracer_start(&sampler->tracer, &sampler->events,
 						  &sampler->plan, setup->subject, &sampler->family)
 				   : events_open(&sampler->events, &sampler->plan,
@@ -91,18 +107,24 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, &sampler->jit,
 		      &sampler->family, workers);
 	sampler->sideband.execs_look_like_renames = !plan->mmap2;
-	if (!err && !traces)
+	if (!err && !traces && !needs_no_events(plan))
 		err = sources_open(sampler, setup);
 	if (err) {
 		sampler_destroy(sampler);
 		return err;
 	}
-	if (sampler->plan.ring_bytes < plan->ring_bytes)
+	// The plan's rings took all the memory that there is, so further ones must have a share.
+	bool shares = sampler->events.extras.len || sampler->events.switches.len;
+	if (plan->sampler != SAMPLER(NONE) &&
+	    sampler->plan.ring_bytes < plan->ring_bytes / (shares ? 2 : 1))
 		outbox_warn(sampler->context.outbox,
 			    "the kernel would lock rings of only %zu KiB a CPU, as when another "
 			    "profiler runs, so samples (of %u bytes of stack) are lost sooner; "
 			    "raise 'ulimit -l' or kernel.perf_event_mlock_kb on the target",
 			    sampler->plan.ring_bytes / KIB, sampler->plan.stack_bytes);
+	hindrance_start(&sampler->hindrance, &setup->subject->cpus, setup->subject->pid);
+	if (plan->sensors)
+		sensors_find(&sampler->sensors, &setup->subject->cpus);
 	*out = sampler;
 	return NULL;
 }
@@ -121,14 +143,20 @@ struct err *sampler_start(struct sampler *sampler, bool paused)
 				       strerror(errno));
 		VEC_PUSH(&sampler->workers, worker);
 	}
+	sampler->started = true;
+	sampler_sense(sampler);
 	sampler_set_paused(sampler, paused);
 	return NULL;
 }
 
 void sampler_set_paused(struct sampler *sampler, bool paused)
 {
+	bool resumes = sampler->events.sampling == paused && !paused;
 	if (sampler->events.sampling == paused)
 		events_set_sampling(&sampler->events, !paused);
+	groups_set_counting(&sampler->groups, !paused);
+	__atomic_store_n(&sampler->context.paused, paused, __ATOMIC_RELAXED);
+	__atomic_add_fetch(&sampler->context.roll_calls, resumes, __ATOMIC_RELAXED);
 	tracer_set_sampling(&sampler->tracer, !paused);
 	meter_set_running(&sampler->meter, !paused);
 }
@@ -138,9 +166,14 @@ void sampler_stop(struct sampler *sampler)
 	if (sampler->stopped)
 		return;
 	sampler->stopped = true;
+	groups_set_counting(&sampler->groups, false);
 	events_disable(&sampler->events);
 	tracer_stop(&sampler->tracer);
 	meter_set_running(&sampler->meter, false);
+	if (sampler->started) {
+		groups_report(&sampler->groups, sampler->context.outbox);
+		sensors_report(&sampler->sensors, sampler->context.outbox);
+	}
 	eventfd_write(sampler->context.stop_fd, 1);
 	VEC_EACH(worker, &sampler->workers)
 		worker_join(*worker);
@@ -154,10 +187,18 @@ void sampler_stop(struct sampler *sampler)
 
 void sampler_tend(struct sampler *sampler)
 {
-	if (sampler->tracer.pid)
+	if (sampler->tracer.pid || needs_no_events(&sampler->plan))
 		family_prune(&sampler->family);
 	else
 		coverage_tend(&sampler->coverage);
+	// A ring buffer's stream must not grow.
+	groups_report(&sampler->groups, sampler->context.recent ? NULL : sampler->context.outbox);
+}
+
+void sampler_sense(struct sampler *sampler)
+{
+	if (!sampler->context.recent || !sampler->sensors.described)
+		sensors_report(&sampler->sensors, sampler->context.outbox);
 }
 
 static uint64_t total(const uint64_t *counter)
@@ -169,7 +210,7 @@ void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 {
 	const struct coverage *coverage = &sampler->coverage;
 	struct usage usage = meter_read(&sampler->meter);
-	uint64_t reported_lost = total(&sampler->context.ring_lost);
+	uint64_t reported_lost = total(&sampler->context.lost[RING_PLAIN]);
 	PB_SET(counters, samples, total(&sampler->context.samples));
 	PB_SET(counters, ring_lost, MAX(sampler->counted_lost, reported_lost));
 	PB_SET(counters, spool_lost, total(&sampler->context.spool_lost));
@@ -178,6 +219,14 @@ void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 	PB_SET(counters, tasks, total(&sampler->sideband.tasks));
 	PB_SET(counters, task_clock_ns, usage.cpu_ns);
 	PB_SET(counters, agent_cpu_ns, tracer_cpu_ns(&sampler->tracer));
+	if (sampler->plan.sampler == SAMPLER(HW)) {
+		PB_SET(counters, sampled_cycles, total(&sampler->context.cycles));
+		PB_SET(counters, cycle_samples, total(&sampler->context.cycle_samples));
+	}
+	if (sampler->groups.parts.len) {
+		PB_SET(counters, event_lost, total(&sampler->context.lost[RING_EVENTS]));
+		PB_SET(counters, switch_lost, total(&sampler->context.lost[RING_SWITCHES]));
+	}
 	if (counters->spool_lost)
 		PB_SET(counters, spool_problem, pb_text(outbox_problem(sampler->context.outbox)));
 	if (coverage->reach == REACH(BUSIEST)) {
@@ -188,6 +237,7 @@ void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 		PB_SET(counters, system_ns, usage.system_ns);
 		PB_SET(counters, clock_slack_ns, sampler->meter.slack_ns);
 		PB_SET(counters, cpus_rejoined, coverage->cpus_rejoined);
+		hindrance_count(&sampler->hindrance, counters);
 	}
 }
 
@@ -196,6 +246,9 @@ void sampler_destroy(struct sampler *sampler)
 	sampler_stop(sampler);
 	fd_release(&sampler->context.stop_fd);
 	tracer_deinit(&sampler->tracer);
+	groups_close(&sampler->groups);
+	sensors_deinit(&sampler->sensors);
+	hindrance_deinit(&sampler->hindrance);
 	coverage_deinit(&sampler->coverage);
 	sideband_deinit(&sampler->sideband);
 	jit_files_deinit(&sampler->jit);

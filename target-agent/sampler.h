@@ -2,7 +2,9 @@
 #pragma once
 
 #include "target-agent/coverage.h"
+#include "target-agent/hindrance.h"
 #include "target-agent/meter.h"
+#include "target-agent/sensors.h"
 #include "target-agent/tracer.h"
 #include "target-agent/worker.h"
 
@@ -23,12 +25,15 @@ struct sampler {
 	struct sideband sideband;
 	struct coverage coverage;
 	struct tracer tracer; // takes the place of the coverage and its events
+	struct groups groups;
+	struct sensors sensors;
+	struct hindrance hindrance;
 	struct meter meter;
 	struct recent recent;
 	struct worker_context context;
 	VEC(struct worker *) workers;
 	uint64_t counted_lost;
-	bool stopped;
+	bool started, stopped;
 };
 
 // Opens the events. Nothing reaches the outbox but warnings, until sampler_start().
@@ -44,6 +49,9 @@ void sampler_stop(struct sampler *sampler);
 
 // Call it twice a second.
 void sampler_tend(struct sampler *sampler);
+
+// Reads the sensors, if the plan has any. Call it five times a second.
+void sampler_sense(struct sampler *sampler);
 
 void sampler_count(struct sampler *sampler, Pb__Counters *counters);
 void sampler_destroy(struct sampler *sampler);

@@ -48,7 +48,7 @@ void sideband_forget(struct sideband *sideband, uint32_t tid)
 	pthread_mutex_unlock(&sideband->lock);
 }
 
-static void record_take(struct sideband *sideband, struct cursor bytes)
+static void record_take(struct sideband *sideband, struct cursor bytes, uint32_t cpu)
 {
 	struct perf_task_record record;
 	if (!perf_task_record_parse(bytes, &record)) {
@@ -67,6 +67,7 @@ static void record_take(struct sideband *sideband, struct cursor bytes)
 		.tid = record.tid,
 		.parent_pid = record.parent_pid,
 		.parent_tid = record.parent_tid,
+		.cpu = cpu,
 	};
 	if (record.name)
 		snprintf(event.name, sizeof(event.name), "%s", record.name);
@@ -109,7 +110,7 @@ static void rings_drain(struct sideband *sideband)
 	VEC_EACH(ring, sideband->rings)
 		ring_refresh(ring);
 	for (struct ring *ring; (ring = ring_oldest(sideband)); ring_advance(ring))
-		record_take(sideband, ring_record(ring, &sideband->scratch));
+		record_take(sideband, ring_record(ring, &sideband->scratch), ring->cpu);
 }
 
 void sideband_collect(struct sideband *sideband, size_t worker, struct task_event_vec *out)

@@ -12,6 +12,7 @@ struct task_event {
 	uint64_t time_ns;
 	uint64_t order; // of reading, which breaks ties
 	uint32_t pid, tid, parent_pid, parent_tid;
+	uint32_t cpu;
 	char name[COMM_BYTES];
 	struct code_range range;
 };

@@ -8,10 +8,12 @@ static const struct row {
 	const char *aliases;
 } rows[] = {
 	{ &analysis_hotspots, "advanced-hotspots hs ah" },
+	{ &analysis_threading, "concurrency locksandwaits tr" },
 	{ &analysis_snapshot, "ps" },
 	{ &analysis_uarch, "general-exploration ue ge" },
 	{ &analysis_hpc, "hpc" },
 	{ &analysis_memory, "macc" },
+	{ &analysis_system_overview, "so" },
 	{ &analysis_runsa, "" },
 };
 

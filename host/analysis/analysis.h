@@ -28,7 +28,7 @@ struct analysis {
 };
 
 extern const struct analysis analysis_hotspots, analysis_snapshot, analysis_uarch, analysis_hpc,
-	analysis_memory, analysis_runsa;
+	analysis_memory, analysis_runsa, analysis_threading, analysis_system_overview;
 
 MUST_USE struct err *analysis_find(const char *name, const struct analysis **analysis);
 

@@ -53,6 +53,11 @@ struct account account_settle(const struct stream *stream, const struct tally *t
 	if (!stream->begin || !counters->has_system_ns || stream->begin->ring_buffer_ns)
 		return account;
 
+	if (stream->begin->plan->sampler == PB__SAMPLER__SAMPLER_NONE) {
+		account.total_ns = account.counted_ns = counters->task_clock_ns;
+		return account;
+	}
+
 	uint64_t period_ns = stream->begin->plan->period_ns;
 	uint64_t gap_ns = counters->task_clock_ns - MIN(counters->task_clock_ns, tally->sampled_ns);
 	account.counted_ns = counters->task_clock_ns;

@@ -21,6 +21,7 @@ struct hits {
 	struct modules *modules;
 	VEC(struct planned_event) planned;
 	double ns_per_cycle;
+	struct switch_vec switches;
 };
 
 static void planned_list(struct hits *hits, const Pb__Plan *plan, const Pb__Counts *counts)
@@ -152,12 +153,31 @@ static uint64_t cycles_ns(const struct hits *hits, uint64_t cycles)
 	return weight_scale(cycles, hits->ns_per_cycle);
 }
 
+static void switch_add(struct hits *hits, const struct unwound_item *item,
+		       const struct extra *extra)
+{
+	if (extra->event <= EXTRA_AWAKE)
+		waits_add(&hits->switches, hits->modules->builder,
+			  (struct switch_item){ .time_us = item->time_us,
+						.address = extra->address,
+						.thread = item->thread,
+						.stack = item->stack,
+						.span_us = (uint32_t)MIN(extra->weight, UINT32_MAX),
+						.cpu = (uint16_t)item->cpu,
+						.event = (uint8_t)extra->event,
+						.truncated = item->truncated });
+}
+
 struct item_worth hits_add(struct hits *hits, const struct unwound_item *item)
 {
 	struct extra extra;
 	struct extra_count others[EXTRA_OTHERS_MAX];
-	if (!extra_parse(item->extra, &extra, others) || !extra_is_sample(extra.event))
+	if (!extra_parse(item->extra, &extra, others))
 		return (struct item_worth){ 0 };
+	if (!extra_is_sample(extra.event)) {
+		switch_add(hits, item, &extra);
+		return (struct item_worth){ 0 };
+	}
 	event_sample_add(hits, item, &extra);
 	return (struct item_worth){
 		.is_sample = true,
@@ -170,6 +190,7 @@ struct item_worth hits_add(struct hits *hits, const struct unwound_item *item)
 void hits_finish(struct hits *hits, struct wait_tally *tally)
 {
 	*tally = (struct wait_tally){ 0 };
+	waits_settle(&hits->switches, hits->modules, tally);
 	VEC_FREE(&hits->planned);
 	free(hits);
 }

@@ -8,6 +8,9 @@ static const struct section {
 } sections[] = {
 	{ NULL, metrics_section },
 	{ NULL, imported_section },
+	{ NULL, hindrance_section },
+	{ "threading", threading_section },
+	{ "system-overview", system_section },
 };
 
 void sections_add(json_t *summary, const struct findings *findings)

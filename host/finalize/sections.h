@@ -8,3 +8,7 @@ void sections_add(json_t *summary, const struct findings *findings);
 
 // The metrics that an analysis's row names, and the counts of its events.
 void metrics_section(json_t *summary, const struct findings *findings);
+
+void hindrance_section(json_t *summary, const struct findings *findings);
+void threading_section(json_t *summary, const struct findings *findings);
+void system_section(json_t *summary, const struct findings *findings);

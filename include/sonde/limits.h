@@ -10,6 +10,7 @@
 #define FILE_MAX_BYTES (UINT64_C(16) << 30)
 #define FILES_MAX 100000
 #define PATH_MAX_BYTES 4096
+#define SENSORS_MAX 256
 #define MARKS_MAX 10000
 #define MARK_LABEL_MAX_BYTES 200
 #define STDIO_WINDOW_BYTES MIB // of the program's input or output, sent and not yet written

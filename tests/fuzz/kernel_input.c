@@ -1,5 +1,6 @@
 // What the agent reads from its kernel: perf records, and files of /proc.
 #include "target-agent/procfs.h"
+#include "target-agent/sleepers.h"
 #include "tests/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -11,7 +12,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct perf_task_record task;
 	struct process_stat stat;
 	struct mapping mapping;
-	perf_sample_parse(cursor_over(aligned, size), &plan, &sample);
+	struct extra extra;
+	struct sleeping_call call;
+	perf_sample_parse(cursor_over(aligned, size), &plan, 0, &sample);
+	perf_sample_parse(cursor_over(aligned, size), &plan, UINT64_MAX, &sample);
+	perf_event_sample_id(cursor_over(aligned, size));
+	perf_switch_parse(cursor_over(aligned, size), &sample, &extra);
+	sleeping_call_parse(text, &call);
 	perf_task_record_parse(cursor_over(aligned, size), &task);
 	perf_lost_parse(cursor_over(aligned, size));
 	procfs_stat_parse(text, &stat);

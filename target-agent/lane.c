@@ -1,0 +1,265 @@
+#include "target-agent/lane.h"
+
+#include "sonde/clock.h"
+#include "target-agent/machine.h"
+
+void lane_init(struct lane *lane, struct worker_context *context, uint32_t number)
+{
+	const Pb__Plan *plan = context->plan;
+	struct sample_layout layout = { AGENT_ARCH, plan->period_ns, plan->register_mask,
+					plan->sp_register, plan->pc_register };
+	*lane = (struct lane){
+		.context = context,
+		.number = number,
+		.encoder = encoder_create(&layout, number),
+		.tasks.sideband = context->sideband,
+		// A signature sits above the highest address bit, and stacks lie at the very top.
+		.code_mask = plan->signed_addresses
+				     ? UINT64_MAX >> __builtin_clzll((uintptr_t)&layout)
+				     : UINT64_MAX,
+		.flushed_ns = clock_now_ns(),
+		.segment_ns = clock_now_ns(),
+	};
+}
+
+void lane_deinit(struct lane *lane)
+{
+	encoder_destroy(lane->encoder);
+	tasks_deinit(&lane->tasks);
+	event_reader_deinit(&lane->events);
+	sleepers_deinit(&lane->sleepers);
+	VEC_FREE(&lane->pending);
+	buf_deinit(&lane->record_scratch);
+	buf_deinit(&lane->peek_scratch);
+}
+
+static void count(uint64_t *counter, uint64_t more)
+{
+	__atomic_add_fetch(counter, more, __ATOMIC_RELAXED);
+}
+
+static void announce_regions(struct lane *lane)
+{
+	struct sideband *sideband = lane->context->sideband;
+	size_t len;
+	const Pb__Definitions__Region *regions = encoder_new_regions(lane->encoder, &len);
+	for (size_t i = 0; i < len; i++) {
+		if (regions[i].kind == REGION(FILE))
+			files_announce(sideband->files, regions[i].id);
+		else if (regions[i].kind == REGION(KERNEL))
+			files_announce_kernel(sideband->files);
+		else if (regions[i].kind == REGION(ANONYMOUS))
+			jit_files_want(sideband->jit, regions[i].id);
+	}
+}
+
+void lane_flush(struct lane *lane)
+{
+	struct worker_context *context = lane->context;
+	Pb__Chunk chunk;
+	Pb__Record record = PB__RECORD__INIT;
+	record.body_case = PB__RECORD__BODY_CHUNK;
+	record.chunk = &chunk;
+	lane->flushed_ns = clock_now_ns();
+	announce_regions(lane);
+	if (!encoder_flush(lane->encoder, &chunk))
+		return;
+	bool kept = context->recent ? recent_add(context->recent, &chunk)
+				    : outbox_add(context->outbox, &record);
+	count(kept ? &context->samples : &context->spool_lost, chunk.samples);
+	// The rest of a segment cannot be decoded without a chunk that was dropped.
+	if (!kept || encoder_segment_is_full(lane->encoder) ||
+	    lane->flushed_ns - lane->segment_ns >= context->plan->segment_ms * NS_PER_MS) {
+		encoder_restart(lane->encoder);
+		lane->segment_ns = lane->flushed_ns;
+		lane->round++; // the new segment has no peeks
+	}
+}
+
+static void user_part_prepare(struct lane *lane, struct thread *thread, struct perf_sample *sample,
+			      struct sieve_rules *rules)
+{
+	const Pb__Plan *plan = lane->context->plan;
+	struct raw_sample *raw = &sample->raw;
+	uint64_t word_mask = rules->word_bytes == 4 ? UINT32_MAX : UINT64_MAX;
+	uint64_t pc = raw_register(raw->regs, plan->register_mask, plan->pc_register) & word_mask;
+	struct process *process = thread->process;
+	process->loading &= raw->in_kernel && !code_map_find(&process->code, pc);
+	if (process->loading) {
+		raw->regs = NULL;
+		return;
+	}
+	tasks_check_mappings(&lane->tasks, thread, pc, raw->time_ns);
+	if (!plan->stack_bytes)
+		return;
+	struct stack_copy copy = {
+		.thread = &thread->sampled,
+		.sp = raw_register(raw->regs, plan->register_mask, plan->sp_register) & word_mask,
+		.bytes = raw->stack,
+		.len = raw->stack_bytes,
+		// The kernel shortens the copy to keep the record, with its chain, under 64 KiB.
+		.full = raw->stack_bytes + 2 * KIB >= sample->stack_wanted,
+	};
+	stack_bounds_apply(&thread->stack, &copy, rules);
+	stack_bounds_peek(&thread->stack, &copy, rules, lane->round, lane->encoder,
+			  &lane->peek_scratch);
+}
+
+static void item_encode(struct lane *lane, struct thread *thread, struct perf_sample *sample)
+{
+	struct sieve_rules rules = {
+		.code = &thread->process->code,
+		.code_mask = lane->code_mask,
+		.word_bytes = sample->word_bytes,
+		.top = UINT64_MAX,
+	};
+	if (sample->raw.regs)
+		user_part_prepare(lane, thread, sample, &rules);
+	encoder_sample(lane->encoder, &thread->sampled, &rules, &sample->raw);
+	if (encoder_chunk_is_full(lane->encoder) || encoder_segment_is_full(lane->encoder))
+		lane_flush(lane);
+}
+
+static void extra_encode(struct lane *lane, struct perf_sample *sample, const struct extra *extra)
+{
+	sample->raw.extra = extra;
+	item_encode(lane, tasks_thread(&lane->tasks, sample->pid, sample->tid), sample);
+}
+
+static bool is_paused(const struct lane *lane)
+{
+	return __atomic_load_n(&lane->context->paused, __ATOMIC_RELAXED);
+}
+
+static void life_encode(struct lane *lane, const struct task_event *event, enum extra_event what)
+{
+	struct perf_sample sample = { .raw = { event->time_ns, event->cpu },
+				      .pid = event->pid,
+				      .tid = event->tid,
+				      .word_bytes = sizeof(long) };
+	extra_encode(lane, &sample, &(struct extra){ what });
+}
+
+// No switch tells that a thread began, or ended. After an exec, its id may be one that had ended.
+static void life_report(struct lane *lane, const struct task_event *event)
+{
+	if (event->change == TASK_EXIT && event->pid)
+		life_encode(lane, event, EXTRA_EXITED);
+	if ((event->change != TASK_FORK && event->change != TASK_EXEC) || is_paused(lane))
+		return;
+	life_encode(lane, event, EXTRA_BORN);
+	if (event->change == TASK_EXEC)
+		life_encode(lane, event, EXTRA_SWITCH_IN);
+}
+
+void lane_apply_until(struct lane *lane, uint64_t time_ns)
+{
+	const Pb__Plan *plan = lane->context->plan;
+	while (lane->applied < lane->pending.len &&
+	       lane->pending.at[lane->applied].time_ns <= time_ns) {
+		const struct task_event *event = &lane->pending.at[lane->applied++];
+		tasks_apply(&lane->tasks, event);
+		if (plan->n_groups)
+			event_reader_follow(&lane->events, event);
+		if (plan->waits && !lane->number)
+			life_report(lane, event);
+	}
+}
+
+static bool admits(struct lane *lane, const struct ring *ring, struct perf_sample *sample)
+{
+	sample->raw.cpu = ring->cpu;
+	lane_apply_until(lane, sample->raw.time_ns);
+	return family_admits(lane->context->sideband->family, sample->pid);
+}
+
+// A PMU goes on counting while its CPU idles.
+static bool is_idle_task(const struct perf_sample *sample)
+{
+	return !sample->pid && !sample->raw.regs;
+}
+
+static bool tick_take(struct lane *lane, const struct ring *ring, struct cursor record)
+{
+	struct worker_context *context = lane->context;
+	bool of_cycles = context->plan->sampler == SAMPLER(HW);
+	struct perf_sample sample;
+	if (!perf_sample_parse(record, context->plan, of_cycles ? PERF_SAMPLE_PERIOD : 0, &sample))
+		return false;
+	if (!admits(lane, ring, &sample) || (of_cycles && is_idle_task(&sample)))
+		return true;
+	struct thread *thread = tasks_thread(&lane->tasks, sample.pid, sample.tid);
+	if (context->may_double && !thread_accepts_event(thread, ring->cpu, sample.event_id))
+		return true;
+	if (!of_cycles) {
+		item_encode(lane, thread, &sample);
+		return true;
+	}
+	count(&context->cycles, sample.period);
+	count(&context->cycle_samples, 1);
+	extra_encode(lane, &sample, &(struct extra){ EXTRA_CYCLES, sample.period });
+	return true;
+}
+
+static bool event_take(struct lane *lane, const struct ring *ring, struct cursor record)
+{
+	struct perf_sample sample;
+	struct perf_task_record task;
+	struct extra extra;
+	if (event_reader_parse(&lane->events, lane->context->groups, record, &sample, &extra)) {
+		if (!admits(lane, ring, &sample))
+			return true;
+		if (extra.event == EXTRA_SWITCH_STACK)
+			sleepers_follow(&lane->sleepers, lane->context->plan, &sample, &extra);
+		else if (extra.address)
+			event_reader_label(&lane->events, &sample, &extra);
+		extra_encode(lane, &sample, &extra);
+		return true;
+	}
+	if (!perf_task_record_parse(record, &task) || task.change != TASK_MAP)
+		return false;
+	lane_apply_until(lane, task.time_ns);
+	event_reader_map(&lane->events, task.pid, &task.mapping);
+	return true;
+}
+
+static bool switch_take(struct lane *lane, const struct ring *ring, struct cursor record)
+{
+	struct perf_sample sample;
+	struct extra extra;
+	if (!perf_switch_parse(record, &sample, &extra))
+		return false;
+	// The idle task, those of other namespaces and those at their very end have no ids.
+	if (sample.tid && sample.tid != UINT32_MAX && admits(lane, ring, &sample)) {
+		sleepers_follow(&lane->sleepers, lane->context->plan, &sample, &extra);
+		extra_encode(lane, &sample, &extra);
+	}
+	return true;
+}
+
+void lane_take(struct lane *lane, struct ring *ring)
+{
+	struct cursor record = ring_record(ring, &lane->record_scratch);
+	if (!(ring->use == RING_PLAIN	 ? tick_take(lane, ring, record)
+	      : ring->use == RING_EVENTS ? event_take(lane, ring, record)
+					 : switch_take(lane, ring, record))) {
+		count(&lane->context->lost[ring->use], perf_lost_parse(record));
+		count(&lane->context->throttles, cursor_u32(&record) == PERF_RECORD_THROTTLE);
+	}
+	ring_advance(ring);
+}
+
+void lane_look(struct lane *lane)
+{
+	struct worker_context *context = lane->context;
+	uint64_t roll_calls = __atomic_load_n(&context->roll_calls, __ATOMIC_RELAXED);
+	struct perf_sample sample;
+	struct extra extra;
+	if (is_paused(lane))
+		return;
+	if (!lane->number && lane->roll_calls != roll_calls)
+		sleepers_call_roll(&lane->sleepers, context->sideband->family);
+	lane->roll_calls = roll_calls;
+	while (sleepers_next(&lane->sleepers, context->plan, &sample, &extra))
+		extra_encode(lane, &sample, &extra);
+}

@@ -1,0 +1,34 @@
+// What a worker does with records once they are in order: it follows tasks, and encodes items.
+#pragma once
+
+#include "target-agent/event_sample.h"
+#include "target-agent/sleepers.h"
+#include "target-agent/worker.h"
+
+struct lane {
+	struct worker_context *context;
+	uint32_t number;
+	struct encoder *encoder;
+	struct tasks tasks;
+	struct event_reader events;
+	struct sleepers sleepers;
+	struct task_event_vec pending; // by time
+	size_t applied;
+	uint64_t round, code_mask, roll_calls;
+	uint64_t flushed_ns, segment_ns;
+	struct buf record_scratch, peek_scratch;
+};
+
+void lane_init(struct lane *lane, struct worker_context *context, uint32_t number);
+void lane_deinit(struct lane *lane);
+
+// Takes the ring's next record.
+void lane_take(struct lane *lane, struct ring *ring);
+
+void lane_apply_until(struct lane *lane, uint64_t time_ns);
+
+// Reads the stacks of some threads that have fallen asleep without one.
+void lane_look(struct lane *lane);
+
+// Sends the chunk in progress.
+void lane_flush(struct lane *lane);
