@@ -102,9 +102,10 @@ void processes_fork(struct processes *processes, struct task_ids child, struct t
 
 void processes_exec(struct processes *processes, struct task_ids task, const char *name)
 {
+	uint64_t timed_ns = processes_thread(processes, task.pid, task.tid)->timed_ns;
 	struct recorded_process *process = process_create(processes, task.pid, name);
 	process->is_loading = true;
-	thread_create(processes, process, task.tid, name);
+	thread_create(processes, process, task.tid, name)->timed_ns = timed_ns;
 }
 
 void processes_rename(struct processes *processes, struct task_ids task, const char *name,

@@ -97,7 +97,7 @@ def test_events_without_time_give_counts(sonde, split, at):
     summary = result.summary()
     assert (summary["samples"], summary["lost_samples"], summary["cpu_time_s"]) == (4, 7, 0)
     assert "CPU time  " not in result.run.out and "throttled" in result.warnings()
-    assert list(folded(result)) == ["split;leaf"]
+    assert folded(result) == {"split;leaf": 2}
     assert [(row["Function"], row["misses"]) for row in result.rows()] == [("leaf", "1000")]
     assert result.rows("hotspots", "-metric", "branches")[0]["branches"] == str(2**33 + 7)
     assert "leaf" in result.report("top-down")
@@ -123,7 +123,7 @@ def test_branch_stacks_are_callers_only_where_they_are_calls(sonde, split, at):
     for of in (0, 1):
         recording.sample(10, 1 + of, at["leaf"], of=of, branches=[at["ten"], at["_start"]])
     result = load(sonde, recording.file())
-    assert list(folded(result)) == ["split;_start;ten;leaf"]
+    assert folded(result) == {"split;_start;ten;leaf": 1}
     assert folded(result, "-metric", "jumps") == {"split;[truncated];leaf": 1000000}
 
 
