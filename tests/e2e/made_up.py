@@ -33,7 +33,7 @@ def make_up(sonde, records, **summary):
     result = Result(sonde, sonde.dir / f"result{sonde.results}")
     (result.dir / "data.0").mkdir(parents=True)
     (result.dir / "data.0/stream").touch()
-    (result.dir / "result.json").write_text(json.dumps({"format": 1, "analysis": "hotspots"}))
+    (result.dir / "sonde-result.json").write_text(json.dumps({"format": 1}))
     samples = sum(record[:2] == ["entry", ""] for record in records)
     summary = {"analysis": "hotspots", "status": "complete", "exit_code": 0, "elapsed_s": 1.0,
                "sampling_interval_s": 0.001, "samples": samples, **summary}
