@@ -5,6 +5,7 @@
 #include "proto/message.h"
 #include "sonde/io.h"
 #include "sonde/limits.h"
+#include "target-agent/owner.h"
 
 #define OUTPUT_STEP_BYTES (32 * KIB)
 #define OUTPUT_MEMORY_BYTES (2 * STDIO_WINDOW_BYTES)
@@ -29,6 +30,7 @@ void relay_deinit(struct relay *relay)
 
 struct err *relay_open(struct relay *relay, int program_ends[3])
 {
+	SCOPED_AS_OWNER; // or the program could not open /dev/stdout
 	for (int fd = 0; fd < 3; fd++) {
 		int ends[2];
 		if (pipe2(ends, O_CLOEXEC) != 0)

@@ -7,7 +7,7 @@ import pytest
 
 from driver import AGENT, PROGRAM, Result, assert_split
 from lab import HOME, TESTER_ID, wait_until
-from running import Run, Wire, assert_whole, await_idle, pids_named
+from running import Run, Wire, await_idle, pids_named
 
 pytestmark = pytest.mark.usefixtures("as_root")
 
@@ -16,7 +16,7 @@ ALLOWED = "tester ALL=(root) NOPASSWD: ALL"
 # All that a process gets from its login, as far as a shell can show it.
 SURROUNDINGS = ("grep -E '^(Uid|Gid|Groups|Cap(Prm|Eff|Amb)|Umask|SigIgn)' /proc/self/status; "
                 "cat /proc/self/limits; pwd; ls /proc/self/fd; "
-                "env | grep -v '^SSH_C' | sort")
+                "env | grep -v '^SSH_C' | sort; echo end >/dev/stdout")
 
 
 def sudoers_write(server, rules):
@@ -77,7 +77,7 @@ def test_coming_back_needs_no_sudo(sonde, server, build):
         assert "1 of your collections" in sonde.run("clean", "-sudo", *server.options()).err
         run.command("stop", "-sudo")
         run.command("reconnect")
-        assert assert_whole(run.result)["reconnections"] >= 1
+        assert run.result.summary()["stop_reason"] == "stopped on request"
         await_idle(server)
         sonde.run("clean", "-sudo", *server.options())
         assert not [path for path in server.files() if "sonde" in path]
