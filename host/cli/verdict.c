@@ -116,7 +116,8 @@ static struct err *metric_check(struct verdict *verdict, const struct profile *p
 	if (!json_is_number(value))
 		return err_new(ERR_FAILED, "%s%s is unavailable%s%s",
 			       verdict->runs ? "it runs, but " : "", metric, *why ? ": " : "", why);
-	evidence_add(verdict, str_format("%s %.3g", metric, json_number_value(value)));
+	double number = json_number_value(value);
+	evidence_add(verdict, str_format("%s %.*f", metric, number < 100 ? 2 : 0, number));
 	return NULL;
 }
 

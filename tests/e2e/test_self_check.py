@@ -52,9 +52,10 @@ def test_every_analysis_over_one_login(sonde, make_server, scratch, tmp_path):
     for name, verdict in analyses.items():
         assert verdict["ready"] == (not verdict["reason"]) == (not verdict["remedy"]), name
     assert analyses["hotspots"]["ready"] and "with its caller" in analyses["hotspots"]["evidence"]
-    assert not analyses["gpu-hotspots"]["ready"]
+    assert analyses["performance-snapshot"]["runs"] and not analyses["gpu-hotspots"]["runs"]
     if not HAS_PMU:
         assert "no PMU" in analyses["uarch-exploration"]["reason"]
+        assert not analyses["memory-access"]["ready"]
     log = only_log(sonde, scratch)
     assert answer["log"] == str(log) and re.search(r"workload_run.*\n +workload_hot",
                                                    log.read_text())
