@@ -1,10 +1,9 @@
 // The actions that run a session: `collect`, and `command reconnect`.
 #include "host/cli/collect.h"
 
-#include <time.h>
-
 #include "host/base/text.h"
 #include "host/cli/interrupts.h"
+#include "host/cli/meta.h"
 #include "host/cli/request.h"
 #include "host/finalize/finalize.h"
 #include "host/session/session.h"
@@ -84,22 +83,8 @@ static struct err *settings_read(struct collect *collect)
 
 static struct err *result_begin(struct collect *collect)
 {
-	char created[32];
-	struct tm now;
-	strftime(created, sizeof(created), "%Y-%m-%dT%H:%M:%SZ",
-		 gmtime_r(&(time_t){ time(NULL) }, &now));
-	json_t *command = json_array();
-	VEC_EACH(word, collect->launch.argv)
-		json_array_append_new(command, json_text(*word));
-	SCOPED_JSON json_t *meta = json_pack("{s:s, s:s, s:o}", "analysis", collect->analysis->name,
-					     "created", created, "command", command);
-	// Reports look for sources there too, from whatever folder they are run in.
-	json_t *source_dirs = json_array();
-	VEC_EACH(dir, &collect->invocation->arguments->values[OPT_SOURCE_SEARCH_DIR]) {
-		SCOPED_FREE char *absolute = realpath(*dir, NULL);
-		json_array_append_new(source_dirs, json_text(absolute ? absolute : *dir));
-	}
-	json_object_set_new(meta, "source_search_dirs", source_dirs);
+	SCOPED_JSON json_t *meta = meta_make(collect->invocation->arguments,
+					     collect->analysis->name, collect->launch.argv);
 	return result_create(&collect->result, collect->result_pattern, collect->analysis->suffix,
 			     meta);
 }

@@ -5,6 +5,7 @@
 
 #define TOP_ROWS 10
 #define STACK_FRAMES 4
+#define STACK_COLUMNS 72 // which only the first two frames may exceed
 
 enum access_key {
 	BY_STACK,
@@ -29,12 +30,14 @@ static void totals_deinit(struct totals *totals)
 static char *stack_label(const struct builder *builder, uint32_t stack)
 {
 	struct buf label = { 0 };
-	for (size_t i = 0; stack && i < STACK_FRAMES; i++, stack = builder->stack_parent.at[stack])
-		buf_format(
-			&label, "%s%s", i ? " < " : "",
-			builder_text(
-				builder,
-				builder->function_name.at[builder_leaf_function(builder, stack)]));
+	for (size_t i = 0; stack && i < STACK_FRAMES;
+	     i++, stack = builder->stack_parent.at[stack]) {
+		const char *name =
+			builder_function_name(builder, builder_leaf_function(builder, stack));
+		if (i >= 2 && label.len + strlen(name) + 3 > STACK_COLUMNS)
+			break;
+		buf_format(&label, "%s%s", i ? " < " : "", name);
+	}
 	return buf_take_text(&label);
 }
 

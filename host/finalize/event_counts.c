@@ -14,11 +14,14 @@ static char *problem_of(const struct event_count *count, const Pb__Counts__Part 
 {
 	if (!part)
 		return str_dup("the raw data has no counts, as it ends too early; collect again");
+	SCOPED_FREE char *refusal =
+		str_from(part->problem.data, MIN(part->problem.len, PROBLEM_MAX_BYTES));
 	if (part->problem.len)
-		return str_format("the target refused the event %s (%.*s); a newer kernel may take "
-				  "it, outside a virtual machine",
-				  count->name, (int)MIN(part->problem.len, PROBLEM_MAX_BYTES),
-				  (const char *)part->problem.data);
+		return str_format(
+			"the event %s was not counted: %s%s", count->name, refusal,
+			strstr(refusal, "; ")
+				? ""
+				: "; a newer kernel may take it, outside a virtual machine");
 	if (!part->enabled_ns)
 		return str_dup("nothing ran while the events were on; collect while there is work");
 	if (!part->running_ns)

@@ -1,11 +1,9 @@
-// An analysis's metrics of hardware events, for the run and for its top functions.
+// An analysis's metrics of hardware events for the whole run.
 #include <math.h>
 
 #include "host/finalize/measured.h"
-#include "host/pmu/row_metrics.h"
+#include "host/pmu/metrics.h"
 #include "sonde/clock.h"
-
-#define TOP_FUNCTIONS 10
 
 static struct reading run_read(struct gauge *gauge, struct gauge_use use)
 {
@@ -76,116 +74,4 @@ void hardware_metrics_add(struct measured *run)
 		sheet_advice(run->summary,
 			     "hardware events leave out the kernel, which this user may "
 			     "not see; add -sudo to count it too");
-}
-
-struct function_row {
-	uint32_t function;
-	double *values; // one for each column
-	double rank;
-};
-
-struct function_rows {
-	struct row_metrics metrics;
-	VEC(struct function_row) rows;
-};
-
-static int rank_compare(const void *left, const void *right)
-{
-	const struct function_row *a = left;
-	const struct function_row *b = right;
-	return a->rank != b->rank ? ORDER(b->rank, a->rank) : ORDER(a->function, b->function);
-}
-
-// Functions are ranked by the first column, which is a count.
-static void rows_make(const struct builder *builder, struct function_rows *table)
-{
-	size_t events = builder->event_name.len;
-	struct map weights_of = { 0 };
-	for (size_t i = 0; i < builder->hit_event.len; i++) {
-		struct map_slot *slot = map_claim(
-			&weights_of, builder_leaf_function(builder, builder->hit_stack.at[i]), 0);
-		if (!slot->pointer)
-			slot->pointer = mem_zalloc(events, sizeof(uint64_t));
-		((uint64_t *)slot->pointer)[builder->hit_event.at[i]] += builder->hit_weight.at[i];
-	}
-	MAP_EACH(slot, &weights_of) {
-		double *values = mem_zalloc(table->metrics.columns.len, sizeof(*values));
-		row_metrics_measure(&table->metrics, slot->pointer, values);
-		VEC_PUSH(&table->rows,
-			 { (uint32_t)slot->key_a, values, isnan(values[0]) ? 0 : values[0] });
-		free(slot->pointer);
-	}
-	map_deinit(&weights_of);
-	VEC_SORT(&table->rows, rank_compare);
-}
-
-static bool belongs(const struct measure *column, const struct pmu *pmu, bool level_two)
-{
-	return column->pmu ? column->pmu == pmu && !column->metric->parent != level_two
-			   : !column->metric->parent != level_two;
-}
-
-static void table_put(struct measured *run, const struct function_rows *table,
-		      const struct pmu *pmu, bool level_two)
-{
-	const struct builder *builder = run->findings->builder;
-	const struct measures *columns = &table->metrics.columns;
-	bool hybrid = run->machine.core_kinds > 1;
-	bool any = false;
-	bool per_kind = false;
-	for (size_t i = 0; i < columns->len; i++) {
-		per_kind |= columns->at[i].pmu != NULL;
-		any |= belongs(&columns->at[i], pmu, level_two) && (columns->at[i].pmu || !hybrid);
-	}
-	if (!any && (per_kind || level_two || pmu != table->metrics.machine.pmus.at))
-		return;
-	SCOPED_FREE char *title = str_format(
-		"%s by function%s%s", level_two ? "Level 2" : "Metrics",
-		per_kind ? ", with the shares of each " : "", per_kind ? pmu_label(pmu) : "");
-	json_t *sheet = sheet_table(run->summary, title);
-	sheet_column(sheet, "Function", "");
-	for (size_t i = 0; i < columns->len; i++)
-		if (belongs(&columns->at[i], pmu, level_two))
-			sheet_column(sheet, columns->at[i].metric->short_title,
-				     columns->at[i].metric->unit);
-	for (size_t r = 0; r < MIN(table->rows.len, TOP_FUNCTIONS); r++) {
-		const struct function_row *row = &table->rows.at[r];
-		bool filled = false;
-		SCOPED_JSON json_t *cells = json_pack(
-			"[o]",
-			json_text(builder_text(builder, builder->function_name.at[row->function])));
-		for (size_t i = 0; i < columns->len; i++) {
-			if (!belongs(&columns->at[i], pmu, level_two))
-				continue;
-			bool is_count = columns->at[i].metric->role == METRIC_COUNT;
-			filled |= is_count ? row->values[i] > 0 : !isnan(row->values[i]);
-			json_array_append_new(cells, is_count ? sheet_count_of(row->values[i])
-							      : sheet_real(row->values[i]));
-		}
-		if (filled)
-			json_array_extend(sheet_row(sheet), cells);
-	}
-}
-
-void function_metrics_add(struct measured *run)
-{
-	const struct builder *builder = run->findings->builder;
-	SCOPED_FREE const char **names = mem_zalloc(builder->event_name.len, sizeof(*names));
-	struct function_rows table = { 0 };
-	for (size_t i = 0; i < builder->event_name.len; i++)
-		names[i] = builder_text(builder, builder->event_name.at[i]);
-	json_object_set_new(run->summary, "pmu",
-			    row_metrics_describe(&run->machine, run->unused_kinds,
-						 run->analysis->function_metrics));
-	row_metrics_init(&table.metrics, run->summary, names, builder->event_name.len);
-	if (table.metrics.columns.len)
-		rows_make(builder, &table);
-	for (size_t kind = 0; kind < table.metrics.machine.core_kinds && table.rows.len; kind++) {
-		table_put(run, &table, &table.metrics.machine.pmus.at[kind], false);
-		table_put(run, &table, &table.metrics.machine.pmus.at[kind], true);
-	}
-	for (size_t i = 0; i < table.rows.len; i++)
-		free(table.rows.at[i].values);
-	VEC_FREE(&table.rows);
-	row_metrics_deinit(&table.metrics);
 }

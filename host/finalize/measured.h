@@ -21,9 +21,12 @@ size_t measured_cpus(const struct measured *run);
 // CPU Utilization, Kernel Time, and the software events that the plan has or should have.
 void usage_add(struct measured *run, bool with_switches);
 
-// The analysis's hardware metrics, for the run and then for its top functions.
+// The analysis's hardware metrics for the run.
 void hardware_metrics_add(struct measured *run);
+
+// Tables of the top functions: their metrics, or else their counts of the first few events.
 void function_metrics_add(struct measured *run);
+void function_events_add(struct measured *run);
 
 // DRAM bandwidth, also as series in the profile.
 void bandwidth_add(struct measured *run);
@@ -40,6 +43,17 @@ void next_analyses_add(struct measured *run);
 static inline const char *builder_text(const struct builder *builder, uint32_t string)
 {
 	return (const char *)builder->strings.at + string;
+}
+
+static inline const char *builder_function_name(const struct builder *builder, size_t function)
+{
+	return builder_text(builder, builder->function_name.at[function]);
+}
+
+static inline const char *builder_function_module(const struct builder *builder, size_t function)
+{
+	return builder_text(builder,
+			    builder->module_name.at[builder->function_module.at[function]]);
 }
 
 static inline uint32_t builder_leaf_function(const struct builder *builder, uint32_t stack)

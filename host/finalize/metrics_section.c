@@ -58,6 +58,7 @@ static void named_events_add(struct measured *run)
 						   (uint64_t)MIN(count->value, 1e18)),
 				       count->coverage);
 	}
+	function_events_add(run);
 }
 
 static void snapshot_add(struct measured *run)

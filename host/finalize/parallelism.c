@@ -39,9 +39,8 @@ struct times {
 
 static uint8_t runtime_of(const struct builder *builder, size_t function)
 {
-	const char *name = builder_text(builder, builder->function_name.at[function]);
-	const char *module = builder_text(
-		builder, builder->module_name.at[builder->function_module.at[function]]);
+	const char *name = builder_function_name(builder, function);
+	const char *module = builder_function_module(builder, function);
 	ARRAY_EACH(row, modules)
 		if (fnmatch(row->pattern, module, 0) == 0)
 			return row->runtime;
@@ -61,8 +60,7 @@ static uint8_t *stacks_classify(const struct builder *builder)
 		of_function[i] = runtime_of(builder, i);
 	for (uint32_t stack = 1; stack < builder->stack_parent.len; stack++) {
 		uint32_t function = builder_leaf_function(builder, stack);
-		const char *module = builder_text(
-			builder, builder->module_name.at[builder->function_module.at[function]]);
+		const char *module = builder_function_module(builder, function);
 		bool serves = str_starts(module, "libc.") || str_starts(module, "libpthread") ||
 			      *module == '[' ||
 			      builder->function_kind.at[function] != FUNCTION_PLAIN;

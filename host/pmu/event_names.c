@@ -88,24 +88,29 @@ static bool core_find(const struct machine *machine, const struct pmu *pmu, cons
 	return true;
 }
 
-static void core_names(const struct machine *machine, const struct pmu *pmu, struct str_vec *names)
+// Some of the library's names cannot be encoded by themselves. Finding out is slow, so it is done
+// only if `checked`.
+static void core_names(const struct machine *machine, const struct pmu *pmu, bool checked,
+		       struct str_vec *names)
 {
-	SCOPED(str_vec_deinit) struct str_vec all = { 0 };
+	SCOPED(str_vec_deinit) struct str_vec own = { 0 };
+	SCOPED(str_vec_deinit) struct str_vec library = { 0 };
 	struct definitions rows = { 0 };
 	struct event event;
-	generic_names(machine, pmu, &all);
-	pmu_list(machine, pmu, "events", &all);
+	generic_names(machine, pmu, &own);
+	pmu_list(machine, pmu, "events", &own);
 	family_events(pmu->family, &rows);
 	for (size_t i = 0; i < rows.len; i++)
-		str_vec_add(&all, rows.at[i]->event);
+		str_vec_add(&own, rows.at[i]->event);
 	VEC_FREE(&rows);
-	size_t own = all.len;
-	library_names(pmu, &all);
-	for (size_t i = 0; i < all.len; i++)
-		if (!str_vec_has(names, all.at[i]) &&
-		    (i < own ? core_find(machine, pmu, all.at[i], &event)
-			     : event_from_library(pmu, all.at[i], &event)))
-			str_vec_add(names, all.at[i]);
+	for (size_t i = 0; i < own.len; i++)
+		if (!str_vec_has(names, own.at[i]) && core_find(machine, pmu, own.at[i], &event))
+			str_vec_add(names, own.at[i]);
+	library_names(pmu, &library);
+	for (size_t i = 0; i < library.len; i++)
+		if (!checked || (!str_vec_has(&own, library.at[i]) &&
+				 event_from_library(pmu, library.at[i], &event)))
+			str_vec_add(names, library.at[i]);
 }
 
 // Of a kind of uncore PMU, only the first box speaks.
@@ -127,14 +132,17 @@ static void nearest_put(const struct machine *machine, const char *name, struct 
 	tracepoints_scan(machine, NULL, &names);
 	for (size_t i = 0; i < machine->pmus.len; i++) {
 		if (i < machine->core_kinds)
-			core_names(machine, &machine->pmus.at[i], &names);
+			core_names(machine, &machine->pmus.at[i], false, &names);
 		else if (machine->pmus.at[i].kind != PMU_CORE)
 			other_names(machine, &machine->pmus.at[i], &names);
 	}
-	char *nearest;
-	for (int i = 0; i < NEAREST_NAMES && (nearest = (char *)nearest_name(name, &names)); i++) {
-		buf_format(out, "%s'%s'", i ? ", " : "", nearest);
-		*nearest = 0; // so that the next is another
+	const char *nearest;
+	for (int i = 0; i < NEAREST_NAMES && (nearest = nearest_name(name, &names)); i++) {
+		SCOPED_FREE char *taken = str_dup(nearest);
+		buf_format(out, "%s'%s'", i ? ", " : "", taken);
+		for (size_t j = 0; j < names.len; j++)
+			if (str_eq(names.at[j], taken))
+				*names.at[j] = 0;
 	}
 }
 
@@ -240,7 +248,7 @@ void event_names_describe(const struct machine *machine, struct str_vec *lines)
 	section_add(lines, &names, "Software events:");
 	for (size_t i = 0; i < machine->core_kinds; i++) {
 		const struct pmu *pmu = &machine->pmus.at[i];
-		core_names(machine, pmu, &names);
+		core_names(machine, pmu, true, &names);
 		section_add(lines, &names,
 			    "Hardware events of %s (%s); also %s/event=N,.../ and rHEX:", pmu->name,
 			    pmu->family->name, pmu->name);

@@ -4,6 +4,7 @@
 
 #include "host/pmu/event_list.h"
 #include "host/pmu/metrics.h"
+#include "sonde/map.h"
 
 // The hardware follows only some loads, and this counts those. IBS counts all operations, in
 // steps of 16.
@@ -19,15 +20,25 @@ static const struct controller {
 	{ "amd_umc", "event=0x0a,rdwrmask=1", "event=0x0a,rdwrmask=2" },
 };
 
+struct planning {
+	bool sampled;
+	struct map verdicts; // by PMU and row: an enum lack, plus one
+};
+
 // While planning, an event has no value: all that matters is whether it can have one.
 static struct reading plannable(struct gauge *gauge, struct gauge_use use)
 {
-	const bool *sampled = gauge->context;
-	struct event event;
-	SCOPED(err_release)
-	struct err *err = event_from_definition(gauge->machine, use.pmu, use.event, &event);
-	return (struct reading){ NAN, 1,
-				 err || (*sampled && !event.period) ? LACK_EVENT : LACK_NONE };
+	struct planning *planning = gauge->context;
+	struct map_slot *verdict =
+		map_claim(&planning->verdicts, (uintptr_t)use.pmu, (uintptr_t)use.event);
+	if (!verdict->value) {
+		struct event event;
+		SCOPED(err_release)
+		struct err *err = event_from_definition(gauge->machine, use.pmu, use.event, &event);
+		verdict->value =
+			1 + (err || (planning->sampled && !event.period) ? LACK_EVENT : LACK_NONE);
+	}
+	return (struct reading){ NAN, 1, (enum lack)(verdict->value - 1) };
 }
 
 static bool is_used(const struct gauge *gauge, const struct pmu *pmu, const struct definition *row)
@@ -62,9 +73,11 @@ static void kind_add(struct gauge *gauge, size_t kind, const char *symbols, doub
 void needs_of_metrics(const struct machine *machine, const char *symbols, double stretch,
 		      struct events *events)
 {
-	SCOPED(gauge_deinit) struct gauge gauge = { machine, plannable, &(bool){ stretch > 0 } };
+	struct planning planning = { .sampled = stretch > 0 };
+	SCOPED(gauge_deinit) struct gauge gauge = { machine, plannable, &planning };
 	for (size_t kind = 0; kind < machine->core_kinds; kind++)
 		kind_add(&gauge, kind, symbols, stretch, events);
+	map_deinit(&planning.verdicts);
 }
 
 void needs_of_software(const struct machine *machine, const char *name, double stretch,

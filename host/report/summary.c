@@ -134,13 +134,13 @@ static void put_samples(const struct output *output, const json_t *summary)
 	uint64_t samples = json_get_count(summary, "samples");
 	uint64_t lost = json_get_count(summary, "lost_samples");
 	const json_t *imported = json_object_get(summary, "imported");
-	SCOPED_FREE char *events =
-		of_events ? str_format(" and %s of events", text_count(of_events).text)
-			  : str_dup("");
+	SCOPED_FREE char *events = of_events ? str_format(" of which %s are of events, and",
+							  text_count(of_events).text)
+					     : str_dup("");
 	SCOPED_FREE char *kind =
 		imported ? str_dup(json_get_text(imported, "sampling"))
-			 : str_format(", one for each %g ms of CPU time%s",
-				      number(summary, "sampling_interval_s") * 1000, events);
+			 : str_format(",%s one for each %g ms of CPU time", events,
+				      number(summary, "sampling_interval_s") * 1000);
 	summary_put_line(output, lost ? STYLE_ALERT : STYLE_FAINT, "Samples",
 			 "%s%s%s; %s lost, %s without a name", text_count(samples).text,
 			 imported && *kind ? ": " : "", kind, text_count(lost).text,

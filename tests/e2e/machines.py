@@ -47,13 +47,20 @@ class Disguised(Sonde):
             (root / path[1:]).parent.mkdir(parents=True, exist_ok=True)
             (root / path[1:]).write_text(text)
         places = ["/proc/cpuinfo", PMUS, *([CPUS, "/proc/sys/kernel"] if all_cpus else [])]
-        places += [path for path in ("/sys/class/drm", "/sys/bus/pci/devices")
+        places += [path for path in ("/sys/class", "/sys/bus/pci/devices")
                    if (root / path[1:]).exists()]
         self.script = "".join(f"mount --bind {shlex.quote(f'{root}{place}')} {place} && "
                               for place in places) + 'exec "$@"'
 
     def command(self, *arguments):
         plain = super().command(*arguments)
-        if arguments[0] not in ("collect", "context-value-list"):
+        if arguments[0] in ("report", "export"):
             return plain
         return [*UNSHARE, "sh", "-c", self.script, "sh", *plain]
+
+
+def table(summary, title):
+    """The rows of one of a summary's tables, by their first cell and their columns' titles."""
+    found, = (table for table in summary["tables"] if table["title"].startswith(title))
+    titles = [column["title"] for column in found["columns"]]
+    return {row[0]: dict(zip(titles, row)) for row in found["rows"]}
