@@ -121,12 +121,10 @@ void flame_print(const struct flame *flame, const char *heading, const char *sub
 {
 	SCOPED_FREE struct place *places = mem_zalloc(flame->len, sizeof(*places));
 	SCOPED_BUF struct buf out = { 0 };
-	uint32_t bottom = HEADER + lay_out(flame, places) * ROW;
-	put_header(&out, heading, subheading, bottom + MARGIN);
+	put_header(&out, heading, subheading, HEADER + lay_out(flame, places) * ROW + MARGIN);
 	for (size_t i = 0; i < flame->len; i++)
 		if (is_drawn(&places[i]))
-			put_frame(&out, &flame->at[i], &places[i],
-				  bottom - (places[i].depth + 1) * ROW);
+			put_frame(&out, &flame->at[i], &places[i], HEADER + places[i].depth * ROW);
 	buf_put_text(&out, "</svg>\n");
 	fwrite(out.at, 1, out.len, file);
 }

@@ -1,4 +1,5 @@
-// Draws a flame graph as SVG. The picture has no script, so it shows wherever an image does.
+// Draws a flame graph as SVG. The picture has no script, so it shows wherever an image does. It
+// hangs from its root: a few deep stacks would otherwise fill the first screen with nothing.
 #pragma once
 
 #include "sonde/vec.h"

@@ -25,6 +25,7 @@ struct lister {
 	json_t *notes;
 	struct u32_vec *stacks; // of each listed function: one for each of its sampled locations
 	struct map lines, instructions; // the keys of the function at hand
+	struct map binaries;
 	uint32_t last_key;
 };
 
@@ -118,6 +119,7 @@ static void annotate_alone(struct lister *lister, uint32_t function,
 	request.profile = &profile;
 	request.query = &query;
 	request.console = &lister->console;
+	request.binaries = &lister->binaries;
 	request.function = profile_text(&profile, alone.function_name[function]);
 	SCOPED(err_release) struct err *err = annotate(&request, table);
 	if (err) {
@@ -211,7 +213,8 @@ static json_t *listing_json(struct lister *lister, uint32_t function, struct nam
 			key_of(lister, &lister->instructions, in->location_address[at], 0);
 	}
 	lister->notes = json_array();
-	json_t *source = rows_json(lister, function, true);
+	json_t *source =
+		lister->request->no_source ? json_array() : rows_json(lister, function, true);
 	json_t *assembly = rows_json(lister, function, false);
 	return json_pack("{s:I, s:o, s:o, s:o}", "frame",
 			 (json_int_t)names_function(names, (struct subject){ at }), "notes",
@@ -234,6 +237,7 @@ json_t *listings_make(const struct report_request *request, const struct nodes *
 		VEC_FREE(&lister.stacks[function]);
 	}
 	free(lister.stacks);
+	annotate_binaries_close(&lister.binaries);
 	map_deinit(&lister.lines);
 	map_deinit(&lister.instructions);
 	return listings;

@@ -98,16 +98,44 @@ static void function_list(struct listing *listing, struct binary *binary, uint32
 	}
 }
 
+void annotate_binaries_close(struct map *binaries)
+{
+	MAP_EACH(slot, binaries) {
+		binary_close(slot->pointer);
+		free(slot->pointer);
+	}
+	map_deinit(binaries);
+}
+
+// NULL if it cannot be opened.
+static struct binary *binary_of(const struct report_request *request, struct map *binaries,
+				uint32_t module)
+{
+	const struct profile *profile = request->profile;
+	struct binary *binary = map_get_pointer(binaries, module, 0);
+	if (binary)
+		return binary;
+	const char *stored =
+		path_base(profile_text(profile, profile->table->module_stored[module]));
+	SCOPED_FREE char *path = str_format("%s/%s", request->result->binaries_dir, stored);
+	binary = MEM_NEW(struct binary);
+	SCOPED(err_release) struct err *err = binary_open(binary, path);
+	if (!err)
+		return map_claim(binaries, module, 0)->pointer = binary;
+	binary_close(binary);
+	free(binary);
+	return NULL;
+}
+
 static void module_list(struct listing *listing, uint32_t module)
 {
-	const struct profile *profile = listing->request->profile;
+	const struct report_request *request = listing->request;
+	const struct profile *profile = request->profile;
 	const Pb__Profile *in = profile->table;
-	const char *stored = path_base(profile_text(profile, in->module_stored[module]));
-	SCOPED_FREE char *path =
-		str_format("%s/%s", listing->request->result->binaries_dir, stored);
-	SCOPED(binary_close) struct binary binary;
-	SCOPED(err_release) struct err *err = binary_open(&binary, path);
-	if (err)
+	SCOPED(annotate_binaries_close) struct map own = { 0 };
+	struct binary *binary =
+		binary_of(request, request->binaries ? request->binaries : &own, module);
+	if (!binary)
 		console_note(listing->request->console,
 			     "warning: the result does not hold the code of %s, so only addresses "
 			     "are shown; if it is a file, give it with -search-dir",
@@ -117,8 +145,8 @@ static void module_list(struct listing *listing, uint32_t module)
 		uint64_t address = in->location_address[row->subject.location];
 		if (in->function_module[function] != module)
 			continue;
-		if (!err && map_get(&listing->pending, module, address))
-			function_list(listing, &binary, module, address,
+		if (binary && map_get(&listing->pending, module, address))
+			function_list(listing, binary, module, address,
 				      in->function_line[function]);
 		if (map_get(&listing->pending, module, address))
 			row_add(listing, module, address, in->location_line[row->subject.location],

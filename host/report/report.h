@@ -5,6 +5,7 @@
 #include "host/profile/query.h"
 #include "host/report/table.h"
 #include "host/result/result.h"
+#include "sonde/map.h"
 
 // All of this is borrowed.
 struct report_request {
@@ -17,6 +18,7 @@ struct report_request {
 	const char *function; // from -source-object, or NULL; the query is filtered to it
 	const struct str_vec *source_dirs; // may be NULL
 	struct arrangement arrangement;
+	struct map *binaries; // may be NULL; else annotation keeps the modules open here
 	bool no_source;
 	bool names_metric; // the user chose the query's metric
 };

@@ -77,8 +77,8 @@ class Browser:
 
     def call(self, method, **params):
         self.calls += 1
-        self.process.stdin.write(json.dumps(
-            {"id": self.calls, "method": method, "params": params, **self.session}).encode() + b"\0")
+        command = {"id": self.calls, "method": method, "params": params, **self.session}
+        self.process.stdin.write(json.dumps(command).encode() + b"\0")
         self.process.stdin.flush()
         while (message := self.receive()).get("id") != self.calls:
             pass

@@ -52,7 +52,7 @@ class Page:
     def choose(self, menu, beginning):
         """Picks the first option that begins so. A menu's popup is out of the mouse's reach."""
         self.browser.eval(f"""(menu => {{
-          menu.value = [...menu.options].find(o => o.text.startsWith({json.dumps(beginning)})).value;
+          [...menu.options].find(o => o.text.startsWith({json.dumps(beginning)})).selected = true;
           menu.dispatchEvent(new Event('change'));
         }})(document.getElementById('{menu}'))""")
         self.settle()

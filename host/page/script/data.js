@@ -99,6 +99,19 @@ import { part } from './dom.js';
 
 /** @typedef {Names & Columns} Data */
 
+const EMPTY_SUMMARY = {
+  cpu_time_s: 0,
+  paused_s: 0,
+  lost_samples: 0,
+  unresolved_samples: 0,
+  stacks: { complete: 0, joined: 0, truncated: 0 },
+  agent: {},
+  targets: [],
+  metrics: {},
+  unavailable: {},
+  warnings: [],
+};
+
 class Reader {
   /** @param {Uint8Array} bytes */
   constructor(bytes) {
@@ -192,6 +205,7 @@ export async function loadData() {
   const names = JSON.parse(reader.text());
   return {
     ...names,
+    summary: { ...EMPTY_SUMMARY, ...names.summary },
     paths: { parent: reader.parents(), frame: reader.indexes() },
     sites: {
       path: reader.indexes(),

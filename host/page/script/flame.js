@@ -162,11 +162,12 @@ export class FlameView {
   }
 
   grow() {
-    const { selection, selectedFor } = this.app;
+    const { selection } = this.app;
     const { inverted, byProcess, focus } = this.app.state;
-    const key = [selectedFor, inverted, byProcess, focus].join();
-    if (key === this.grownFor) return;
+    const key = [inverted, byProcess, focus].join();
+    if (key === this.grownFor && this.root.growth.selection === selection) return;
     this.grownFor = key;
+    this.laidOutFor = '';
     this.root = treeRoot({ selection, inverted, byProcess }, focus);
     this.cursor = this.root.follow(this.cursor.frames());
     this.showLegend();
@@ -183,7 +184,7 @@ export class FlameView {
     const { app, scroller } = this;
     const { zoom, focus, inverted } = app.state;
     this.grow();
-    const key = [this.grownFor, zoom, graphWidth(scroller)].join();
+    const key = [zoom, graphWidth(scroller)].join();
     if (key !== this.laidOutFor) {
       this.laidOutFor = key;
       this.zoomed = this.root.follow(zoom.split('.').map(Number));
@@ -205,6 +206,15 @@ export class FlameView {
     this.draw();
   }
 
+  /** Whether a stack through it has what is searched for. @param {TreeNode} node */
+  isOnTheWay({ paths, growth }) {
+    const { search } = this.app;
+    return (
+      !search ||
+      paths.some((path) => search.within[path] || (!growth.inverted && search.leading[path]))
+    );
+  }
+
   draw() {
     const { scrollTop, clientHeight } = this.scroller;
     const { data, search } = this.app;
@@ -218,7 +228,7 @@ export class FlameView {
       for (const { node, left, width } of this.rows[depth]) {
         const { name, colour } = data.frames[node.frame];
         const isFound = search?.frames[node.frame];
-        const isFaded = !isFound && (search || depth < this.zoomed.depth);
+        const isFaded = !isFound && (depth < this.zoomed.depth || !this.isOnTheWay(node));
         pen.fillStyle = isFound ? found : isFaded ? faded : colour;
         pen.fillRect(left, top, width > 3 ? width - 1 : width, FLAME_ROW - 1);
         if (width > 4 * character) {

@@ -146,7 +146,9 @@ export class SourceView {
     const { app } = this;
     const listing = this.showList() ?? {
       frame: 0,
-      notes: ['The page holds the code of the hottest functions, and none of them is selected.'],
+      notes: [
+        'The page has code only for the hottest functions, and none of them passes the filters.',
+      ],
       source: [],
       assembly: [],
     };

@@ -86,7 +86,7 @@ function receipt(summary) {
     ? `, one sample for each ${formatReal(interval * 1000)} ms of CPU time`
     : '';
   return [
-    ['Sampler', `${SAMPLERS.get(sampler) ?? sampler}${rate}`],
+    ['Sampler', sampler && `${SAMPLERS.get(sampler) ?? sampler}${rate}`],
     [
       'Samples',
       `${formatCount(summary.samples)}; ${formatCount(summary.lost_samples)} lost, ` +
