@@ -23,8 +23,20 @@ enum column {
 	COLUMN_CHAIN,
 	COLUMN_WORD_GAP,
 	COLUMN_WORD,
+	COLUMN_WORD_LOW,
+	COLUMN_WORD_HIGH,
 	COLUMN_EXTRA, // left out when it is empty
 	COLUMN_COUNT,
+};
+
+// A changed word is 1 + (words skipped << WORD_CLASS_BITS | class) in COLUMN_WORD_GAP; 0 ends them.
+#define WORD_CLASS_BITS 2
+
+enum word_class {
+	WORD_IS_ZERO,
+	WORD_IS_POINTER,  // COLUMN_WORD has half its sieved_t
+	WORD_IS_OLD_CODE, // COLUMN_WORD_LOW and _HIGH have its low seven bits, and the rest
+	WORD_IS_NEW_CODE, // COLUMN_WORD has how many codes it skips after the highest so far
 };
 
 enum item_flag {

@@ -152,6 +152,24 @@ static void read_chain(struct decoder *decoder, struct u32_vec *chain)
 		VEC_PUSH(chain, get_below(decoder, COLUMN_CHAIN, decoder->codes.len));
 }
 
+static inline sieved_t get_stack_word(struct decoder *decoder, enum word_class class)
+{
+	uint64_t code = decoder->codes_seen;
+	if (class == WORD_IS_ZERO)
+		return 0;
+	if (class == WORD_IS_POINTER)
+		return get_below(decoder, COLUMN_WORD, UINT32_MAX / 2) << 1;
+	if (class == WORD_IS_NEW_CODE) {
+		code += get_below(decoder, COLUMN_WORD, UINT32_MAX);
+		decoder->codes_seen = (uint32_t)code + 1;
+	} else {
+		code = get_below(decoder, COLUMN_WORD_LOW, 128);
+		code += (uint64_t)get_below(decoder, COLUMN_WORD_HIGH, UINT32_MAX) * 128;
+	}
+	decoder->failed |= code >= decoder->codes.len;
+	return decoder->failed ? 0 : sieved_from_code((uint32_t)code);
+}
+
 static void read_words(struct decoder *decoder, struct stack_window *window, uint64_t most_bytes)
 {
 	decoder->failed |= window->end < window->start || window->end - window->start > most_bytes;
@@ -160,10 +178,11 @@ static void read_words(struct decoder *decoder, struct stack_window *window, uin
 	unsigned shift = window->word_bytes == 8 ? 3 : 2;
 	sieved_t *page = NULL;
 	for (uint64_t next = 0, number = 0;;) {
-		uint32_t gap = get_below(decoder, COLUMN_WORD_GAP, words - next + 1);
-		if (!gap)
+		uint32_t token = get_below(decoder, COLUMN_WORD_GAP,
+					   ((words - next) << WORD_CLASS_BITS) + 1);
+		if (!token--)
 			return;
-		next += gap;
+		next += 1 + (token >> WORD_CLASS_BITS);
 		uint64_t address = window->start + ((next - 1) << shift);
 		if (!page || number != address / SHADOW_PAGE_BYTES) {
 			number = address / SHADOW_PAGE_BYTES;
@@ -174,7 +193,8 @@ static void read_words(struct decoder *decoder, struct stack_window *window, uin
 			page = slot->pointer;
 			decoder->failed |= decoder->pages.len > SEGMENT_MAX_PAGES;
 		}
-		page[address % SHADOW_PAGE_BYTES >> shift] = get_word(decoder, COLUMN_WORD);
+		page[address % SHADOW_PAGE_BYTES >> shift] =
+			get_stack_word(decoder, token % (1U << WORD_CLASS_BITS));
 	}
 }
 

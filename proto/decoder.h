@@ -73,6 +73,7 @@ struct decoder {
 	struct buf plain;
 	struct cursor columns[COLUMN_COUNT];
 	struct map pages;
+	uint32_t codes_seen;
 };
 
 void decoder_init(struct decoder *decoder);

@@ -21,8 +21,7 @@ uint32_t dictionary_code(struct dictionary *dictionary, const struct code_range 
 			 uint64_t address)
 {
 	uint64_t offset = address - range->start + range->offset;
-	struct map_slot *slot =
-		map_claim(&dictionary->codes, (uint64_t)range->kind << 32 | range->id, offset);
+	struct map_slot *slot = map_claim(&dictionary->codes, range_key(range), offset);
 	if (!slot->value) {
 		slot->value = dictionary->codes.len;
 		buf_put_varint(dictionary->region_column, region_index(dictionary, range));

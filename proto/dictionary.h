@@ -40,6 +40,20 @@ struct dictionary {
 	struct buf *region_column, *offset_column;
 };
 
+static inline uint64_t range_key(const struct code_range *range)
+{
+	return (uint64_t)range->kind << 32 | range->id;
+}
+
+static inline void dictionary_prefetch(const struct dictionary *dictionary,
+				       const struct code_range *range, uint64_t address)
+{
+	const struct map *codes = &dictionary->codes;
+	if (codes->cap)
+		__builtin_prefetch(&codes->slots[map_home(codes, range_key(range),
+							  address - range->start + range->offset)]);
+}
+
 uint32_t dictionary_code(struct dictionary *dictionary, const struct code_range *range,
 			 uint64_t address);
 

@@ -6,6 +6,7 @@
 #include "sonde/clock.h"
 
 #define CHUNK_TARGET_BYTES (256 * KIB)
+#define OWN_BLOCK_BYTES 400 // a column this long pays for a table of its own
 // 8 MiB of shadows, unless one deep stack needs more: restarting would not make that smaller.
 #define SHADOW_TARGET_PAGES 1024
 
@@ -40,12 +41,11 @@ struct encoder *encoder_create(const struct sample_layout *layout, uint32_t lane
 	encoder->lane = lane;
 	encoder->dictionary.region_column = &columns[COLUMN_CODE_REGION];
 	encoder->dictionary.offset_column = &columns[COLUMN_CODE_OFFSET];
-	encoder->sieve.dictionary = &encoder->dictionary;
-	encoder->sieve.gap_column = &columns[COLUMN_WORD_GAP];
-	encoder->sieve.word_column = &columns[COLUMN_WORD];
+	sieve_init(&encoder->sieve, &encoder->dictionary, columns);
 	encoder->zstd = mem_check(ZSTD_createCCtx());
 	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, 1);
 	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_windowLog, CODEC_WINDOW_LOG);
+	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_hashLog, 11);
 	return encoder;
 }
 
@@ -177,6 +177,7 @@ static void put_user_part(struct encoder *encoder, struct thread_state *state,
 				 rules->top > sp ? rules->top - sp : 0);
 	len = sp % rules->word_bytes ? 0 : len - len % rules->word_bytes;
 
+	sieve_prepare(&encoder->sieve, rules);
 	put_change(encoder, COLUMN_SPAN, &state->sp, sp);
 	put_change(encoder, COLUMN_SPAN, &state->end, sp + len);
 	put_registers(encoder, state, rules, sample->regs, word_mask);
@@ -212,6 +213,7 @@ void encoder_peek(struct encoder *encoder, const struct sample_thread *thread,
 	uint64_t key = shadow_peek_key((uint32_t)(state - encoder->threads.at), state->peeks++);
 	put(encoder, COLUMN_SPAN, address);
 	put(encoder, COLUMN_SPAN, len);
+	sieve_prepare(&encoder->sieve, rules);
 	sieve_stack(&encoder->sieve, rules, key, address, bytes, len);
 	encoder->peek_pages = MAX(encoder->peek_pages, len / SHADOW_PAGE_BYTES);
 }
@@ -280,32 +282,45 @@ static void put_definitions(struct encoder *encoder)
 	encoder->threads_sent = encoder->threads.len;
 }
 
-bool encoder_flush(struct encoder *encoder, Pb__Chunk *chunk)
+// Each call ends a zstd block, which has a Huffman table of its own.
+static void block_pack(struct encoder *encoder)
 {
-	if (!encoder->columns[COLUMN_FLAGS].len)
-		return false;
-	put_definitions(encoder);
-	encoder->plain.len = 0;
-	ARRAY_EACH(column, encoder->columns) {
-		if (column == &encoder->columns[COLUMN_EXTRA] && !column->len)
-			break;
-		buf_put_varint(&encoder->plain, column->len);
-		buf_put(&encoder->plain, column->at, column->len);
-		column->len = 0;
-	}
 	size_t room = ZSTD_compressBound(encoder->plain.len) + 64;
 	ZSTD_inBuffer in = { encoder->plain.at, encoder->plain.len, 0 };
 	ZSTD_outBuffer out = { buf_room(&encoder->packed, room), room, 0 };
 	// With room for the worst case, only a failed allocation leaves anything over.
 	if (ZSTD_compressStream2(encoder->zstd, &out, &in, ZSTD_e_flush) != 0)
 		mem_exhausted();
+	encoder->packed.len += out.pos;
+	encoder->plain.len = 0;
+}
+
+bool encoder_flush(struct encoder *encoder, Pb__Chunk *chunk)
+{
+	if (!encoder->columns[COLUMN_FLAGS].len)
+		return false;
+	put_definitions(encoder);
+	encoder->packed.len = 0;
+	ARRAY_EACH(column, encoder->columns) {
+		if (column == &encoder->columns[COLUMN_EXTRA] && !column->len)
+			break;
+		if (column->len >= OWN_BLOCK_BYTES && encoder->plain.len)
+			block_pack(encoder);
+		buf_put_varint(&encoder->plain, column->len);
+		buf_put(&encoder->plain, column->at, column->len);
+		if (column->len >= OWN_BLOCK_BYTES)
+			block_pack(encoder);
+		column->len = 0;
+	}
+	if (encoder->plain.len)
+		block_pack(encoder);
 
 	pb__chunk__init(chunk);
 	chunk->lane = encoder->lane;
 	chunk->segment = encoder->segment;
 	chunk->index = encoder->chunk_index++;
 	chunk->samples = encoder->chunk_samples;
-	chunk->data = pb_bytes(out.dst, out.pos);
+	chunk->data = pb_bytes(encoder->packed.at, encoder->packed.len);
 	encoder->chunk_samples = 0;
 	return true;
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "proto/dictionary.h"
+#include "proto/sieve_compare.h"
+
+#define CODE_FILTER_BITS 2048
 
 // What tells the words of one sample apart.
 struct sieve_rules {
@@ -13,12 +16,27 @@ struct sieve_rules {
 	uint64_t home_start, home_end;
 };
 
+// A bit for each megabyte, by hash, that has code of one map. Most words fail this one test.
+struct code_filter {
+	const struct code_map *code;
+	uint64_t version;
+	uint64_t bits[CODE_FILTER_BITS / 64];
+};
+
 struct sieve {
 	struct dictionary *dictionary;
-	struct buf *gap_column, *word_column;
+	struct buf *columns; // all of the encoder's
+	blocks_compare_fn *compare;
 	struct map pages;
 	VEC(struct sieve_page *) spare;
+	struct code_filter filter;
+	uint32_t codes_seen; // one more than the highest that a stack word has had
 };
+
+void sieve_init(struct sieve *sieve, struct dictionary *dictionary, struct buf *columns);
+
+// Call it before the three below, whenever the rules may be another process's.
+void sieve_prepare(struct sieve *sieve, const struct sieve_rules *rules);
 
 static inline uint64_t word_load(const uint8_t *bytes, unsigned word_bytes)
 {

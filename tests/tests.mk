@@ -1,6 +1,6 @@
 # The demo, the tests and the linters.
 
-.PHONY: bench test test-unit test-e2e test-sanitized fuzz lint format
+.PHONY: test test-unit test-e2e test-sanitized fuzz lint format
 
 PYTEST ?= /usr/bin/python3 -B -m pytest
 PYTEST_FLAGS ?=
@@ -71,9 +71,6 @@ test-sanitized: $(TEST_PARTS) ## run those under ASan and UBSan
 
 fuzz: $(FUZZERS) $(BUILD)/sonde ## run each fuzzer for FUZZ_SECONDS
 	@$(call run_fuzz,-max_total_time=$(FUZZ_SECONDS))
-
-bench: $(BUILD)/sonde ## measure sonde beside perf on real programs
-	BUILD=$(BUILD) /usr/bin/python3 -B tests/bench/stacks.py
 
 C_FILES := $(wildcard include/sonde/*.h proto/*.[ch] target-agent/*.[ch] host/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))

@@ -13,9 +13,11 @@ static bool is_saved(const struct rule *rule, unsigned reg)
 
 static bool rule_is_plain(const struct arch *arch, const struct rule *rule)
 {
+	const struct rule_value *sp = &rule->regs[arch->dwarf_sp];
 	return !rule->signal_frame && !rule->cfa.load &&
 	       (rule->cfa.base == arch->dwarf_sp || rule->cfa.base == arch->dwarf_fp) &&
-	       !(rule->restored >> arch->dwarf_sp & 1) &&
+	       (!(rule->restored >> arch->dwarf_sp & 1) ||
+		(sp->base == BASE_CFA && !sp->load && !sp->offset)) &&
 	       rule->restored >> rule->return_column & 1 && is_saved(rule, rule->return_column) &&
 	       (!(rule->restored >> arch->dwarf_fp & 1) || is_saved(rule, arch->dwarf_fp));
 }
