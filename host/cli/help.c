@@ -42,6 +42,9 @@ static void subjects_print(enum action action)
 		analyses_print();
 	else if (action == ACTION_COMMAND)
 		commands_print();
+	else if (action == ACTION_IMPORT)
+		printf("  %-12s %s\n  %-12s %s\n", "a path", "of what 'perf record' wrote", "-",
+		       "the standard input, for 'perf record -o -'");
 	else
 		reports_print(action == ACTION_REPORT ? reports : exports);
 }
@@ -70,7 +73,8 @@ static void overview_print(void)
 	     "  sonde collect hotspots -target-system ssh:user@host -- ./app args\n"
 	     "  sonde collect hotspots -target-system ssh:user@host -target-process nginx -d 10\n"
 	     "  sonde report top-down\n"
-	     "  sonde export -format folded -o app.folded\n\n"
+	     "  sonde export -format html -o app.html\n"
+	     "  sonde diff -r r000hs -r r001hs -fail-above 10\n\n"
 	     "'sonde help ACTION' lists its options. They take one dash or two, then '=' or a "
 	     "space.");
 }

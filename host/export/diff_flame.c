@@ -41,23 +41,61 @@ static struct flame_frame frame_make(const struct comparison *comparison, struct
 				     .total = (uint64_t)row.sides[SIDE_NEW].value };
 }
 
+// A path comes after its ancestors.
+static uint32_t common_ancestor(const struct paths *paths, uint32_t a, uint32_t b)
+{
+	while (a != b) {
+		uint32_t *later = a > b ? &a : &b;
+		*later = paths->list.at[*later].parent;
+	}
+	return a;
+}
+
+// An entry is fresh for the frames below those that it shares with its thread's last one.
+static void entries_weigh(const struct profile *profile, const struct query *query,
+			  const struct paths *paths, const uint32_t *path_of_stack,
+			  struct estimate *totals)
+{
+	SCOPED_FREE struct trail *trails =
+		mem_zalloc(profile->table->n_thread_pid, sizeof(*trails));
+	SCOPED_SCAN struct scan scan;
+	scan_init(&scan, profile, query);
+	for (const struct entry *entry; (entry = scan_next(&scan));) {
+		struct trail *trail = &trails[entry->subject.thread];
+		struct doubt doubt = entry_doubt(profile, entry, trail->time_us);
+		uint32_t path = path_of_stack[entry->stack];
+		totals[path].value += (double)entry->weight;
+		totals[path].variance += doubt.fresh;
+		totals[common_ancestor(paths, path, (uint32_t)trail->place)].variance +=
+			doubt.continued - doubt.fresh;
+		*trail = (struct trail){ path, entry->time_us };
+	}
+	for (size_t path = paths->list.len; path-- > 1;) {
+		totals[paths->list.at[path].parent].value += totals[path].value;
+		totals[paths->list.at[path].parent].variance += totals[path].variance;
+	}
+}
+
 static void run_add(struct all_sums *sums, struct paths *paths, const struct comparison *comparison,
 		    enum side side, size_t run)
 {
 	const struct pairing *pairing = &comparison->runs[side].at[run];
+	const struct profile *profile = pairing->profile;
+	struct query query = query_regrouped(pairing->query, GROUPING_COUNT, GROUPING_COUNT);
+	VEC_PUSH(&query.groups, query_frame_grouping(pairing->query));
 	SCOPED_NODES struct nodes tree = { 0 };
-	query_tree(pairing->profile, pairing->query, &tree);
-	SCOPED_FREE uint32_t *path_of =
-		paths_add(paths, pairing->profile, &tree, name_make, pairing);
-	SCOPED_FREE struct cost *costs = mem_zalloc(paths->list.len, sizeof(*costs));
-	for (size_t node = 0; node < tree.len; node++)
-		cost_add(&costs[path_of[node]], &tree.at[node].total);
+	query_tree(profile, &query, &tree);
+	SCOPED_FREE uint32_t *path_of = paths_add(paths, profile, &tree, name_make, pairing);
+	for (size_t stack = 0; stack < profile->table->n_stack_parent; stack++)
+		tree.of_stack[stack] = path_of[tree.of_stack[stack]];
+	SCOPED_FREE struct estimate *totals = mem_zalloc(paths->list.len, sizeof(*totals));
+	entries_weigh(profile, &query, paths, tree.of_stack, totals);
+	VEC_FREE(&query.groups);
 	for (size_t path = 0; path < paths->list.len; path++) {
 		if (path == sums->len)
 			VEC_PUSH(sums, { 0 });
 		estimate_add(&sums->at[path].row.sides[side], comparison->runs[side].len,
-			     (double)costs[path].weight,
-			     sampling_variance(pairing, costs[path].weight, costs[path].samples));
+			     totals[path].value, totals[path].variance);
 	}
 }
 

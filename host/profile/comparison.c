@@ -3,52 +3,44 @@
 #include <math.h>
 
 #include "host/profile/row_index.h"
-#include "host/profile/scan.h"
 #include "sonde/clock.h"
 #include "sonde/digest.h"
 
 // Page faults, interrupts and the scheduler move this much of a run among small functions, so a
 // change that is surely no greater is not called one.
-#define LEAST_SHARE 0.005
+#define LEAST_SHARE 0.01
 // Time that is counted and not sampled is as coarse as the scheduler's tick.
 #define TICK_NS (10 * NS_PER_MS)
 // A wait is measured, not sampled; only when its thread gets a CPU again is up to chance.
 #define WAKE_UP_NS (4 * NS_PER_MS)
 
-double sampling_variance(const struct pairing *side, uint64_t weight, uint64_t count)
-{
-	double each = count ? (double)weight / (double)count : (double)TICK_NS;
-	bool is_wait = metric_is_wait(side->profile, side->query->metric);
-	return (double)weight * (is_wait ? 0 : each) +
-	       (is_wait ? (double)count * pow(fmin(each, WAKE_UP_NS), 2) : 0);
-}
-
-// Of a thread, what the last sample was.
-struct trail {
-	size_t row; // plus one
-	uint64_t time_us;
-};
-
 // A timer is no random sampler: it errs only at the ends of each stretch that a thread spends in
 // one function. So a sample that continues a stretch adds no variance, and one after a gap, which
-// is mostly preemption, adds little. Where calls are short, this is the binomial variance.
-static double independence(struct trail *trail, size_t row, const struct entry *entry)
+// is mostly preemption, adds little. Where calls are short, this gives the binomial variance.
+struct doubt entry_doubt(const struct profile *profile, const struct entry *entry,
+			 uint64_t previous_us)
 {
-	struct trail last = *trail;
-	*trail = (struct trail){ row + 1, entry->time_us };
-	double periods = (double)(entry->time_us - last.time_us) * 1e3 / (double)entry->weight;
-	if (entry->metric != METRIC_CPU || last.row != row + 1 || periods > 16)
-		return 1;
-	return periods > 1.5 ? 1.0 / 3 : 0;
+	const Pb__Profile *in = profile->table;
+	double weight = (double)entry->weight;
+	if (entry->metric != METRIC_CPU) {
+		double step =
+			metric_is_wait(profile, entry->metric) ? fmin(weight, WAKE_UP_NS) : weight;
+		return (struct doubt){ step * step, step * step };
+	}
+	if (entry->subject.cpu == CPU_UNKNOWN &&
+	    in->function_kind[in->location_function[entry->subject.location]] == FUNCTION_UNSAMPLED)
+		return (struct doubt){ weight * TICK_NS, weight * TICK_NS };
+	double gap_ns = (double)(entry->time_us - previous_us) * NS_PER_US;
+	double share = gap_ns > 16 * weight ? 1 : gap_ns > 1.5 * weight ? 1.0 / 3 : 0;
+	return (struct doubt){ weight * weight, weight * weight * share };
 }
 
 // `sums` has one for each row of the comparison, and then the total.
 static void run_weigh(const struct pairing *side, const struct nodes *rows, const size_t *matches,
 		      struct estimate *sums, size_t count)
 {
-	const Pb__Profile *in = side->profile->table;
-	bool is_wait = metric_is_wait(side->profile, side->query->metric);
-	SCOPED_FREE struct trail *trails = mem_zalloc(2 * in->n_thread_pid, sizeof(*trails));
+	SCOPED_FREE struct trail *trails =
+		mem_zalloc(side->profile->table->n_thread_pid, sizeof(*trails));
 	SCOPED(row_index_deinit) struct row_index index;
 	SCOPED_SCAN struct scan scan;
 	row_index_init(&index, side->profile, side->query, rows, rows->len);
@@ -58,17 +50,13 @@ static void run_weigh(const struct pairing *side, const struct nodes *rows, cons
 		if (found == SIZE_MAX || !entry->weight)
 			continue;
 		size_t row = matches[found];
-		struct estimate *own = &sums[row];
-		struct estimate *all = &sums[count];
-		struct trail *trail = &trails[2 * (size_t)entry->subject.thread];
-		double weight = (double)entry->weight;
-		double variance = weight * weight;
-		if (is_wait || !rows->at[found].self.samples)
-			variance = sampling_variance(side, entry->weight, is_wait);
-		own->value += weight;
-		all->value += weight;
-		own->variance += variance * independence(trail, row, entry);
-		all->variance += variance * independence(trail + 1, 0, entry);
+		struct trail *trail = &trails[entry->subject.thread];
+		struct doubt doubt = entry_doubt(side->profile, entry, trail->time_us);
+		sums[row].value += (double)entry->weight;
+		sums[row].variance += trail->place == row + 1 ? doubt.continued : doubt.fresh;
+		sums[count].value += (double)entry->weight;
+		sums[count].variance += trail->place ? doubt.continued : doubt.fresh;
+		*trail = (struct trail){ row + 1, entry->time_us };
 	}
 }
 

@@ -4,6 +4,7 @@
 
 #include "host/profile/interval.h"
 #include "host/profile/pairing.h"
+#include "host/profile/scan.h"
 
 enum change {
 	CHANGE_UNSURE, // within the noise
@@ -38,8 +39,19 @@ void comparison_deinit(struct comparison *comparison);
 // Fills in `ratio` and `change`.
 void compared_judge(struct compared *row, const struct comparison *comparison);
 
-// The variance of `count` independent samples that weigh `weight` together.
-double sampling_variance(const struct pairing *side, uint64_t weight, uint64_t count);
+// Of a thread, where and when its last entry was.
+struct trail {
+	size_t place; // 0 before the first
+	uint64_t time_us;
+};
+
+// The variance that an entry adds to a row: if its thread's last entry was elsewhere, or there too.
+struct doubt {
+	double fresh, continued;
+};
+
+struct doubt entry_doubt(const struct profile *profile, const struct entry *entry,
+			 uint64_t previous_us);
 
 static inline double compared_growth(const struct compared *row)
 {
