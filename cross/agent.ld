@@ -1,4 +1,4 @@
-/* Added to the linker's own script. Nothing unwinds through these libraries in an agent. */
+/* Added to the linker's own script. The agent never unwinds, and the host can do without. */
 SECTIONS {
-	/DISCARD/ : { *libzstd.a:*(.eh_frame) *libprotobuf-c.a:*(.eh_frame) *(.comment) }
+	/DISCARD/ : { *.a:*(.eh_frame) *(.comment) }
 } INSERT AFTER .text;

@@ -20,11 +20,11 @@ AGENT_HOT := proto/sieve% proto/encoder.c proto/dictionary.c \
 	$(addprefix target-agent/,worker.c ring.c perf_record.c tasks.c stack_bounds.c)
 agent_cflags = $(if $(filter $(AGENT_HOT) %/xxhash.h,$(1)),$(AGENT_HOT_CFLAGS),$(AGENT_CFLAGS)) \
 	-ffunction-sections -fdata-sections \
-	$(if $(filter %/workload.c,$(1)),-fasynchronous-unwind-tables,-fno-asynchronous-unwind-tables)
+	$(if $(filter %/workload.c,$(1)),-fasynchronous-unwind-tables,-fno-asynchronous-unwind-tables -fno-unwind-tables)
 
 # The self-check profiles a workload in the agent, so that alone keeps its tables and its names.
-KEPT_SYMBOLS := $(wildcard target-agent/workload.symbols)
-AGENT_STRIP = $(if $(KEPT_SYMBOLS),-S -x --retain-symbols-file=$(KEPT_SYMBOLS),-s)
+KEPT_SYMBOLS := target-agent/workload.symbols
+agent_strip = $(if $(call is_native,$(1)),objcopy,llvm-objcopy) --strip-all --keep-symbols=$(KEPT_SYMBOLS)
 
 # xxHash's header holds its code too, of which the linker then keeps only what is used.
 XXHASH_FLAGS := -x c -DXXH_STATIC_LINKING_ONLY -DXXH_IMPLEMENTATION -DXXH_NO_INLINE_HINTS
@@ -71,6 +71,17 @@ $(BUILD)/agent/%/zstd-unused: cross/agents.mk $(BUILD)/agent/%/include/.linked
 	@nm -gA --defined-only $(call library,$*,zstd) 2>/dev/null | \
 		awk '/:zstd_($(ZSTD_UNUSED))\..* T / { print "--defsym=" $$NF "=abort" }' >$@
 
+# Even so, Debian's libzstd for ppc64le leaves too little room. That one is built from source.
+ZSTD_SOURCES := $(addprefix common/,entropy_common error_private fse_decompress xxhash zstd_common) \
+	$(addprefix compress/,fse_compress hist huf_compress zstd_compress zstd_compress_literals \
+		zstd_compress_sequences zstd_fast zstd_ldm)
+ZSTD_OBJECTS_ppc64le := $(ZSTD_SOURCES:%=$(BUILD)/agent/ppc64le/zstd/%.o)
+
+# Debian's source of a library.
+$(BUILD)/source/%/.unpacked: | $(DEPS_BUILD)
+	$(call quiet,FETCH,$(@D)) $(call debian,amd64) source $(@D) $*
+	@touch $@
+
 define agent_rules
 $(BUILD)/agent/$(1)/include/.linked: $(BUILD)/agent/$(1)/flags \
 		$(if $(call is_native,$(1)),,$(BUILD)/sysroot/$(1)/.unpacked) | $$(DEPS_BUILD)
@@ -94,16 +105,26 @@ $(BUILD)/agent/$(1)/xxhash.o: $(BUILD)/agent/$(1)/include/.linked
 	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(call agent_cflags,./xxhash.h) $(XXHASH_FLAGS) \
 		-c $$(@D)/include/xxhash.h -o $$@
 
-# Linked for 64 KiB pages, so that it runs whatever page size the kernel has.
-$(call agent_file,$(1)): $(AGENT_SOURCES:%.c=$(BUILD)/agent/$(1)/obj/%.o) \
+$(BUILD)/agent/$(1)/zstd/%.o: $(BUILD)/source/libzstd/.unpacked $(BUILD)/agent/$(1)/include/.linked
+	@mkdir -p $$(@D)
+	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(call agent_cflags,) -DXXH_NAMESPACE=ZSTD_ \
+		-c $$(<D)/lib/$$*.c -o $$@
+
+# Linked for 64 KiB pages, so that it runs whatever page size the kernel has. Arm's unwind tables
+# name two routines that only exceptions would run.
+$(call agent_file,$(1)): $(AGENT_SOURCES:%.c=$(BUILD)/agent/$(1)/obj/%.o) $(ZSTD_OBJECTS_$(1)) \
 		$(addprefix $(BUILD)/agent/$(1)/,xxhash.o zstd-unused) cross/agent.ld $(KEPT_SYMBOLS)
 	$$(call quiet,LINK,$$@) $$(call agent_cc,$(1)) -static -no-pie -nostdlib -T cross/agent.ld \
-		-Wl,--gc-sections,-z,max-page-size=65536,-z,noseparate-code,-z,norelro \
-		-Wl,-u,abort,@$$(@D)/zstd-unused,-Map=$$@.map $(addprefix -Xlinker ,$(AGENT_STRIP)) \
+		-Wl,-S,--gc-sections,-z,max-page-size=65536,-z,noseparate-code,-z,norelro \
+		-Wl,-u,abort,--defsym=__aeabi_unwind_cpp_pr0=abort,--defsym=__aeabi_unwind_cpp_pr1=abort \
+		-Wl,@$$(@D)/zstd-unused,-Map=$$@.map \
 		$(addprefix $(call musl_dir,$(1),lib)/,crt1.o crti.o) $$(filter %.o,$$^) \
 		$(call library,$(1),protobuf-c) $(call library,$(1),zstd) \
 		-Wl,--start-group $(call musl_dir,$(1),lib)/libc.a $$(call libgcc,$(1)) -Wl,--end-group \
-		$(call musl_dir,$(1),lib)/crtn.o -o $$@
+		$(call musl_dir,$(1),lib)/crtn.o -o $$@.full
+	@$(call agent_strip,$(1)) $$@.full $$@
 endef
 
 $(foreach arch,$(ARCHES),$(eval $(call agent_rules,$(arch))))
+
+include cross/vendor.mk

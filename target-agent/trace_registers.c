@@ -5,9 +5,24 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "proto/sieve.h"
 #include "target-agent/procfs.h"
 
 #define NO_CALL (-1)
+
+// socketcall's first argument.
+enum {
+	SYS_SEND = 9,
+	SYS_RECV,
+	SYS_SENDTO,
+	SYS_RECVFROM,
+	SYS_SENDMSG = 16
+};
+
+// The numbers of socketcall, send and recv; 0 where there is none.
+struct socket_calls {
+	unsigned multiplexer, send, receive;
+};
 
 // Registers are named by their place in NT_PRSTATUS, whose size tells one ABI from another.
 struct trace_abi {
@@ -16,6 +31,7 @@ struct trace_abi {
 	uint8_t call_bytes;
 	const uint8_t *place_of_perf; // 34 of them; NULL where the numbers are the same
 	const int *numbers;	      // by kind
+	struct socket_calls older;
 };
 
 #ifndef SYS_epoll_wait
@@ -38,7 +54,7 @@ static const struct trace_abi abis[] = {
 #endif
 #if defined(__x86_64__) || defined(__i386__)
 	{ 4, 17, 12, 6, 6, { 0, 1, 2, 3, 4, 5 }, 2, PERF_PLACES(6, 0, 1, 2, 3, 4, 5, 15, 12),
-	  NUMBERS(3, 4, 146, 6, 369, 370, 371, 355, 256, 319) },
+	  NUMBERS(3, 4, 146, 6, 369, 370, 371, 355, 256, 319), { 102 } },
 #endif
 #if defined(__aarch64__)
 	{ 8, 34, 32, 0, 8, { 0, 1, 2, 3, 4, 5 }, 4, NULL, OWN_NUMBERS },
@@ -46,17 +62,18 @@ static const struct trace_abi abis[] = {
 #if defined(__aarch64__) || defined(__arm__)
 	{ 4, 18, 15, 0, 7, { 0, 1, 2, 3, 4, 5 }, 4,
 	  PERF_PLACES(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, [30] = 14, 13, 15),
-	  NUMBERS(3, 4, 146, 6, 290, 296, 292, 384, 252, 346) },
+	  NUMBERS(3, 4, 146, 6, 290, 296, 292, 384, 252, 346), { 0, 289, 291 } },
 #endif
 #if defined(__riscv)
 	{ 8, 32, 0, 10, 17, { 10, 11, 12, 13, 14, 15 }, 4, NULL, OWN_NUMBERS },
 #endif
 #if defined(__powerpc64__)
-	{ 8, 48, 32, 3, 0, { 3, 4, 5, 6, 7, 8 }, 4, NULL, OWN_NUMBERS },
+	{ 8, 48, 32, 3, 0, { 3, 4, 5, 6, 7, 8 }, 4, NULL, OWN_NUMBERS, { 102, 334, 336 } },
 #endif
 #if defined(__s390x__)
 	{ 8, 27, 1, 4, 3, { 4, 5, 6, 7, 8, 9 }, 2,
-	  PERF_PLACES(2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, [32] = 0, 1), OWN_NUMBERS },
+	  PERF_PLACES(2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17,
+		      33, 34, 35, 36, 37, 38, 39, 40, [32] = 0, 1), OWN_NUMBERS, { 102 } },
 #endif
 };
 // clang-format on
@@ -91,6 +108,11 @@ bool trace_registers_read(struct trace_registers *registers, pid_t tid)
 	if (!set_transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &io))
 		return false;
 	registers->bytes = io.iov_len;
+#if defined(__s390x__)
+	// A leaf saves registers in f0 to f7, which follow a control word.
+	set_transfer(PTRACE_GETREGSET, tid, NT_PRFPREG,
+		     &(struct iovec){ registers->wide + 32, 9 * sizeof(uint64_t) });
+#endif
 	ARRAY_EACH(abi, abis) {
 		registers->abi = abi;
 		registers->word_bytes = abi->word_bytes;
@@ -227,6 +249,35 @@ static bool call_find(const struct trace_registers *registers, pid_t tid, struct
 
 #endif
 
+// C libraries reach sendto and recvfrom by older calls where there are any. The rest of a transfer
+// is made by the newer one.
+static void socket_call_translate(const struct trace_registers *registers, pid_t tid,
+				  struct system_call *call)
+{
+	const struct socket_calls *older = &registers->abi->older;
+	bool sends = older->send && call->number == older->send;
+	bool receives = older->receive && call->number == older->receive;
+	if (older->multiplexer && call->number == older->multiplexer) {
+		uint64_t which = call->arguments[0];
+		uint8_t words[CALL_ARGUMENTS * sizeof(uint64_t)] = { 0 };
+		procfs_memory((uint32_t)tid, call->arguments[1], words,
+			      CALL_ARGUMENTS * (size_t)registers->word_bytes);
+		for (size_t i = 0; i < CALL_ARGUMENTS; i++)
+			call->arguments[i] =
+				word_load(words + i * registers->word_bytes, registers->word_bytes);
+		sends = which == SYS_SEND;
+		receives = which == SYS_RECV;
+		call->kind = which == SYS_SENDTO     ? CALL_SENDTO
+			     : which == SYS_RECVFROM ? CALL_RECVFROM
+			     : which == SYS_SENDMSG  ? CALL_SENDMSG
+						     : CALL_OTHER;
+	}
+	if (sends || receives) {
+		call->kind = sends ? CALL_SENDTO : CALL_RECVFROM;
+		call->arguments[4] = call->arguments[5] = 0;
+	}
+}
+
 bool trace_call_read(const struct trace_registers *registers, pid_t tid, struct system_call *call)
 {
 	for (size_t i = 0; i < CALL_ARGUMENTS; i++)
@@ -236,6 +287,8 @@ bool trace_call_read(const struct trace_registers *registers, pid_t tid, struct 
 	call->kind = CALL_KIND_COUNT - 1;
 	while (call->kind && (uint64_t)registers->abi->numbers[call->kind] != call->number)
 		call->kind--;
+	if (trace_result(registers) > 0)
+		socket_call_translate(registers, tid, call);
 	return true;
 }
 
@@ -246,4 +299,18 @@ void trace_call_set(struct trace_registers *registers, const struct system_call 
 		set(registers, abi->arguments[i], call->arguments[i]);
 	set(registers, abi->number, call->kind ? (uint64_t)abi->numbers[call->kind] : call->number);
 	set(registers, abi->pc, trace_pc(registers) - call_bytes(registers));
+}
+
+void trace_call_enter(pid_t tid)
+{
+#if defined(__s390x__)
+	// The instruction may hold a number of its own. At this stop, r2 overrides that.
+	struct trace_registers registers;
+	if (!trace_registers_read(&registers, tid))
+		return;
+	set(&registers, registers.abi->result, get(&registers, registers.abi->number));
+	trace_registers_write(&registers, tid);
+#else
+	(void)tid;
+#endif
 }

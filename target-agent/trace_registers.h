@@ -62,3 +62,6 @@ bool trace_call_read(const struct trace_registers *registers, pid_t tid, struct 
 
 // Moves a thread that is returning from a system call back, so that it makes `call` there.
 void trace_call_set(struct trace_registers *registers, const struct system_call *call);
+
+// At the stop on entry to that call.
+void trace_call_enter(pid_t tid);

@@ -44,6 +44,15 @@ static bool signal_rule(struct cursor code, struct rule *rule)
 	return true;
 }
 
+// bl, or stp x29, x30, [sp, #-n]!
+static uint64_t start_hint(struct cursor code, uint64_t address)
+{
+	uint64_t bits = cursor_uint(&code, 4, false);
+	if (bits >> 26 == 0x25)
+		return address + 4 * (uint64_t)sign_extend(bits, 26);
+	return (bits & 0xffc07fff) == 0xa9807bfd ? address : 0;
+}
+
 const struct arch arch_aarch64 = {
 	.name = "aarch64",
 	.uname_pattern = "aarch64|arm64|armv8l", // the last is what it tells 32-bit programs
@@ -63,5 +72,6 @@ const struct arch arch_aarch64 = {
 	.has_link_register = true,
 	.has_frame_records = true,
 	.plt_decode = plt_decode,
+	.start_hint = start_hint,
 	.signal_rule = signal_rule,
 };

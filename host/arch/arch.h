@@ -43,6 +43,9 @@ struct arch {
 	bool has_toc;		// stubs lie among the functions, and count from the TOC pointer
 
 	plt_decode_fn *plt_decode;
+	// Where a function starts, if the code is a direct call or a prologue; otherwise 0. It may
+	// be NULL. `address` is odd for Thumb code.
+	uint64_t (*start_hint)(struct cursor code, uint64_t address);
 	// Recognises the code that returns from a signal handler, which often has no unwind table.
 	bool (*signal_rule)(struct cursor code, struct rule *rule);
 };
@@ -66,6 +69,23 @@ static inline int64_t sign_extend(uint64_t value, unsigned bits)
 {
 	uint64_t sign = UINT64_C(1) << (bits - 1);
 	return (int64_t)(((value & (2 * sign - 1)) ^ sign) - sign);
+}
+
+// For an immediate whose bits are scattered. `places` gives, from bit `high` of the instruction
+// downward, where each belongs in the number, as a digit in base 36; '.' skips one.
+static inline uint32_t bits_gather(uint32_t bits, unsigned high, const char *places)
+{
+	uint32_t value = 0;
+	for (; *places; places++, high--)
+		if (*places != '.')
+			value |= (bits >> high & 1)
+				 << (*places <= '9' ? *places - '0' : *places - 'a' + 10);
+	return value;
+}
+
+static inline int64_t riscv_jump_distance(uint32_t bits)
+{
+	return sign_extend(bits_gather(bits, 31, "ka987654321bjihgfedc"), 21);
 }
 
 static inline bool code_starts_with(struct cursor code, const char *bytes, size_t len)

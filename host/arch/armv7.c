@@ -57,6 +57,28 @@ static bool signal_rule(struct cursor code, struct rule *rule)
 	return true;
 }
 
+// bl, blx, or a push of lr.
+static uint64_t start_hint(struct cursor code, uint64_t address)
+{
+	uint32_t bits = (uint32_t)cursor_uint(&code, 4, false);
+	if (!(address & 1)) {
+		if (address % 4)
+			return 0;
+		if (bits >> 24 == 0xeb || bits >> 25 == 0x7d)
+			return address + 8 + 4 * (uint64_t)sign_extend(bits, 24) +
+			       (bits >> 24 == 0xfb ? 2 : 0);
+		return (bits & 0xffffe000) == 0xe92d4000 || bits == 0xe52de004 ? address : 0;
+	}
+	address--;
+	if ((bits & 0xc000f800) != 0xc000f000)
+		return (bits & 0xff00) == 0xb500 || (bits & 0xe000ffff) == 0x4000e92d ? address : 0;
+	// Two high bits are stored inverted in a forward call.
+	uint32_t distance = bits_gather(bits, 29, "n.mba987654321.....olkjihgfedc") ^
+			    (bits & 0x400 ? 0 : 0xc00000);
+	return (address + 4 + (uint64_t)sign_extend(distance, 25)) &
+	       (bits >> 28 & 1 ? UINT64_MAX : ~UINT64_C(3));
+}
+
 const struct arch arch_armv7 = {
 	.name = "armv7",
 	.uname_pattern = "armv7l|armv7|armv7a|armv7hl",
@@ -74,5 +96,6 @@ const struct arch arch_armv7 = {
 	.has_link_register = true,
 	.has_thumb = true,
 	.plt_decode = plt_decode,
+	.start_hint = start_hint,
 	.signal_rule = signal_rule,
 };

@@ -40,9 +40,10 @@ static bool plt_decode(struct cursor *code, uint64_t address, uint64_t toc, stru
 	return false;
 }
 
-// addi r1, r1, 128; li r0, 172; sc. Past that frame, the stack holds a ucontext_t.
+// [bctrl;] addi r1, r1, 128; li r0, 172; sc. Past that frame, the stack holds a ucontext_t.
 static bool signal_rule(struct cursor code, struct rule *rule)
 {
+	cursor_take(&code, CODE_IS(code, "\x21\x04\x80\x4e") ? 4 : 0);
 	bool has_frame = CODE_IS(code, "\x80\0\x21\x38");
 	cursor_take(&code, has_frame ? 4 : 0);
 	if (!CODE_IS(code, "\xac\0\0\x38\x02\0\0\x44"))

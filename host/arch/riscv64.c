@@ -39,6 +39,18 @@ static bool signal_rule(struct cursor code, struct rule *rule)
 	return true;
 }
 
+// jal ra, or a step down of sp in one of three forms.
+static uint64_t start_hint(struct cursor code, uint64_t address)
+{
+	uint32_t bits = (uint32_t)cursor_uint(&code, 4, false);
+	if ((bits & 0xfff) == 0x0ef)
+		return address + (uint64_t)riscv_jump_distance(bits);
+	return (bits & 0x9f83) == 0x1101 && ((bits & 0x6000) == 0x6000 || !(bits & 0x601c))
+		       ? address
+	       : (bits & 0x80ffffff) == 0x80010113 ? address
+						   : 0;
+}
+
 const struct arch arch_riscv64 = {
 	.name = "riscv64",
 	.uname_pattern = "riscv64",
@@ -55,5 +67,6 @@ const struct arch arch_riscv64 = {
 	.dwarf_return = REG_RA,
 	.has_link_register = true,
 	.plt_decode = plt_decode,
+	.start_hint = start_hint,
 	.signal_rule = signal_rule,
 };

@@ -43,6 +43,15 @@ static bool signal_rule(struct cursor code, struct rule *rule)
 	return true;
 }
 
+// brasl %r14, or stmg %rN, %r15, n(%r15)
+static uint64_t start_hint(struct cursor code, uint64_t address)
+{
+	uint64_t bits = cursor_uint(&code, 6, true);
+	if (bits >> 32 == 0xc0e5)
+		return address + 2 * (uint64_t)sign_extend(bits, 32);
+	return (bits & 0xff0fff00ffff) == 0xeb0ff0000024 ? address : 0;
+}
+
 const struct arch arch_s390x = {
 	.name = "s390x",
 	.uname_pattern = "s390x",
@@ -63,5 +72,6 @@ const struct arch arch_s390x = {
 					    12, 13, 14, 15, 16, 18, 20, 22, 17, 19, 21, 23 },
 	.has_link_register = true,
 	.plt_decode = plt_decode,
+	.start_hint = start_hint,
 	.signal_rule = signal_rule,
 };

@@ -3,6 +3,7 @@
 #include <lzma.h>
 
 #include "host/binary/companion.h"
+#include "host/binary/function_starts.h"
 #include "host/binary/plt.h"
 #include "host/binary/split_dwarf.h"
 
@@ -95,6 +96,7 @@ struct err *binary_open(struct binary *binary, const char *path)
 	plt_add_stubs(&binary->stubs, &binary->file, &binary->symbols);
 	symbols_sort(&binary->stubs);
 	frame_ranges_read(&binary->spans, &binary->file);
+	function_starts_guess(&binary->spans, &binary->file, &binary->symbols);
 	go_table_find(&binary->go, &binary->file);
 	return NULL;
 }

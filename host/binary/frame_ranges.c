@@ -59,6 +59,11 @@ static int span_compare(const void *a, const void *b)
 	return ORDER(((const struct code_span *)a)->start, ((const struct code_span *)b)->start);
 }
 
+void code_spans_sort(struct code_spans *spans)
+{
+	VEC_SORT(spans, span_compare);
+}
+
 void frame_ranges_read(struct code_spans *spans, const struct elf_file *file)
 {
 	if (!file->arch)
@@ -89,5 +94,5 @@ void frame_ranges_read(struct code_spans *spans, const struct elf_file *file)
 		if (!in.failed && start + len > start)
 			VEC_PUSH(spans, { start, start + len });
 	}
-	VEC_SORT(spans, span_compare);
+	code_spans_sort(spans);
 }

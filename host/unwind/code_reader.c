@@ -6,6 +6,7 @@
 #define SEARCH_STEPS 20000
 #define CALL_DEPTH_MAX 4
 #define START_GUESS_BYTES 512
+#define SPANS_TRIED 3
 #define INSTRUCTION_MAX_BYTES 15
 
 enum {
@@ -142,6 +143,9 @@ static bool way_follow(struct search *search, struct code_path *path, struct map
 			computed_note(search, path);
 		code_path_apply(path, reader->arch, &effect);
 		search->sp_varies |= path->sp_varies;
+		// With the caller's sp loaded, a jump is a tail call.
+		if (effect.flow == FLOW_JUMP && path->regs[reader->arch->dwarf_sp].loaded)
+			effect.flow = FLOW_RETURN;
 		if (effect.flow >= FLOW_RETURN)
 			return effect.flow == FLOW_RETURN && !search->goal &&
 			       (search->depth || code_path_returns(path, reader->arch));
@@ -261,6 +265,27 @@ static bool rule_by_guessed_start(struct code_reader *reader, uint64_t address, 
 	return found_root && !(arch->has_link_register && follows_fatal_call(reader, address));
 }
 
+// For a function with no symbol. Its span may have been cut short, so earlier ones get a try.
+static bool rule_by_span(struct code_reader *reader, uint64_t address, bool is_return,
+			 struct rule *rule)
+{
+	const struct code_spans *spans = &reader->binary->spans;
+	bool thumb = reader->arch->has_thumb && address & 1;
+	size_t count = VEC_COUNT_UP_TO(spans, start, address - thumb - is_return);
+	if (!reader->arch->start_hint || !code_spans_find(spans, address - thumb - is_return))
+		return false;
+	for (size_t back = 1; back <= MIN(count, SPANS_TRIED); back++) {
+		struct search search = { reader, address, is_return,
+					 spans->at[count - back].start | thumb,
+					 spans->at[count - 1].end };
+		if ((rule_by_start(&search, rule) ||
+		     (search.computed.at && rule_from_path(&search, &search.computed, rule))) &&
+		    rule->kind == RULE_STEP)
+			return true;
+	}
+	return false;
+}
+
 bool code_reader_rule(struct code_reader *reader, const struct symbol *function, uint64_t address,
 		      bool is_return, struct rule *rule)
 {
@@ -284,5 +309,6 @@ bool code_reader_rule(struct code_reader *reader, const struct symbol *function,
 	// from.
 	if (inward.computed.at && rule_from_path(&inward, &inward.computed, rule))
 		return rule->kind == RULE_STEP;
-	return is_return && !outward.unsure && rule_by_guessed_start(reader, address, rule);
+	return (is_return && !outward.unsure && rule_by_guessed_start(reader, address, rule)) ||
+	       (!function->name && rule_by_span(reader, address, is_return, rule));
 }

@@ -34,18 +34,6 @@ static unsigned field(uint32_t bits, unsigned high, unsigned low)
 	return bits >> low & ((2U << (high - low)) - 1);
 }
 
-// Immediates are scattered. `places` gives, from bit `high` of the instruction downward, where each
-// bit belongs in the number, as a digit in base 36; '.' skips one.
-static uint32_t gather(uint32_t bits, unsigned high, const char *places)
-{
-	uint32_t value = 0;
-	for (; *places; places++, high--)
-		if (*places != '.')
-			value |= (bits >> high & 1)
-				 << (*places <= '9' ? *places - '0' : *places - 'a' + 10);
-	return value;
-}
-
 static void sum_add(struct effect *effect, unsigned reg, unsigned base, int64_t offset)
 {
 	effect_add(effect, base ? CHANGE_ADD : CHANGE_CONSTANT, reg, base, offset);
@@ -71,12 +59,11 @@ static void wide_effect(uint32_t bits, uint64_t address, struct effect *effect)
 	if (opcode == OP_BRANCH) {
 		effect->flow = FLOW_BRANCH;
 		effect->target =
-			address +
-			(uint64_t)sign_extend(gather(bits, 31, "ca98765.............4321b"), 13);
+			address + (uint64_t)sign_extend(
+					  bits_gather(bits, 31, "ca98765.............4321b"), 13);
 	} else if (opcode == OP_JAL) {
 		effect->flow = to == REG_RA ? FLOW_CALL : to ? FLOW_COMPUTED : FLOW_JUMP;
-		effect->target = address + (uint64_t)sign_extend(
-						   gather(bits, 31, "ka987654321bjihgfedc"), 21);
+		effect->target = address + (uint64_t)riscv_jump_distance(bits);
 	} else if (opcode == OP_JALR) {
 		effect->flow = register_jump(to, from);
 	} else if (bits == EBREAK || bits == NOP) {
@@ -119,10 +106,10 @@ static void compressed_pair(uint32_t bits, struct effect *effect)
 static void compressed_effect(uint32_t bits, uint64_t address, struct effect *effect)
 {
 	unsigned to = field(bits, 11, 7);
-	int64_t immediate = sign_extend(gather(bits, 12, "5.....43210"), 6);
+	int64_t immediate = sign_extend(bits_gather(bits, 12, "5.....43210"), 6);
 	switch (field(bits, 1, 0) << 4 | field(bits, 15, 13)) {
 	case 0x00: // c.addi4spn
-		sum_add(effect, 8 + field(bits, 4, 2), REG_SP, gather(bits, 12, "54987623"));
+		sum_add(effect, 8 + field(bits, 4, 2), REG_SP, bits_gather(bits, 12, "54987623"));
 		break;
 	case 0x02: // c.lw and c.ld
 	case 0x03:
@@ -138,7 +125,8 @@ static void compressed_effect(uint32_t bits, uint64_t address, struct effect *ef
 		break;
 	case 0x13: // c.addi16sp and c.lui
 		if (to == REG_SP)
-			sum_add(effect, to, to, sign_extend(gather(bits, 12, "9.....46875"), 10));
+			sum_add(effect, to, to,
+				sign_extend(bits_gather(bits, 12, "9.....46875"), 10));
 		else
 			sum_add(effect, to, REG_ZERO, immediate * 4096);
 		break;
@@ -148,27 +136,27 @@ static void compressed_effect(uint32_t bits, uint64_t address, struct effect *ef
 	case 0x15: // c.j
 		effect->flow = FLOW_JUMP;
 		effect->target =
-			address + (uint64_t)sign_extend(gather(bits, 12, "b498a673215"), 12);
+			address + (uint64_t)sign_extend(bits_gather(bits, 12, "b498a673215"), 12);
 		break;
 	case 0x16: // c.beqz and c.bnez
 	case 0x17:
 		effect->flow = FLOW_BRANCH;
 		effect->target =
-			address + (uint64_t)sign_extend(gather(bits, 12, "843...76215"), 9);
+			address + (uint64_t)sign_extend(bits_gather(bits, 12, "843...76215"), 9);
 		break;
 	case 0x20: // c.slli and c.lwsp
 	case 0x22:
 		effect_add(effect, CHANGE_UNKNOWN, to, 0, 0);
 		break;
 	case 0x23: // c.ldsp
-		effect_add(effect, CHANGE_LOAD, to, REG_SP, gather(bits, 12, "5.....43876"));
+		effect_add(effect, CHANGE_LOAD, to, REG_SP, bits_gather(bits, 12, "5.....43876"));
 		break;
 	case 0x24:
 		compressed_pair(bits, effect);
 		break;
 	case 0x27: // c.sdsp
 		effect_add(effect, CHANGE_STORE, field(bits, 6, 2), REG_SP,
-			   gather(bits, 12, "543876"));
+			   bits_gather(bits, 12, "543876"));
 		break;
 	default:
 		break;

@@ -54,6 +54,15 @@ static bool is_jumped_to_by_entry(struct rule_finder *finder, const struct symbo
 	       effect.target < function->end;
 }
 
+// The back chain cannot tell a thread's first frame, but its code can: [ld r2, 24(r1);] li r0, 1;
+// sc
+static bool exits_thread(const struct elf_file *file, uint64_t address)
+{
+	struct cursor code = elf_file_bytes_at(file, address);
+	cursor_take(&code, CODE_IS(code, "\x18\0\x41\xe8") ? 4 : 0);
+	return CODE_IS(code, "\x01\0\0\x38\x02\0\0\x44");
+}
+
 // The scheduler's stack begins at mcall and morestack; the other switches keep the frame chain.
 static struct rule go_rule(const struct binary *binary, const struct go_function *function,
 			   uint64_t address)
@@ -112,7 +121,8 @@ struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool 
 	if (binary_is_stub(binary, within))
 		return arch_entry_rule(arch);
 	if (is_return && arch->has_back_chain && !covered)
-		return arch_frame_pointer_rule(arch);
+		return exits_thread(&binary->file, address) ? (struct rule){ .kind = RULE_ROOT }
+							    : arch_frame_pointer_rule(arch);
 	// An exception table holds only at calls: it knows nothing of prologues and epilogues.
 	if ((is_return && exidx_rule(&binary->file, within, &rule)) ||
 	    (!is_runtime_stub(&function) &&
