@@ -7,7 +7,7 @@ GOALS := $(or $(MAKECMDGOALS),all)
 # `make demo`, `make test` and `make lint` install what is missing. The others only say what that is.
 DEPS_GROUPS := $(sort build \
 	$(if $(filter agents lint test test-% fuzz bench,$(GOALS)),cross) \
-	$(if $(filter demo test test-%,$(GOALS)),demo) \
+	$(if $(filter demo test test-% bench,$(GOALS)),demo) \
 	$(if $(filter test test-% fuzz bench lint,$(GOALS)),test) \
 	$(if $(filter lint format,$(GOALS)),lint))
 DEPS_MODE := $(if $(filter deps demo test test-% fuzz bench lint format,$(GOALS)),install,check)
