@@ -17,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from lab import BUILD, HOME, ROOT, Server  # noqa: E402
 
 ROUND_TRIP_S = 0.05
+LONG_ROUND_TRIP_S = 1  # what a run takes more at this one tells its number of round trips
 RUNS = int(os.environ.get("RUNS", 7))
 SFTP = "/usr/lib/openssh/sftp-server"
 
@@ -26,7 +27,7 @@ class LongLink:
     whole one. It needs no netem, and so has neither loss nor TCP's slow start, for either side."""
 
     def __init__(self, server):
-        self.round_trips = 0  # of the last connection, one after the other
+        self.round_trip_s = ROUND_TRIP_S
         self.server_port = server.port
         self.carrying = set()
         self.loop = asyncio.new_event_loop()
@@ -37,16 +38,13 @@ class LongLink:
         server.configure(f"Port {port}")
         threading.Thread(target=self.loop.run_forever, daemon=True).start()
 
-    async def carry(self, reader, writer, own, crossings):
-        """`crossings` has, for each end, the longest chain of crossings that has reached it."""
+    async def carry(self, reader, writer, own):
         queue = asyncio.Queue()
 
         async def deliver():
             while (item := await queue.get())[1]:
                 await asyncio.sleep(item[0] - self.loop.time())
                 writer.write(item[1])
-                crossings[writer] = max(crossings[writer], item[2])
-                self.round_trips = max(crossings.values()) // 2
             await asyncio.sleep(item[0] - self.loop.time())
             with contextlib.suppress(OSError):
                 writer.write_eof()
@@ -57,17 +55,16 @@ class LongLink:
             with contextlib.suppress(OSError):
                 own.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
                 data = await reader.read(1 << 20)
-            queue.put_nowait((self.loop.time() + ROUND_TRIP_S / 2, data, crossings[own] + 1))
+            queue.put_nowait((self.loop.time() + self.round_trip_s / 2, data))
         await delivery
 
     async def serve(self, client_reader, client):
         self.carrying.add(asyncio.current_task())
-        await asyncio.sleep(ROUND_TRIP_S)
+        await asyncio.sleep(self.round_trip_s)
         server_reader, server = await asyncio.open_connection("127.0.0.1", self.server_port,
                                                               limit=1 << 20)
-        crossings = {client: 2, server: 2}
-        await asyncio.gather(self.carry(client_reader, server, client, crossings),
-                             self.carry(server_reader, client, server, crossings))
+        await asyncio.gather(self.carry(client_reader, server, client),
+                             self.carry(server_reader, client, server))
         client.close()
         server.close()
 
@@ -100,8 +97,11 @@ class Bench:
                           "-r", self.dir / "result", "--", *program)
 
     def round_trips(self, run):
-        run()
-        return self.link.round_trips
+        """Unlike a time, this hardly depends on the machine's speed."""
+        self.link.round_trip_s = LONG_ROUND_TRIP_S
+        long_s = run()
+        self.link.round_trip_s = ROUND_TRIP_S
+        return (long_s - run()) / (LONG_ROUND_TRIP_S - ROUND_TRIP_S)
 
     def program_of(self, megabytes):
         """A program that is busy for a moment, with that much real machine code as its ballast."""
@@ -137,7 +137,7 @@ def measure(bench):
     yield row("A cold one", cold_s, ssh_s, "ssh true", "at most 3")
     yield row("A warm one through OpenSSH's own client", openssh_s, ssh_s, "ssh true", "")
     yield row("Round trips of the warm run", bench.round_trips(warm), bench.round_trips(bench.ssh),
-              "ssh true", "", lambda count: f"{count:.0f}")
+              "ssh true", "", lambda count: f"{count:.1f}")
     for megabytes in (3, 30):
         path = bench.program_of(megabytes)
         sonde_s, scp_s = medians(lambda: bench.sonde(path, "0.02", cold_host=True),
