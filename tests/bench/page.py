@@ -18,8 +18,16 @@ from reader import Page  # noqa: E402
 from real_programs import COMMANDS, stock  # noqa: E402
 
 INTERVAL_MS = 0.1
-SECONDS = 110
+CPU_SECONDS = 102
 PROGRAMS = ["g++", "python3", "sqlite3", "xz", "perl"]
+# Runs its arguments in turn, until they have had enough CPU time for a million samples.
+REPEAT = f"""
+import itertools, os, subprocess, sys
+for command in itertools.cycle(sys.argv[1:]):
+    subprocess.run(command.split(), check=True, capture_output=True)
+    if os.times().children_user + os.times().children_system > {CPU_SECONDS}:
+        break
+"""
 STEPS = 15
 # Notes how long the page's work takes in each frame, with the layout that it causes.
 TIME_FRAMES = """{
@@ -42,9 +50,9 @@ def sonde(folder, *arguments):
 
 def collect(folder):
     stock(folder)
-    loop = f"while :; do {'; '.join(COMMANDS[name] for name in PROGRAMS)}; done >/dev/null 2>&1"
-    sonde(folder, "collect", "hotspots", "-r", "result", "-duration", SECONDS, "-knob",
-          f"sampling-interval={INTERVAL_MS}", "--", "sh", "-c", loop)
+    sonde(folder, "collect", "hotspots", "-r", "result",
+          "-knob", f"sampling-interval={INTERVAL_MS}",
+          "--", sys.executable, "-c", REPEAT, *(COMMANDS[name] for name in PROGRAMS))
     return folder / "result"
 
 

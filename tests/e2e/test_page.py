@@ -277,6 +277,14 @@ def test_waits_events_and_series(show, sonde):
     assert re.fullmatch(r"Frequency\nAt 0.7\d+ s: 4 GHz", page.text("#tooltip"))
 
 
+def test_result_without_samples(show, sonde):
+    page = show(export(make_up(sonde, [], cpu_time_s=None, metrics={"Page Faults": 1234}), "html"))
+    page.press("2")
+    shown = page.text("body")
+    assert re.search(r"Page Faults\s+1,234", shown)
+    assert "Flame graph" not in shown and "0.000 s" not in shown
+
+
 def test_very_deep_stack(show, sonde):
     result = make_up(sonde, [entry(["a", "b"] * 25_000, 1)])
     page = show(export(result, "html"))

@@ -22,6 +22,8 @@ export class App {
   /** @param {Data} data */
   constructor(data) {
     this.data = data;
+    /** Its analysis took no samples, so there is nothing to select. */
+    this.onlyCounts = !data.scope && data.threads.length === 0;
     this.shape = new Shape(data);
     this.state = stateFromAddress(data);
     this.selection = new Selection(data, this.shape, this.state);

@@ -29,6 +29,8 @@ export class Controls {
     this.ends = [typed('begin', HTMLInputElement), typed('end', HTMLInputElement)];
     this.filledFor = '';
     fill(this.metric, ...data.metrics.map(({ title }) => new Option(title)));
+    // Where only events were sampled, CPU time would be a false 0.
+    this.metric.options[0].disabled = data.metric !== 0 && data.metrics[0].site.length === 0;
     this.metric.addEventListener('change', () => app.update({ metric: this.metric.selectedIndex }));
     this.search.addEventListener('input', () => app.update({ search: this.search.value }));
     for (const end of this.ends) end.addEventListener('change', () => this.onRange());

@@ -47,11 +47,13 @@ import { part } from './dom.js';
  * @property {string} stop_reason
  * @property {string} sampler
  * @property {number} elapsed_s
- * @property {number} cpu_time_s
+ * @property {number | null} cpu_time_s
  * @property {number} paused_s
  * @property {number} [ring_buffer_s]
  * @property {number} sampling_interval_s
  * @property {number} samples
+ * @property {number} [event_samples]
+ * @property {{sampling: string}} [imported]
  * @property {number} lost_samples
  * @property {number} unresolved_samples
  * @property {boolean} [stacks_collected]

@@ -18,11 +18,14 @@ function addViews(app) {
   const views = [SummaryView, FlameView, BottomUpView, TopDownView, TimelineView, SourceView].map(
     (View) => new View(app),
   );
-  VIEWS.forEach((view, i) => {
+  const sparse = app.data.series.length ? ['summary', 'timeline'] : ['summary'];
+  const offered = app.onlyCounts ? sparse : VIEWS;
+  document.body.classList.toggle('counts-only', app.onlyCounts);
+  offered.forEach((view, i) => {
     const tab = part(`${view}-tab`);
     /** @param {number} by */
     const move = (by) => () => {
-      const next = VIEWS[(i + by + VIEWS.length) % VIEWS.length];
+      const next = offered[(i + by + offered.length) % offered.length];
       app.update({ view: next });
       part(`${next}-tab`).focus();
     };
@@ -33,10 +36,12 @@ function addViews(app) {
   });
   let shown = '';
   app.painters.push(() => {
+    if (!offered.includes(app.state.view)) app.update({ view: offered[0] });
     const { view } = app.state;
     const keepsFocus = document.activeElement?.closest('header, nav') || view === shown;
     for (const other of VIEWS) {
       part(`${other}-view`).hidden = other !== view;
+      part(`${other}-tab`).hidden = !offered.includes(other);
       part(`${other}-tab`).ariaSelected = String(other === view);
       part(`${other}-tab`).tabIndex = other === view ? 0 : -1;
     }

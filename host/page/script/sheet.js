@@ -40,7 +40,7 @@ export function metricsCard({ metrics, metric_details: details = {} }) {
   const rows = Object.entries(metrics).map(([name, value]) =>
     metricRow(name, value, details[name] ?? {}),
   );
-  return rows.length ? card('Metrics of the whole run', make('table', '', ...rows)) : null;
+  return rows.length ? card('Metrics, of the whole run', make('table', '', ...rows)) : null;
 }
 
 /** @param {Summary} summary */
@@ -59,7 +59,7 @@ export function tableCards({ tables = [] }) {
     .map(({ title, columns, rows }) => {
       const styles = rows[0].map((value) => (typeof value === 'string' ? '' : 'numeral'));
       return card(
-        title,
+        `${title}, of the whole run`,
         make(
           'table',
           '',

@@ -147,7 +147,7 @@ export class SourceView {
     const listing = this.showList() ?? {
       frame: 0,
       notes: [
-        'The page has code only for the hottest functions, and none of them passes the filters.',
+        'The page has code only for the hottest functions, and the filters or search leave none.',
       ],
       source: [],
       assembly: [],

@@ -35,17 +35,14 @@ function completeShare({ stacks, samples }) {
 function figures(summary) {
   const { elapsed_s: elapsed, paused_s: paused, cpu_time_s: cpu, lost_samples: lost } = summary;
   const isWholeRun = !summary.ring_buffer_s || summary.ring_buffer_s >= elapsed;
-  const busy = elapsed > paused ? cpu / (elapsed - paused) : 0;
+  const busy = cpu && elapsed > paused ? cpu / (elapsed - paused) : 0;
+  const cpuNote = isWholeRun
+    ? `${busy.toFixed(2)} CPUs busy on average`
+    : `in the last ${summary.ring_buffer_s} s or so`;
   const hasStacks = summary.stacks_collected !== false && summary.samples > 0;
   return [
     ['Elapsed', formatSeconds(elapsed), paused ? `${formatSeconds(paused)} of it paused` : ''],
-    [
-      'CPU time',
-      formatSeconds(cpu),
-      isWholeRun
-        ? `${busy.toFixed(2)} CPUs busy on average`
-        : `in the last ${summary.ring_buffer_s} s or so`,
-    ],
+    ['CPU time', cpu ? formatSeconds(cpu) : '–', cpu ? cpuNote : 'none measured'],
     ['Samples', formatCount(summary.samples), `${lost ? formatCount(lost) : 'none'} lost`],
     [
       'Complete stacks',
@@ -80,13 +77,24 @@ function runFacts({ targets, stop_reason: reason, marks = [] }) {
 }
 
 /** @param {Summary} summary */
+function samplingText({
+  sampler,
+  sampling_interval_s: interval,
+  event_samples: ofEvents,
+  imported,
+}) {
+  if (imported) return imported.sampling;
+  if (!SAMPLERS.has(sampler)) return sampler === 'none' ? 'none: this collection only counts' : '';
+  const rate = `one sample for each ${formatReal(interval * 1000)} ms of CPU time`;
+  const events = ofEvents ? `, and ${formatCount(ofEvents)} of events` : '';
+  return `${SAMPLERS.get(sampler)}, ${rate}${events}`;
+}
+
+/** @param {Summary} summary */
 function receipt(summary) {
-  const { stacks, agent, sampler, sampling_interval_s: interval } = summary;
-  const rate = interval
-    ? `, one sample for each ${formatReal(interval * 1000)} ms of CPU time`
-    : '';
+  const { stacks, agent } = summary;
   return [
-    ['Sampler', sampler && `${SAMPLERS.get(sampler) ?? sampler}${rate}`],
+    ['Sampling', samplingText(summary)],
     [
       'Samples',
       `${formatCount(summary.samples)}; ${formatCount(summary.lost_samples)} lost, ` +
@@ -101,7 +109,7 @@ function receipt(summary) {
     ],
     [
       'Link',
-      summary.wire_bytes
+      summary.wire_bytes && !summary.imported
         ? `${formatBytes(summary.wire_bytes)} received; ` +
           `${formatBytes(summary.fetched_bytes)} of binaries fetched`
         : '',
@@ -138,10 +146,10 @@ export class SummaryView {
     fill(part('warnings'), ...warnings.map((warning) => make('p', '', warning)));
     fill(part('figures'), ...figures(summary));
     fill(part('advice'), adviceCard(summary));
-    fill(part('tables'), ...tableCards(summary));
+    fill(part('tables'), app.onlyCounts ? metricsCard(summary) : null, ...tableCards(summary));
     fill(
       part('facts'),
-      metricsCard(summary),
+      app.onlyCounts ? null : metricsCard(summary),
       factsCard('Run', [
         ...runFacts(summary),
         ['Exported', `by sonde ${version}${scope && `, with ${scope}`}`],
@@ -158,7 +166,7 @@ export class SummaryView {
     const amounts = selection.grouped(group);
     const indexes = ranked(amounts);
     const isFunction = group === 'function';
-    if (!isFunction && indexes.length < 2) return null;
+    if (indexes.length < (isFunction ? 1 : 2)) return null;
     const rows = indexes.slice(0, limit).map((index) => {
       const name = button(
         groupLabel(data, group, index),

@@ -232,7 +232,7 @@ export class TimelineView {
       ];
     }
     const mean = seriesMean(series, state.begin, state.end);
-    return [series.name, mean === null ? '' : `${formatReal(mean)} ${series.unit}`];
+    return [series.name, mean === null ? '' : `${formatReal(mean)} ${series.unit}`.trim()];
   }
 
   /** @param {CanvasRenderingContext2D} pen @param {Lane} lane @param {number} top */
