@@ -11,7 +11,7 @@
 static void analyses_print(void)
 {
 	for (size_t i = 0; analysis_at(i); i++)
-		printf("  %-12s %s\n", analysis_at(i)->name, analysis_at(i)->help);
+		printf("  %-20s %s\n", analysis_at(i)->name, analysis_at(i)->help);
 }
 
 static void reports_print(const struct report *const *list)
@@ -68,7 +68,7 @@ static void overview_print(void)
 	puts("sonde profiles a program on any Linux machine that you have a shell on.\n\n"
 	     "Usage: sonde ACTION [options] [-- program [arguments]]\n\nActions:");
 	for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
-		printf("  %-12s %s\n", action_table[action].name, action_table[action].help);
+		printf("  %-18s %s\n", action_table[action].name, action_table[action].help);
 	puts("\nExamples:\n"
 	     "  sonde collect hotspots -target-system ssh:user@host -- ./app args\n"
 	     "  sonde collect hotspots -target-system ssh:user@host -target-process nginx -d 10\n"

@@ -118,8 +118,9 @@ static void stacks_put(struct writer *writer)
 	table_end(writer, nodes->len);
 }
 
-static void samples_put(struct writer *writer, bool is_time)
+static void samples_put(struct writer *writer, uint32_t metric)
 {
+	bool is_time = metric_is_time(writer->profile, metric);
 	const struct step **samples = writer->samples.at;
 	size_t count = writer->samples.len;
 	buf_format(writer->out, "\"samples\":{\"weightType\":\"%s\",",
@@ -128,6 +129,8 @@ static void samples_put(struct writer *writer, bool is_time)
 	COLUMN(writer, "time", count, put_decimal(writer->out, samples[i]->time_us, 3));
 	COLUMN(writer, "weight", count,
 	       put_decimal(writer->out, samples[i]->weight, is_time ? 6 : 0));
+	if (metric == METRIC_CPU)
+		COLUMN(writer, "threadCPUDelta", count, put_count(writer->out, samples[i]->weight));
 	table_end(writer, count);
 }
 
@@ -277,7 +280,7 @@ void firefox_thread_put(const struct report_request *request, const struct track
 	steps_sort_out(&writer, track, request->query->metric);
 	put_char(out, '{');
 	stacks_put(&writer);
-	samples_put(&writer, metric_is_time(request->profile, request->query->metric));
+	samples_put(&writer, request->query->metric);
 	frames_put(&writer);
 	functions_put(&writer);
 	resources_put(&writer);

@@ -21,4 +21,10 @@ bool metric_is_time(const struct profile *profile, uint32_t metric);
 // Whether each of its hits begins at its time and lasts its weight.
 bool metric_is_wait(const struct profile *profile, uint32_t metric);
 
+// Whether it is the waits that a thread chose, and not preemption.
+static inline bool metric_is_blocking(const struct profile *profile, uint32_t metric)
+{
+	return str_eq(metric_name(profile, metric), EVENT_WAIT);
+}
+
 MUST_USE struct err *metric_find(const struct profile *profile, const char *name, uint32_t *metric);

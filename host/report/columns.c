@@ -8,9 +8,15 @@ void metric_column_add(struct table *table, const struct profile *profile, uint3
 			 metric_is_time(profile, metric) ? CELL_TIME : CELL_COUNT, use);
 }
 
-static bool is_blocking(const struct profile *profile, uint32_t metric)
+// Preemption happens where a thread runs, so as text it is shown beside CPU time only.
+static enum column_use event_use(const struct profile *profile, const struct query *query,
+				 uint32_t metric)
 {
-	return str_eq(metric_name(profile, metric), EVENT_WAIT);
+	if (metric == query->metric)
+		return USE_WITH_SHARE;
+	if (!metric_is_wait(profile, metric) || metric_is_blocking(profile, metric))
+		return USE_ALWAYS;
+	return query->metric == METRIC_CPU ? USE_IF_FILLED : USE_DATA_ONLY;
 }
 
 void weight_columns_add(struct table *table, const struct profile *profile,
@@ -25,12 +31,8 @@ void weight_columns_add(struct table *table, const struct profile *profile,
 	}
 	for (size_t i = 0; i < rows->events.len; i++) {
 		uint32_t metric = rows->events.at[i];
-		bool is_minor = metric_is_wait(profile, metric) && !is_blocking(profile, metric);
-		metric_column_add(table, profile, metric, "",
-				  metric == query->metric ? USE_WITH_SHARE
-				  : is_minor		  ? USE_IF_FILLED
-							  : USE_ALWAYS);
-		if (is_blocking(profile, metric))
+		metric_column_add(table, profile, metric, "", event_use(profile, query, metric));
+		if (metric_is_blocking(profile, metric))
 			table_add_column(table, "Wait Count", CELL_COUNT,
 					 metric == query->metric ? USE_ALWAYS : USE_DATA_ONLY);
 	}
@@ -50,7 +52,7 @@ void weight_cells_add(struct table *table, const struct profile *profile, const 
 		struct event_weight event =
 			row == ROW_NONE ? (struct event_weight){ 0 } : *nodes_weight(rows, row, i);
 		table_add_count(table, event.self);
-		if (is_blocking(profile, rows->events.at[i]))
+		if (metric_is_blocking(profile, rows->events.at[i]))
 			table_add_count(table, event.self_hits);
 	}
 }

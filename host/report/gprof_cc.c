@@ -164,8 +164,7 @@ static struct err *print(const struct report_request *request)
 	for (size_t i = 0; i < graph.tree.events.len && !graph.has_other; i++) {
 		uint32_t metric = graph.tree.events.at[i];
 		graph.other = i;
-		graph.has_other =
-			metric != query.metric && str_eq(metric_name(profile, metric), EVENT_WAIT);
+		graph.has_other = metric != query.metric && metric_is_blocking(profile, metric);
 		if (graph.has_other)
 			metric_column_add(&table, profile, metric, ":Total", USE_ALWAYS);
 	}

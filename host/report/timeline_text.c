@@ -119,7 +119,8 @@ static void series_add(struct chart *chart, struct buf *legend)
 		table_add_name(&chart->table, name);
 		row_end(chart, &graph);
 		put_safe(legend, name);
-		buf_format(legend, high < 1e4 ? ": %.4g to %.4g " : ": %.0f to %.0f ", low, high);
+		buf_format(legend, high < 1e4 ? ": %.4g to %.4g" : ": %.0f to %.0f", low, high);
+		buf_put_text(legend, in->series_unit[series] ? " " : "");
 		put_safe(legend, profile_text(chart->profile, in->series_unit[series]));
 		put_char(legend, '\n');
 	}
@@ -216,7 +217,7 @@ struct err *timeline_print_text(const struct report_request *request, const stru
 	for (size_t i = 0; i < slices->rows.events.len; i++) {
 		if (slices->rows.events.at[i] == query->metric)
 			chart.drawn = 1 + i;
-		else if (str_eq(metric_name(profile, slices->rows.events.at[i]), EVENT_WAIT))
+		else if (metric_is_blocking(profile, slices->rows.events.at[i]))
 			chart.waiting = 1 + i;
 	}
 	size_t width = request->output.columns ? request->output.columns : DEFAULT_COLUMNS;

@@ -2,12 +2,15 @@
 #include "host/profile/bulk.h"
 #include "host/report/columns.h"
 
-// As text, only the query's metric has both its columns.
+// As text, only the query's metric has both its columns, and preemption has none.
 static void pair_add(struct table *table, const struct report_request *request, uint32_t metric)
 {
 	bool is_chosen = metric == request->query->metric;
+	bool is_major = metric == METRIC_CPU || metric_is_blocking(request->profile, metric);
 	metric_column_add(table, request->profile, metric, ":Total",
-			  is_chosen ? USE_WITH_SHARE : USE_IF_FILLED);
+			  is_chosen  ? USE_WITH_SHARE
+			  : is_major ? USE_IF_FILLED
+				     : USE_DATA_ONLY);
 	metric_column_add(table, request->profile, metric, ":Self",
 			  is_chosen ? USE_ALWAYS : USE_DATA_ONLY);
 }
