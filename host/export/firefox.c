@@ -15,6 +15,9 @@ static json_t *category_json(const char *name, const char *colour)
 
 static json_t *meta_json(const struct report_request *request)
 {
+	static const char *const flags[] = { "symbolicated", "usesOnlyOneStackType",
+					     "sourceCodeIsNotOnSearchfox",
+					     "keepProfileThreadOrder" };
 	const json_t *summary = request->profile->summary;
 	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
 	const char *program =
@@ -22,19 +25,29 @@ static json_t *meta_json(const struct report_request *request)
 	uint64_t interval_ns = seconds_get_ns(summary, "sampling_interval_s");
 	SCOPED_FREE char *system = str_format("Linux %s on %s", json_get_text(target, "kernel"),
 					      json_get_text(target, "hostname"));
-	return json_pack("{s:i, s:i, s:f, s:i, s:i, s:f, s:i, s:i, s:o, s:o, s:o, s:[o,o,o], s:[], "
-			 "s:b, s:b, s:b, s:b}",
-			 "preprocessedProfileVersion", PROCESSED_VERSION, "version", GECKO_VERSION,
-			 "interval", interval_ns ? (double)interval_ns / 1e6 : 1, "startTime", 0,
-			 "profilingStartTime", 0, "profilingEndTime",
-			 (double)seconds_get_ns(summary, "elapsed_s") / 1e6, "processType", 0,
-			 "stackwalk", 1, "product",
-			 json_text(program ? path_base(program) : request->result->dir), "oscpu",
-			 json_text(system), "CPUName", json_text(json_get_text(target, "cpu")),
-			 "categories", category_json("Other", "grey"),
-			 category_json("User", "yellow"), category_json("Kernel", "orange"),
-			 "markerSchema", "symbolicated", true, "usesOnlyOneStackType", true,
-			 "sourceCodeIsNotOnSearchfox", true, "keepProfileThreadOrder", true);
+	json_t *meta = json_pack("{s:i, s:i, s:i, s:i, s:[]}", "preprocessedProfileVersion",
+				 PROCESSED_VERSION, "version", GECKO_VERSION, "processType", 0,
+				 "stackwalk", 1, "markerSchema");
+	json_object_update_new(meta,
+			       json_pack("{s:f, s:i, s:i, s:f}", "interval",
+					 interval_ns ? (double)interval_ns / 1e6 : 1, "startTime",
+					 0, "profilingStartTime", 0, "profilingEndTime",
+					 (double)seconds_get_ns(summary, "elapsed_s") / 1e6));
+	json_object_set_new(meta, "product",
+			    json_text(program ? path_base(program) : request->result->dir));
+	json_object_set_new(meta, "oscpu", json_text(system));
+	json_object_set_new(meta, "CPUName", json_text(json_get_text(target, "cpu")));
+	json_object_set_new(meta, "categories",
+			    json_pack("[o, o, o]", category_json("Other", "grey"),
+				      category_json("User", "yellow"),
+				      category_json("Kernel", "orange")));
+	ARRAY_EACH(flag, flags)
+		json_object_set_new(meta, *flag, json_true());
+	if (request->query->metric == METRIC_CPU)
+		json_object_set_new(meta, "sampleUnits",
+				    json_pack("{s:s, s:s, s:s}", "time", "ms", "eventDelay", "ms",
+					      "threadCPUDelta", "ns"));
+	return meta;
 }
 
 static json_t *libs_json(const struct profile *profile)

@@ -9,6 +9,8 @@
 // Page faults, interrupts and the scheduler move this much of a run among small functions, so a
 // change that is surely no greater is not called one.
 #define LEAST_SHARE 0.01
+// In the kernel, what else the machine is doing adds to that.
+#define KERNEL_LEAST_SHARE 0.05
 // Time that is counted and not sampled is as coarse as the scheduler's tick.
 #define TICK_NS (10 * NS_PER_MS)
 // A wait is measured, not sampled; only when its thread gets a CPU again is up to chance.
@@ -86,7 +88,9 @@ void compared_judge(struct compared *row, const struct comparison *comparison)
 	const struct estimate *totals = comparison->total.sides;
 	struct estimate base = row->sides[SIDE_BASE];
 	struct estimate now = row->sides[SIDE_NEW];
-	double least = LEAST_SHARE * fmax(totals[SIDE_BASE].value, totals[SIDE_NEW].value);
+	double share =
+		row->module && str_eq(row->module, "[kernel]") ? KERNEL_LEAST_SHARE : LEAST_SHARE;
+	double least = share * fmax(totals[SIDE_BASE].value, totals[SIDE_NEW].value);
 	row->ratio = interval_of_ratio(base, now, comparison->tolerance);
 	// The least that it can have changed, as a part of the greater side.
 	double rise = row->ratio.low > 1 ? now.value * (1 - 1 / row->ratio.low) : 0;

@@ -57,7 +57,7 @@ static void graph_fill(struct graph *graph)
 	VEC(struct step) path = { 0 };
 	for (uint32_t at = 1; at < graph->tree.len; at++) {
 		const struct node *node = &graph->tree.at[at];
-		for (; path.len >= node->depth; path.len--) {
+		for (; path.len && path.len >= node->depth; path.len--) {
 			graph->functions.at[VEC_LAST(&path).function].open--;
 			if (path.len > 1)
 				graph->calls.at[VEC_LAST(&path).call].open--;

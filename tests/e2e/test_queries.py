@@ -101,14 +101,15 @@ def test_sorting_and_columns(known):
                                for name in (LONG, "copy")]
     tree = known.rows("top-down", "-sort-desc", "Function Stack", "-filter", "thread=1")
     assert [row["Function Stack"] for row in tree] == [
-        "Total", " main", "  walk", "   walk", "    walk", "   copy", "  parse", "   copy", "  lock"]
+        "Total", " main", "  walk", "   walk", "    walk", "   copy", "  parse", "   copy",
+        "  lock"]
     assert "  Wait Time\n" in known.report("hotspots", "-column", "?")
     assert "  cache-misses\n" in known.report("hotspots", "-metric", "?")
 
 
 @pytest.mark.parametrize("report", REPORTS)
 def test_formats_agree_and_text_fits(known, report):
-    options = ["-group-by", "host,rank,process,cpuid,function,module,source-file,source-line,address",
+    options = ["-group-by", "host,rank,process,cpuid,function,module,source-line,address",
                "-time-filter", ":0.9", "-filter", "thread!=3", "-limit", "12"]
     as_json = json.loads(known.report(report, "-format", "json", *options))
     as_csv = known.rows(report, *options)

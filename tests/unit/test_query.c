@@ -32,7 +32,7 @@ static void profile_invent(struct profile *profile, uint64_t *seed)
 				   random_below(seed, FUNCTIONS), random_below(seed, 3) };
 		hit.object = builder_string(&builder, random_below(seed, 2) ? "lock" : "");
 		hit.time_us = random_below(seed, RUN_US);
-		hit.weight = 1 + random_below(seed, RUN_US * 1000);
+		hit.weight = 1 + random_below(seed, RUN_US * UINT64_C(1000));
 		if (hit.event < 2)
 			builder_hit(&builder, &hit);
 		else
