@@ -93,6 +93,7 @@ static struct err *launch(struct collection *collection, const Pb__Start *start)
 		err = relay_open(&collection->relay, stdio);
 	}
 	collection->relay.input_ended = start->detached;
+	getrusage(RUSAGE_CHILDREN, &collection->reaped_before);
 	if (!err)
 		err = program_fork(&collection->program, start->program,
 				   start->program->uploaded ? collection->upload.path : NULL, stdio,
@@ -141,6 +142,24 @@ struct err *collection_start(struct collection *collection, const Pb__Start *sta
 	return NULL;
 }
 
+// It takes no permission, and no event.
+static void program_usage_take(struct collection *collection, Pb__Counters *counters)
+{
+	struct rusage reaped;
+	if (!collection->program.exited || collection->reason != STOP(EXITED) ||
+	    counters->paused_ns || !collection->subject.with_children ||
+	    !program_reap(&collection->program))
+		return;
+	getrusage(RUSAGE_CHILDREN, &reaped);
+	const struct rusage *before = &collection->reaped_before;
+	PB_SET(counters, major_faults, (uint64_t)(reaped.ru_majflt - before->ru_majflt));
+	PB_SET(counters, faults,
+	       counters->major_faults + (uint64_t)(reaped.ru_minflt - before->ru_minflt));
+	PB_SET(counters, switches,
+	       (uint64_t)(reaped.ru_nvcsw - before->ru_nvcsw + reaped.ru_nivcsw -
+			  before->ru_nivcsw));
+}
+
 static void counters_take(struct collection *collection, Pb__Counters *counters)
 {
 	struct rusage own;
@@ -151,6 +170,8 @@ static void counters_take(struct collection *collection, Pb__Counters *counters)
 	PB_SET(counters, paused_ns,
 	       collection->paused_ns +
 		       (collection->pause_began_ns ? now_ns - collection->pause_began_ns : 0));
+	if (collection->stopped_ns)
+		program_usage_take(collection, counters);
 	counters->agent_cpu_ns += timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime);
 	// Not ru_maxrss: that includes whatever this process was before exec.
 	PB_SET(counters, agent_peak_rss_bytes,

@@ -25,6 +25,7 @@ struct collection {
 	char *spool_dir;
 	struct rlimit descriptor_limit; // as the agent found it
 	size_t descriptors;		// as it raised it
+	struct rusage reaped_before;	// by the shell that became this agent
 	Pb__StopReason reason;
 	uint64_t data_limit_bytes;
 	uint64_t started_ns, tended_ns, sensed_ns, stopped_ns;

@@ -120,6 +120,9 @@ struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *
 		str_vec_add(&names, knob->name);
 		if (!str_eq(name, knob->name))
 			continue;
+		knobs->lists_knobs |= str_eq(value, "?") && knob->set != set_events;
+		if (knobs->lists_knobs)
+			return NULL;
 		if (!knob->set(knobs, value))
 			return err_new(ERR_USAGE, "knob %s cannot be '%s'; write %s=VALUE with %s",
 				       name, value, name, knob->values);

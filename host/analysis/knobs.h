@@ -12,8 +12,8 @@ struct knobs {
 	bool no_stacks, stacks_chosen;
 	Pb__Sampler sampler;
 	bool counts_only;
-	const char *event_list; // borrowed from the setting; NULL if there was none
-	bool lists_events;
+	const char *event_list;		// borrowed from the setting; NULL if there was none
+	bool lists_events, lists_knobs; // a value was "?"
 	// Options of `collect` that bear on the plan.
 	bool system_wide, attached;
 	uint64_t ring_buffer_ns;

@@ -49,7 +49,8 @@ static struct err *common_settings_read(struct collect *collect)
 
 static bool only_looks(const struct collect *collect)
 {
-	return collect->knobs.lists_events || argument(collect->invocation->arguments, OPT_DRY_RUN);
+	return collect->knobs.lists_events || collect->knobs.lists_knobs ||
+	       argument(collect->invocation->arguments, OPT_DRY_RUN);
 }
 
 // Everything that can be refused without a target is refused before anyone types a password.
@@ -216,6 +217,10 @@ struct err *collect_over(struct invocation *invocation, struct connection *conne
 {
 	SCOPED(collect_deinit) struct collect collect = { invocation, connection };
 	TRY(settings_read(&collect));
+	if (collect.knobs.lists_knobs) {
+		choices_print(&(struct arguments){ .asked = OPT_KNOB });
+		return NULL;
+	}
 	return only_looks(&collect) ? run(&collect) : run_and_conclude(&collect);
 }
 

@@ -182,4 +182,8 @@ void accesses_add(struct measured *run)
 		loads_missing(run);
 	table_add(run, false, BY_STACK);
 	table_add(run, false, BY_MAPPING);
+	const struct event_count *faults = event_counts_find(&run->counts, "page-faults");
+	if (!faults || !faults->opened)
+		sheet_unavailable(run->summary, "Page Faults by Stack", "%s",
+				  faults ? faults->problem : NO_EVENTS_REASON);
 }

@@ -94,9 +94,10 @@ static void metric_table_put(struct measured *run, const struct function_rows *r
 	}
 	if (by_kind ? !own : !shared || selection->pmu != selection->metrics->machine.pmus.at)
 		return;
-	SCOPED_FREE char *title = str_format(
-		"%s by function%s%s", selection->level_two ? "Level 2" : "Metrics",
-		by_kind ? ", with the shares on a " : "", by_kind ? pmu_label(selection->pmu) : "");
+	SCOPED_FREE char *title =
+		str_format("%s by function%s%s", selection->level_two ? "Level 2" : "Metrics",
+			   by_kind ? ", with the shares of each " : "",
+			   by_kind ? pmu_label(selection->pmu) : "");
 	json_t *table = sheet_table(run->summary, title);
 	sheet_column(table, "Function", "");
 	for (size_t i = 0; i < columns->len; i++)

@@ -14,10 +14,7 @@ static struct reading run_read(struct gauge *gauge, struct gauge_use use)
 		struct event event;
 		SCOPED(err_release)
 		struct err *err = event_from_definition(gauge->machine, use.pmu, use.event, &event);
-		return gauge_lack(gauge, LACK_EVENT, "%s",
-				  err ? err->message
-				      : "this collection has no hardware events; collect without "
-					"sampling-mode=ptrace");
+		return gauge_lack(gauge, LACK_EVENT, "%s", err ? err->message : NO_EVENTS_REASON);
 	}
 	if (count->problem)
 		return gauge_lack(gauge, LACK_COUNT, "%s", count->problem);

@@ -3,7 +3,6 @@
 #include <linux/perf_event.h>
 
 #include "host/finalize/data_source.h"
-#include "host/finalize/imported.h"
 #include "proto/extra.h"
 
 // Keeps sums of weights far from overflow.
@@ -75,8 +74,6 @@ static uint32_t row_find(struct builder *builder, uint32_t *row, const Pb__Event
 // Reports fall back on the first event, so the order is the plan's and not that of first hits.
 static void rows_reserve(struct hits *hits)
 {
-	if (!stream_is_imported(hits->stream))
-		return;
 	VEC_EACH(planned, &hits->planned)
 		if (planned->event->period || planned->event->frequency)
 			row_find(hits->modules->builder, &planned->row, planned->event, "");

@@ -5,6 +5,10 @@
 #include "host/finalize/event_counts.h"
 #include "host/finalize/sections.h"
 
+#define NO_EVENTS_REASON \
+	"this collection opened no event; leave out sampling-mode=ptrace, add -sudo, or for a " \
+	"container '--cap-add PERFMON'"
+
 struct measured {
 	json_t *summary;
 	const struct findings *findings;

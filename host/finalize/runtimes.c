@@ -40,6 +40,10 @@ static bool any_matches(const char *const *patterns, size_t count, const char *n
 enum function_kind runtime_function_kind(const char *function, const char *module)
 {
 	bool in_runtime = any_matches(runtime_modules, ARRAY_LEN(runtime_modules), module);
+	// Distributions strip libgomp. Its loops of waiting are then all that takes time without a
+	// name.
+	if (str_starts(module, "libgomp") && str_starts(function, "func@"))
+		return FUNCTION_SPIN;
 	// libgomp's "do_" names are common in programs too.
 	if (any_matches(spinning, ARRAY_LEN(spinning), function) &&
 	    (in_runtime || !str_starts(function, "do_")))

@@ -22,16 +22,14 @@ static void software_put(struct measured *run, const char *title, const char *na
 			 const uint64_t *accounted)
 {
 	const struct event_count *count = event_counts_find(&run->counts, name);
-	if (count && !count->problem)
+	if (count && count->opened)
 		sheet_count(run->summary, title, count->raw);
 	else if (accounted)
 		sheet_count(run->summary, title, *accounted);
 	else if (count)
 		sheet_unavailable(run->summary, title, "%s", count->problem);
 	else if (!run->counts.len)
-		sheet_unavailable(run->summary, title,
-				  "this collection could open no event; add -sudo, or for a "
-				  "container '--cap-add PERFMON'");
+		sheet_unavailable(run->summary, title, NO_EVENTS_REASON);
 	else
 		sheet_unavailable(run->summary, title,
 				  "this user may not count in the kernel; add -sudo, or run 'sudo "
@@ -53,11 +51,16 @@ void usage_add(struct measured *run, bool with_switches)
 	if (counters->has_system_ns && run->cpu_seconds >= SPLIT_MIN_SECONDS)
 		sheet_metric(run->summary, "Kernel Time", "%",
 			     MIN(100 * ns_to_s(counters->system_ns) / run->cpu_seconds, 100));
-	software_put(run, "Page Faults", "page-faults", NULL);
-	software_put(run, "Major Page Faults", "major-faults", NULL);
+	software_put(run, "Page Faults", "page-faults",
+		     counters->has_faults ? &counters->faults : NULL);
+	software_put(run, "Major Page Faults", "major-faults",
+		     counters->has_major_faults ? &counters->major_faults : NULL);
 	if (!with_switches)
 		return;
-	software_put(run, "Context Switches", "context-switches", NULL);
+	// A tracer's stops are switches too.
+	bool traced = run->findings->stream->begin->plan->sampler == PB__SAMPLER__SAMPLER_PTRACE;
+	software_put(run, "Context Switches", "context-switches",
+		     counters->has_switches && !traced ? &counters->switches : NULL);
 	software_put(run, "CPU Migrations", "cpu-migrations", NULL);
 }
 

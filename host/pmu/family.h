@@ -4,8 +4,8 @@
 #include "host/pmu/machine.h"
 
 // Events between two samples, at the default interval. They are primes, so as to miss any loop's
-// step, and give about a thousand samples a second where the event is as common as it gets.
-#define PERIOD_SLOTS 10000019
+// step, and give a few thousand samples a second where the event is as common as it gets.
+#define PERIOD_SLOTS 4000037
 #define PERIOD_CYCLES 2000003
 #define PERIOD_MISSES 100003
 #define PERIOD_RARE 25013

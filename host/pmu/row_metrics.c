@@ -4,8 +4,9 @@
 
 #include "host/pmu/event.h"
 
-// Of cycles. A ratio of fewer says little.
-#define SAMPLES_MIN 50
+// Of cycles. With these, chance moves a ratio by about a fifth, and a share by three points.
+#define RATIO_SAMPLES_MIN 50
+#define SHARE_SAMPLES_MIN 200
 #define KINDS_MAX 8
 
 struct row {
@@ -109,7 +110,9 @@ static bool is_founded(const struct row *row, const struct measure *measure)
 	for (size_t kind = 0; kind < row->metrics->machine.core_kinds; kind++)
 		if (!measure->pmu || measure->pmu == &row->metrics->machine.pmus.at[kind])
 			samples += row->cycle_samples[kind];
-	return measure->metric->role == METRIC_COUNT || samples >= SAMPLES_MIN;
+	enum metric_role role = measure->metric->role;
+	return role == METRIC_COUNT ||
+	       samples >= (role == METRIC_SHARE ? SHARE_SAMPLES_MIN : RATIO_SAMPLES_MIN);
 }
 
 void row_metrics_measure(const struct row_metrics *metrics, const uint64_t *weights, double *values)

@@ -1,6 +1,7 @@
 """The analyses of events, on this machine's kernel: without a PMU, and beside perf with one."""
 import json
 import os
+import platform
 import subprocess
 
 import pytest
@@ -30,10 +31,7 @@ def test_snapshot_counts_what_the_kernel_accounts(sonde, server, build, has_pmu)
     assert (summary["sampler"], summary["samples"]) == ("none", 0)
     assert not [text for text in summary["warnings"] if "sample" in text]
     assert abs(metrics["Page Faults"] - int(faults)) < 300
-    if "Context Switches" in metrics:
-        assert metrics["Context Switches"] == pytest.approx(int(switches), rel=0.2, abs=50)
-    else:
-        assert "-sudo" in summary["unavailable"]["Context Switches"]
+    assert metrics["Context Switches"] == pytest.approx(int(switches), rel=0.2, abs=50)
     assert summary["cpu_time_s"] > 0
     assert metrics["CPU Utilization"] == pytest.approx(
         100 * summary["cpu_time_s"] / summary["elapsed_s"] / summary["targets"][0]["cpus"], abs=1)
@@ -41,6 +39,15 @@ def test_snapshot_counts_what_the_kernel_accounts(sonde, server, build, has_pmu)
     assert "run 'sonde collect hotspots'" in result.run.out
     for name in () if has_pmu else ("CPI Rate", "Retiring", "Back-End Bound"):
         assert name not in metrics and "PMU" in summary["unavailable"][name]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="written for x86-64")
+def test_snapshot_needs_no_event(sonde, build):
+    target = f"exec:{build('restricted.c')} container"
+    result = sonde.collect(None, build("pages.c"), analysis="ps", options=["-t", target])
+    summary = result.summary()
+    assert abs(summary["metrics"]["Page Faults"] - int(result.run.out.split()[0])) < 300
+    assert "--cap-add PERFMON" in summary["unavailable"]["CPU Migrations"]
 
 
 def test_snapshot_of_a_sleeper_points_to_threading(sonde, as_root):
@@ -78,6 +85,7 @@ def test_hpc_finds_imbalance_and_waiting_in_openmp(sonde, build, may_sample, has
     assert metrics["Thread Imbalance"] == pytest.approx(50 * (1 - least / most), abs=8)
     assert "divide it more evenly" in summary["metric_details"]["Thread Imbalance"]["flag"]
     assert metrics["OpenMP Time"] == pytest.approx(waiting, rel=0.25, abs=0.05)
+    assert metrics["Spin Time"] == pytest.approx(waiting, rel=0.25, abs=0.15)
     assert metrics["MPI Time"] == 0
     assert 0 < metrics["Physical Core Utilization"] <= 100
     for name in () if has_pmu else ("GFLOPS", "Vectorization", "Memory Bound"):
