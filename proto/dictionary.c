@@ -17,17 +17,14 @@ static uint32_t region_index(struct dictionary *dictionary, const struct code_ra
 	return (uint32_t)slot->value - 1;
 }
 
-uint32_t dictionary_code(struct dictionary *dictionary, const struct code_range *range,
-			 uint64_t address)
+uint32_t dictionary_add(struct dictionary *dictionary, const struct code_range *range,
+			uint64_t offset)
 {
-	uint64_t offset = address - range->start + range->offset;
-	struct map_slot *slot = map_claim(&dictionary->codes, range_key(range), offset);
-	if (!slot->value) {
-		slot->value = dictionary->codes.len;
-		buf_put_varint(dictionary->region_column, region_index(dictionary, range));
-		buf_put_varint(dictionary->offset_column, offset);
-	}
-	return (uint32_t)slot->value - 1;
+	uint32_t code = (uint32_t)dictionary->codes.len;
+	map_claim(&dictionary->codes, range_key(range), offset)->value = code + 1;
+	buf_put_varint(dictionary->region_column, region_index(dictionary, range));
+	buf_put_varint(dictionary->offset_column, offset);
+	return code;
 }
 
 uint32_t dictionary_address(struct dictionary *dictionary, region_kind kind, uint64_t address)

@@ -54,8 +54,16 @@ static inline void dictionary_prefetch(const struct dictionary *dictionary,
 							  address - range->start + range->offset)]);
 }
 
-uint32_t dictionary_code(struct dictionary *dictionary, const struct code_range *range,
-			 uint64_t address);
+uint32_t dictionary_add(struct dictionary *dictionary, const struct code_range *range,
+			uint64_t offset);
+
+static inline uint32_t dictionary_code(struct dictionary *dictionary,
+				       const struct code_range *range, uint64_t address)
+{
+	uint64_t offset = address - range->start + range->offset;
+	uint64_t known = map_get(&dictionary->codes, range_key(range), offset);
+	return known ? (uint32_t)known - 1 : dictionary_add(dictionary, range, offset);
+}
 
 // The same, for an address outside every mapping.
 uint32_t dictionary_address(struct dictionary *dictionary, region_kind kind, uint64_t address);

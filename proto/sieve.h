@@ -4,7 +4,7 @@
 #include "proto/dictionary.h"
 #include "proto/sieve_compare.h"
 
-#define CODE_FILTER_BITS 2048
+#define CODE_FILTER_SLOTS 2048
 
 // What tells the words of one sample apart.
 struct sieve_rules {
@@ -16,11 +16,12 @@ struct sieve_rules {
 	uint64_t home_start, home_end;
 };
 
-// A bit for each megabyte, by hash, that has code of one map. Most words fail this one test.
+// For each 256 KiB, by hash: 0 if one map has no code there, else one more than the place of the
+// range to try first. Most words fail this one test.
 struct code_filter {
 	const struct code_map *code;
 	uint64_t version;
-	uint64_t bits[CODE_FILTER_BITS / 64];
+	uint8_t hints[CODE_FILTER_SLOTS];
 };
 
 struct sieve {

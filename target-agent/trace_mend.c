@@ -145,6 +145,7 @@ void mend_step(struct mend *mend, pid_t tid)
 {
 	struct trace_registers now;
 	if (mend->state == MEND_REWOUND) {
+		trace_call_enter(tid);
 		mend->state = MEND_CALLING;
 		return;
 	}

@@ -4,6 +4,7 @@
 
 PYTEST ?= /usr/bin/python3 -B -m pytest
 PYTEST_FLAGS ?=
+TEST_JOBS ?= 2
 FUZZ_SECONDS ?= 60
 
 $(BUILD)/demo/split: tests/workloads/split.c tests/workloads/work.h | $(DEPS_BUILD)
@@ -49,21 +50,21 @@ TEST_PARTS += $(TOOLS) $(UNIT_TESTS) $(FUZZERS) $(BUILD)/sonde $(BUILD)/sanitize
 
 run_unit = for test in $(UNIT_TESTS); do $$test || exit 1; done
 run_fuzz = sh tests/fuzz/run.sh $(BUILD) $(1) $(FUZZERS)
-run_e2e = BUILD=$(BUILD) $(PYTEST) -p no:cacheprovider -q -rs tests/e2e $(PYTEST_FLAGS)
+run_e2e = BUILD=$(BUILD) $(PYTEST) -p no:cacheprovider -q -rs -n $(TEST_JOBS) --dist loadfile tests/e2e $(PYTEST_FLAGS)
 run_sanitized = SONDE=$(BUILD)/sanitized/sonde SONDE_TEST_AGENT=$(abspath $(BUILD))/sanitized/sonde-agent \
 	$(run_e2e) -m 'not unsanitized'
 
 # One recipe, so that under -j nothing compiles beside the tests that measure CPU time.
-test: $(TEST_PARTS) ## run the unit and end-to-end tests, also under ASan and UBSan
+test: $(TEST_PARTS) ## run the unit and end-to-end tests, most of them under ASan and UBSan
 	@$(run_unit)
 	@$(call run_fuzz,-runs=300)
 	$(run_sanitized)
-	$(run_e2e)
+	$(run_e2e) -m 'unsanitized or twice'
 
 test-unit: $(UNIT_TESTS) ## run only the unit tests
 	@$(run_unit)
 
-test-e2e: $(TEST_PARTS) ## run only the end-to-end tests (PYTEST_FLAGS='-k NAME' picks some)
+test-e2e: $(TEST_PARTS) ## run all end-to-end tests on the plain build (PYTEST_FLAGS='-k NAME' picks some)
 	$(run_e2e)
 
 test-sanitized: $(TEST_PARTS) ## run those under ASan and UBSan

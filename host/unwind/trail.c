@@ -46,7 +46,8 @@ static bool meets_trail(const struct trail *trail, size_t *open, const struct tr
 	const struct trail_step *old = trail->steps.at;
 	while (*open && old[*open - 1].sp < step->sp)
 		--*open;
-	if (!*open || walk->interrupted || walk->site.varies || old[*open - 1].sp != step->sp ||
+	if (!*open || walk->interrupted || walk->stood_still || walk->site.varies ||
+	    old[*open - 1].sp != step->sp ||
 	    old[*open - 1].frame.location != step->frame.location ||
 	    !words_equal(old[*open - 1].fp, step->fp))
 		return false;

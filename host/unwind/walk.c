@@ -88,7 +88,10 @@ static bool moves_outward(const struct walk *walk, const struct rule *rule, uint
 {
 	if (rule->signal_frame)
 		return walk->stack_switches < STACK_SWITCHES_MAX;
-	return sp > walk->sp || (sp == walk->sp && walk->interrupted);
+	// On ppc64 a function may call with no frame of its own, as glibc's does into the vDSO.
+	bool may_stand = walk->interrupted || (walk->arch->has_back_chain && !rule->cfa.offset &&
+					       !rule->cfa.load && !walk->stood_still);
+	return sp > walk->sp || (sp == walk->sp && may_stand);
 }
 
 bool walk_step(struct walk *walk, struct stack_window *window, struct walked_frame *frame,
@@ -126,6 +129,7 @@ bool walk_step(struct walk *walk, struct stack_window *window, struct walked_fra
 	for (; found; found &= found - 1)
 		walk->regs[__builtin_ctzll(found)] = values[__builtin_ctzll(found)];
 	walk->regs[sp_reg] = sp;
+	walk->stood_still = sp.value == walk->sp && !walk->interrupted;
 	walk->sp = sp.value;
 	walk->interrupted = rule->signal_frame;
 	walk->stack_switches += rule->signal_frame;

@@ -36,6 +36,7 @@ struct walk {
 	uint64_t sp;
 	struct site site;
 	bool interrupted; // the frame made no call: it is the first, or a signal hit it
+	bool stood_still; // the last step left sp as it was
 	unsigned stack_switches;
 };
 

@@ -2,7 +2,7 @@
 import os
 import statistics
 
-from tools import (COMMANDS, PROGRAMS, RUNS, collect, costs, metered, output, perf_counts,
+from tools import (BUILD, COMMANDS, PROGRAMS, RUNS, collect, costs, metered, output, perf_counts,
                    perf_mode, perf_record, stock, summary, workshop)
 from lab import HOME, Server
 from running import Wire
@@ -70,9 +70,18 @@ def loss(name):
             f"perf {100 * lost / (kept + lost):.2f}%", "", "0.1%")
 
 
+def worker(name):
+    """It replays the first half of the program's samples."""
+    output(*metered(name))
+    rate = float(output(BUILD / "bench/replay", str(int(500 * costs().cpu)),
+                        *COMMANDS[name].split()))
+    return (f"Samples a second through one worker, {name}", f"{rate:,.0f}",
+            "104 busy CPUs at 1 kHz: 104,000", f"{104_000 / rate:.2f} CPUs", "")
+
+
 def rows():
     with workshop() as folder:
         yield from link_bytes(folder)
-        found = [[*disturbance(name), loss(name)] for name in PROGRAMS]
+        found = [[*disturbance(name), loss(name), worker(name)] for name in PROGRAMS]
         for measure in zip(*found):
             yield from measure

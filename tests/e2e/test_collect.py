@@ -8,6 +8,8 @@ import pytest
 from driver import assert_split
 from lab import HOME, wait_until
 
+pytestmark = pytest.mark.twice
+
 
 def test_known_split(sonde, server, build):
     result = sonde.collect(server, server.put(build("split.c")), "2")

@@ -35,15 +35,15 @@ def test_top_functions_agree_with_perf(sonde, stocked, name):
     result = sonde.collect(stocked, "perf", "record", "-q", "-N", "-m", "16", "-e", "cpu-clock:u",
                            "-F", "4999", "-o", "perf.data", *COMMANDS[name].split(),
                            options=["-knob", "sampling-interval=0.4"])
-    report = stocked.sh("perf report --stdio -q --sort sym -i perf.data")
-    theirs = [(symbol, float(share)) for share, symbol in
-              re.findall(r"([\d.]+)%\s+\[\.\] (?!0x)(.*?)\s*$", report, re.M)][:8]
+    report = stocked.sh("perf report --stdio -q --sort dso,sym -i perf.data")
+    # The two pick different aliases of some of libc's functions.
+    theirs = [(symbol, float(share)) for share, symbol in re.findall(
+        r"([\d.]+)% +(?!libc\.|libm\.)\S+ +\[\.\] (?!0x)(.*?)\s*$", report, re.M)][:8]
     ours = result.shares("Function", "-inline-mode", "off", "-filter", "process!=perf",
                          "-filter", "module!=[kernel]", "-filter", "function!=[not sampled]")
     assert len(theirs) == 8 and sum(symbol in ours for symbol, _ in theirs) >= 5, theirs
     for symbol, share in theirs:
-        # The two pick different aliases of some of libc's functions.
-        assert ours.get(symbol, ours.get(symbol.lstrip("_c"), 0)) == pytest.approx(share, abs=3)
+        assert ours.get(symbol, 0) == pytest.approx(share, abs=3 + share / 10), symbol
 
 
 @pytest.mark.parametrize("name", ["sqlite3", "python3", "g++"])

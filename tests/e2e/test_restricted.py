@@ -13,7 +13,8 @@ PTRACE = ["-knob", "sampling-mode=ptrace"]
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 SCOPE = int(YAMA.read_text()) if YAMA.exists() else 0
 
-pytestmark = [pytest.mark.skipif(platform.machine() != "x86_64", reason="written for x86-64"),
+pytestmark = [pytest.mark.twice,
+              pytest.mark.skipif(platform.machine() != "x86_64", reason="written for x86-64"),
               pytest.mark.skipif(SCOPE > 1, reason="Yama forbids ptrace here")]
 
 

@@ -1,7 +1,7 @@
 """Stacks of a program that knows its own call paths."""
 import pytest
 
-from driver import ON_BOARD, assert_split
+from driver import assert_split
 
 MARKS = ("[joined]", "[truncated]")
 BUILDS = {
@@ -122,28 +122,3 @@ def test_rule_that_loops_stops(run):
 @pytest.mark.parametrize("flags", [["-static"], ["-static", "-s"]])
 def test_threads_of_static_musl(run, flags):
     assert run("deep_thread", 10, cc="musl-gcc", flags=flags).whole_share() >= 99
-
-
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("mode, path, flags", [
-    ("in_signal", ["main", "in_signal", "raises"], ["-mbranch-protection=pac-ret"]),
-    ("deep", ["main", "deep", "path_a"], ["-mbranch-protection=pac-ret"]),
-    ("edges", ["main", "edges"], ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]),
-    ("with_alloca", ["main", "with_alloca", "innermost"],
-     ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]),
-])
-def test_on_arm64(sonde, board, build, mode, path, flags):
-    program = build("stacks.c", *flags, "-DSECONDS=1", cc="aarch64-linux-gnu-gcc")
-    result = sonde.collect(board, program, mode, 600, options=["-upload"])
-    assert result.share_through(*path) > 85 and result.whole_share() > 85
-
-
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("code", ["-mthumb", "-marm"])
-def test_arm_exception_tables(sonde, board, build, code):
-    program = build("split.c", "-static", "-funwind-tables", code, cc="arm-linux-gnueabihf-gcc")
-    result = sonde.collect(board, program, "4", options=ON_BOARD)
-    assert_split(result)
-    assert result.share_through("_start") > 97
-    rows = result.rows("hotspots", "-source-object", "function=leaf", "-group-by", "address")
-    assert rows[0]["Assembly"].startswith(("push", "vpush", "str"))

@@ -10,10 +10,11 @@
 
 #include "work.h"
 
-KEPT void brief(double *total)
+// Of varying length, or the processes could fall into step with the samples.
+KEPT void brief(double *total, long number)
 {
 	double start = thread_seconds();
-	while (thread_seconds() < start + 0.0002)
+	while (thread_seconds() < start + 0.00005 + 0.0000003 * (double)(number * number % 997))
 		for (volatile unsigned turn = 0; turn < 10000;)
 			turn = turn + 1;
 	*total += thread_seconds() - start;
@@ -27,7 +28,7 @@ int main(int argc, char **argv)
 	thread_seconds(); // or each child would resolve the symbol, inside `brief` and untimed
 	for (long left = argc > 1 ? strtol(argv[1], NULL, 10) : 1; left; left--) {
 		if (fork() == 0) {
-			brief(total);
+			brief(total, left);
 			_exit(0);
 		}
 		wait(NULL);
