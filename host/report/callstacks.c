@@ -4,6 +4,8 @@
 
 // As text, more than these few stacks would bury the answer.
 #define TEXT_STACKS 50
+// Stacks share no rows, so those of a long run would not fit in memory.
+#define DATA_ROWS 3000000
 
 struct ending {
 	uint32_t node, row;
@@ -70,16 +72,17 @@ static void endings_gather(struct endings *endings, const struct report_request 
 		if (row != SIZE_MAX)
 			VEC_PUSH(endings, { node, (uint32_t)row, weight });
 	}
-	bool is_text = request->output.format == FORMAT_TEXT;
-	size_t limit = request->limit ? request->limit : is_text ? TEXT_STACKS : SIZE_MAX;
-	if (limit < endings->len) {
-		if (!request->limit)
-			console_note(request->console,
-				     "these are the %zu hottest of %zu stacks; -limit shows more",
-				     limit, endings->len);
-		VEC_SORT(endings, heat_compare);
-		endings->len = limit;
-	}
+	VEC_SORT(endings, heat_compare);
+	size_t kept = request->limit;
+	size_t most = request->output.format == FORMAT_TEXT ? TEXT_STACKS : SIZE_MAX;
+	for (size_t lines = 0;
+	     !request->limit && kept < MIN(most, endings->len) && lines < DATA_ROWS;)
+		lines += tree->at[endings->at[kept++].node].depth;
+	if (!request->limit && kept < endings->len)
+		console_note(request->console,
+			     "these are the %zu hottest of %zu stacks; -limit shows more", kept,
+			     endings->len);
+	endings->len = MIN(endings->len, kept);
 	VEC_SORT(endings, row_compare);
 }
 
