@@ -1,7 +1,7 @@
 # `make agent CC=...`: an agent from a vendor's toolchain, with that toolchain's C library.
 .PHONY: agent
 
-VENDOR := $(BUILD)/agent/vendor
+VENDOR ?= $(BUILD)/agent/vendor
 # ZSTD=yes takes the toolchain's libzstd. Without it the agent sends its data uncompressed.
 ZSTD ?= no
 # The folder of protobuf-c's source, which is compiled in. By default Debian's is fetched.
@@ -11,7 +11,8 @@ PROTOBUF_C ?= $(BUILD)/source/protobuf-c
 VENDOR_HEADERS := xxhash.h linux/perf_event.h
 
 VENDOR_COMPILE = $(CC) $(CPPFLAGS) -isystem $(VENDOR)/include -isystem $(PROTOBUF_C) \
-	$(if $(filter yes,$(ZSTD)),,-isystem cross/vendor/plain) -include cross/vendor/older.h
+	$(if $(filter yes,$(ZSTD)),,-isystem cross/vendor/plain) -idirafter cross/vendor \
+	-include cross/vendor/older.h
 
 $(VENDOR)/flags: FORCE
 	$(call remember,$(VENDOR_COMPILE) $(BASE_FLAGS) $(AGENT_CFLAGS) $(LDFLAGS))

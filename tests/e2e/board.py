@@ -24,8 +24,13 @@ MODELS = {
 class Board(Target):
     """Debian's kernel under QEMU, with nothing but busybox and dropbear."""
 
-    def boot(self, cpu=None, append="", qemu=(), arch="arm64", cpus=2):
-        """`append` adds to the kernel's command line, and `qemu` to the emulator's."""
+    def boot(self, cpu=None, append="", qemu=(), arch="arm64", cpus=1):
+        """`append` adds to the kernel's command line, and `qemu` to the emulator's.
+
+        The clock of a board with one CPU counts instructions, so no load here makes its timer late.
+        """
+        if cpus == 1 and "-icount" not in qemu:
+            qemu = [*qemu, "-icount", "shift=2"]
         self.arch, self.model = arch, MODELS[arch]
         self.cc = "gcc" if arch == "i386" else f"{self.model.triplet}-gcc"
         files = BUILD / "lab" / arch

@@ -1,24 +1,131 @@
-"""The same command on an emulated arm64 board that has only busybox and dropbear."""
+"""The same commands on emulated boards that have only busybox and dropbear.
+
+SONDE_TEST_BOARDS lists them, as `make test-boards` does; by default there is only arm64.
+"""
+import os
 import re
 
 import pytest
 
-from driver import ON_BOARD, assert_split
+from board import Board
+from driver import assert_split
+from tour import assert_tour
 
 pytestmark = pytest.mark.unsanitized
-CC = "aarch64-linux-gnu-gcc"
+slow = pytest.mark.skipif("SONDE_TEST_BOARDS" not in os.environ,
+                          reason="slow; make test-boards runs it")
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+SIGNED = "-mbranch-protection=pac-ret"
+ARM_CC = "arm-linux-gnueabihf-gcc"
+PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 
 
-@pytest.mark.parametrize("flags", [(), ("-static", "-mbranch-protection=pac-ret")])
-def test_known_split(sonde, board, build, flags):
-    result = sonde.collect(board, build("split.c", *flags, cc=CC), "4", options=ON_BOARD)
+@pytest.fixture(scope="module", params=os.environ.get("SONDE_TEST_BOARDS", "arm64").split())
+def any_board(request, tmp_path_factory):
+    if request.param == "arm64":
+        yield request.getfixturevalue("board")
+        return
+    board = Board(tmp_path_factory.mktemp("board") / request.param)
+    try:
+        yield board.boot(arch=request.param)
+    finally:
+        board.stop()
+
+
+@pytest.fixture(autouse=True)
+def one_cache(sonde, tmp_path_factory):
+    """So that each board's C library is fetched only once."""
+    sonde.env["XDG_CACHE_HOME"] = str(tmp_path_factory.getbasetemp() / "board-cache")
+
+
+@pytest.fixture
+def run(sonde, any_board, build):
+    """Builds a workload for the board, and profiles it there."""
+    def build_and_run(source, *arguments, flags=(), options=()):
+        narrow = ["-m32"] if any_board.arch == "i386" else []
+        program = build(source, *narrow, *flags, cc=any_board.cc)
+        return sonde.collect(any_board, program, *arguments, options=["-upload", *options])
+    return build_and_run
+
+
+@pytest.fixture
+def locked_down(any_board):
+    any_board.sh(f"echo 3 >{PARANOID}", user="root")
+    yield
+    any_board.sh(f"echo 2 >{PARANOID}", user="root")
+
+
+def assert_split_and_time(result):
     assert_split(result)
-    summary = result.summary()
     used = float(re.search(r"used (\S+) s", result.run.out)[1])
-    assert summary["targets"][0]["arch"] == "aarch64"
-    assert summary["cpu_time_s"] == pytest.approx(used, rel=0.05)
+    assert result.summary()["cpu_time_s"] == pytest.approx(used, rel=0.05)
     assert result.whole_share() >= 99
-    assert re.fullmatch(r"sonde-agent-\w+\n", board.sh("ls -A .cache/sonde"))
+
+
+def test_known_split(run, any_board):
+    result = run("split.c", "0.8")
+    assert_split_and_time(result)
+    assert result.summary()["targets"][0]["arch"] == any_board.model.agent
+    assert re.fullmatch(r"sonde-agent-\w+\n", any_board.sh("ls -A .cache/sonde"))
+    rows = result.rows("hotspots", "-source-object", "function=leaf", "-group-by", "address")
+    decoded = [row["Assembly"] not in ("", "(not decoded)")
+               for row in rows if float(row["CPU Time"] or 0)]
+    assert decoded and (all(decoded) or any_board.arch == "riscv64")  # which capstone lacks
+
+
+@pytest.mark.parametrize("flags", [(), ("-O0",), NO_TABLES], ids=["plain", "O0", "no tables"])
+def test_tour(run, flags):
+    assert_tour(run("tour.c", "0.05", flags=flags))
+
+
+def test_stripped_program_without_tables(run):
+    assert run("tour.c", "0.05", flags=["-static", "-s", *NO_TABLES]).whole_share() >= 95
+
+
+def test_busybox(sonde, any_board):
+    result = sonde.collect(any_board, "sh", "-c",
+                           "seq 1500 | awk '{ print $1 * $1 }' | sort -r | gzip | md5sum")
+    assert result.summary()["samples"] > 50 and result.whole_share() >= 95
+
+
+def test_ordinary_user_where_perf_is_refused(run, locked_down):
+    result = run("split.c", "0.8")
+    assert_split_and_time(result)
+    assert "sudo sysctl kernel.perf_event_paranoid=2" in result.warnings()
+
+
+def test_tour_under_ptrace(run, locked_down):
+    assert_tour(run("tour.c", "0.03"))
+
+
+@slow
+def test_ptrace_leaves_system_calls_alone(run, locked_down):
+    assert "undisturbed" in run("undisturbed.c", options=["-knob", "sampling-interval=8"]).run.out
+
+
+@slow
+def test_self_check(sonde, any_board):
+    printed = sonde.run("self-check", *any_board.options(), status=(0, 1)).out
+    assert re.search(r"\bhotspots\b.*with its caller", printed), printed
+
+
+def test_signed_return_addresses(sonde, board, build):
+    program = build("split.c", "-static", SIGNED, cc=board.cc)
+    assert_split_and_time(sonde.collect(board, program, "0.8", options=["-upload"]))
+    program = build("stacks.c", SIGNED, "-DSECONDS=0.2", cc=board.cc)
+    result = sonde.collect(board, program, "deep", 600, options=["-upload"])
+    assert result.share_through("main", "deep", "path_a") > 85
+
+
+@pytest.mark.parametrize("flags", [("-mthumb",), ("-marm", "-funwind-tables")], ids=" ".join)
+def test_32_bit_program_on_arm64(sonde, board, build, flags):
+    program = build("split.c", "-static", *flags, cc=ARM_CC)
+    result = sonde.collect(board, program, "0.8", options=["-upload"])
+    assert_split_and_time(result)
+    rows = result.rows("hotspots", "-source-object", "function=leaf", "-group-by", "address")
+    assert any(row["Assembly"].startswith("push") for row in rows[:4])
+    program = build("tour.c", "-static", *flags, cc=ARM_CC)
+    assert_tour(sonde.collect(board, program, "0.05", options=["-upload"]))
 
 
 def test_program_for_another_machine(sonde, board, build):

@@ -22,7 +22,7 @@ CPU_1 = "/sys/devices/system/cpu/cpu1/online"
 def machine(tmp_path_factory, build):
     board = Board(tmp_path_factory.mktemp("isolated") / "arm64")
     try:
-        board.boot(append="isolcpus=1 nohz_full=1")
+        board.boot(cpus=2, append="isolcpus=1 nohz_full=1")
         board.steady = board.put(build("steady.c", cc=CC))
         board.split = board.put(build("split.c", cc=CC))
         yield board
@@ -133,13 +133,6 @@ def test_low_rate_limit_keeps_times_right(sonde, machine, setting, when):
     used = float(re.search(r"used (\S+) s", run.out)[1])
     assert result.summary()["cpu_time_s"] == pytest.approx(used, rel=0.08)
     assert ("allows 200 samples a second" if when == "before" else "throttled") in result.warnings()
-
-
-@pytest.mark.parametrize("level", [3, 4])
-def test_paranoid_kernel_names_the_command(sonde, machine, setting, level):
-    setting("/proc/sys/kernel/perf_event_paranoid", level)
-    error = sonde.collect(machine, "true", status=1).run.err
-    assert "sudo sysctl kernel.perf_event_paranoid=2" in error
 
 
 def test_target_dies(sonde, machine):

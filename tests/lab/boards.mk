@@ -10,10 +10,17 @@ KERNEL_s390x := linux-image-s390x
 $(BUILD)/lab/%/kernel: tests/lab/board-files.sh | $(DEPS_BUILD)
 	$(call quiet,FETCH,$(@D)) sh $< $(BUILD)/apt $* $(KERNEL_$*) $(@D)
 
-TEST_PARTS += $(BUILD)/lab/arm64/kernel
+# This machine's compiler stands in for a vendor's. One after the other, since they share a source.
+.PHONY: vendor-agents
+vendor-agents: $(GEN_HEADERS) | $(DEPS_BUILD)
+	@for zstd in no yes; do \
+		$(MAKE) -s agent VENDOR=$(BUILD)/lab/zstd-$$zstd ZSTD=$$zstd AGENT_CFLAGS=-O0 >/dev/null || exit 1; \
+	done
+
+TEST_PARTS += $(BUILD)/lab/arm64/kernel vendor-agents
 
 .PHONY: test-boards
-test-boards: $(BUILD)/sonde $(BOARDS:%=$(BUILD)/lab/%/kernel) ## run the tests on an emulated board of every architecture
+test-boards: $(BUILD)/sonde $(BOARDS:%=$(BUILD)/lab/%/kernel) $(BUILD)/tools/read_code vendor-agents ## run the tests on an emulated board of every architecture
 	@sh cross/deps.sh install boards
 	SONDE_TEST_BOARDS='$(BOARDS)' BUILD=$(BUILD) $(PYTEST) -p no:cacheprovider -q -rs \
-		tests/e2e/test_board.py $(PYTEST_FLAGS)
+		tests/e2e/test_board.py tests/e2e/test_agents.py $(PYTEST_FLAGS)
