@@ -1,11 +1,22 @@
 #include "target-agent/trace_records.h"
 
+#include "proto/sieve.h"
 #include "sonde/clock.h"
 #include "target-agent/procfs.h"
 
 // A library may take the very place of another, which nothing else shows.
 #define CODE_REREAD_NS (100 * NS_PER_MS)
 #define RECORD_MAX_BYTES 65528
+#define CHAIN_FRAMES 127
+
+// By perf_event_open's number, where it leads to the caller's, and then the return address.
+#if defined(__x86_64__) || defined(__i386__)
+#define FRAME_REGISTER 6
+#elif defined(__aarch64__)
+#define FRAME_REGISTER 29
+#else
+#define FRAME_REGISTER 64
+#endif
 
 static void put_u64(struct buf *record, uint64_t value)
 {
@@ -127,28 +138,52 @@ void trace_write_code(struct trace_writer *writer, struct task_id task, struct t
 	VEC_FREE(&known.mappings);
 }
 
+// The kernel's walk of frame pointers, which leads to other stacks too. The writer's text holds
+// the copy of this one.
+static void put_chain(struct trace_writer *writer, uint32_t tid, uint64_t sp,
+		      const struct trace_registers *registers)
+{
+	uint64_t chain[3 + CHAIN_FRAMES] = { 2, (uint64_t)PERF_CONTEXT_USER, trace_pc(registers) };
+	size_t size = registers->word_bytes;
+	uint64_t frame = trace_register(registers, FRAME_REGISTER);
+	for (uint8_t words[16]; frame && frame % size == 0 && chain[0] + 1 < ARRAY_LEN(chain);) {
+		if (frame >= sp && frame - sp < writer->text.len - MIN(writer->text.len, 2 * size))
+			memcpy(words, writer->text.at + (frame - sp), 2 * size);
+		else if (procfs_memory(tid, frame, words, 2 * size) != 2 * size)
+			break;
+		chain[++chain[0]] = word_load(words + size, (unsigned)size);
+		uint64_t outer = word_load(words, (unsigned)size);
+		frame = outer == frame ? 0 : outer;
+	}
+	buf_put(&writer->record, chain, (1 + (size_t)chain[0]) * sizeof(*chain));
+}
+
 void trace_sample_read(struct trace_writer *writer, struct task_id task,
 		       const struct trace_registers *registers)
 {
 	const Pb__Plan *plan = writer->events->plan;
+	uint64_t sp = trace_register(registers, plan->sp_register);
+	struct buf *stack = &writer->text;
+	stack->len = 0;
+	stack->len = procfs_memory(task.tid, sp, buf_room(stack, plan->stack_bytes + 8),
+				   plan->stack_bytes);
 	struct buf *record = record_begin(writer, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
 	put_u64(record, trace_pc(registers));
 	put_pair(record, task.pid, task.tid);
 	put_u64(record, clock_now_ns());
 	put_u64(record, 0); // the event's id
+	if (plan->call_chain)
+		put_chain(writer, task.tid, sp, registers);
 	put_u64(record,
 		registers->word_bytes == 8 ? PERF_SAMPLE_REGS_ABI_64 : PERF_SAMPLE_REGS_ABI_32);
 	for (uint64_t mask = plan->register_mask; mask; mask &= mask - 1)
 		put_u64(record, trace_register(registers, (unsigned)__builtin_ctzll(mask)));
 	if (!plan->stack_bytes)
 		return;
-	size_t room = MIN(plan->stack_bytes, RECORD_MAX_BYTES - 16 - record->len);
-	uint8_t *at = buf_room(record, 8 + room);
-	uint64_t copied =
-		procfs_memory(task.tid, trace_register(registers, plan->sp_register), at + 8, room);
-	uint64_t padded = (copied + 7) / 8 * 8;
-	memcpy(at, &padded, 8);
-	record->len += 8 + (size_t)padded;
+	size_t copied = MIN(stack->len, RECORD_MAX_BYTES - 16 - record->len);
+	size_t padded = (copied + 7) / 8 * 8;
+	put_u64(record, padded);
+	buf_put(record, stack->at, padded);
 	if (padded)
 		put_u64(record, copied);
 }

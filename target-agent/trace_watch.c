@@ -72,3 +72,10 @@ bool watch_is_running(struct watch *watch, uint64_t now_ns)
 		watch->active_ns = now_ns;
 	return watch->stat.state == 'R';
 }
+
+void watch_note_stop(struct watch *watch, bool time_is_read)
+{
+	if (!time_is_read)
+		watch_read_time(watch);
+	watch->stat.state = 't';
+}

@@ -18,6 +18,9 @@ void watch_deinit(struct watch *watch);
 // Whether it is running, or was preempted. One that was woken and has not run yet is not.
 bool watch_is_running(struct watch *watch, uint64_t now_ns);
 
+// A thread that goes on after a stop waits for a CPU there, which is not where it spends time.
+void watch_note_stop(struct watch *watch, bool time_is_read);
+
 // Brings `stat`, or `cpu_ns`, up to date.
 void watch_read_stat(struct watch *watch);
 void watch_read_time(struct watch *watch);

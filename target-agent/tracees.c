@@ -179,7 +179,7 @@ static struct tracee *exec_follow(struct tracees *tracees, struct tracee *tracee
 		tracee = tracee_add(tracees, id.pid, id.tid);
 	}
 	watch_read_stat(&tracee->watch);
-	tracee->watch.stat.state = 'R';
+
 	memcpy(tracee->name, tracee->watch.stat.name, sizeof(tracee->name));
 	tracee->process->code.mappings.len = 0;
 	tracees->awaits_exec = false;
@@ -242,6 +242,7 @@ static void stop_handle(struct tracees *tracees, struct tracee *tracee, int even
 		passed = signal;
 	if (tracees->leaving)
 		mend_abandon(&tracee->mend, (pid_t)tid);
+	watch_note_stop(&tracee->watch, copies > 0);
 	request(tracee->mend.state ? PTRACE_SYSCALL : PTRACE_CONT, tid, (uintptr_t)passed);
 	trace_sample_write(&tracees->writer, tracee->watch.stat.cpu, copies);
 }
