@@ -46,19 +46,14 @@ static int instance_connect(struct groups *groups, const struct part *part, cons
 {
 	const struct instance *instance = &VEC_LAST(&part->instances);
 	for (size_t i = 0; i < part->members.len; i++) {
-		const struct member *member = &part->members.at[i];
+		struct member *member = &part->members.at[i];
 		if (!member_samples(member) && !member->attr.sample_id_all)
 			continue;
 		if (ioctl(instance->fds[i], PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
 			return errno;
-		if (!member_samples(member))
-			continue;
-		struct origin *origin = MEM_NEW(struct origin);
-		*origin = (struct origin){ part, member, !is_on_cpus(groups, part) };
-		struct map_slot *slot =
-			map_claim(&groups->origins, part_event_id(part, instance, i), 0);
-		free(slot->pointer);
-		slot->pointer = origin;
+		if (member_samples(member))
+			map_claim(&groups->samplers, instance_event_id(instance, i), 0)->pointer =
+				member;
 	}
 	return 0;
 }
@@ -232,9 +227,7 @@ struct err *groups_open(struct groups *groups, const struct events *events,
 
 void groups_close(struct groups *groups)
 {
-	MAP_EACH(slot, &groups->origins)
-		free(slot->pointer);
-	map_deinit(&groups->origins);
+	map_deinit(&groups->samplers);
 	while (groups->parts.len)
 		part_destroy(groups->parts.at[--groups->parts.len]);
 	VEC_FREE(&groups->parts);

@@ -8,19 +8,12 @@
 #include "target-agent/part.h"
 #include "target-agent/subject.h"
 
-// Where the samples with one id come from.
-struct origin {
-	const struct part *part;
-	const struct member *member;
-	bool per_thread; // the counts in them are each thread's own
-};
-
-// All zeros is empty. After groups_open(), any thread may call groups_origin().
+// All zeros is empty. After groups_open(), any thread may call groups_sampler().
 struct groups {
 	const struct subject *subject;
 	const struct events *events;
 	struct part_vec parts;
-	struct map origins;
+	struct map samplers; // members, by the ids in their samples
 	struct u32_vec tids; // whose tasks inherit the events
 	size_t budget, descriptors;
 	bool threads_only, started, switches_have_stacks;
@@ -38,7 +31,7 @@ void groups_set_counting(struct groups *groups, bool on);
 // `outbox` is NULL.
 void groups_report(struct groups *groups, struct outbox *outbox);
 
-static inline const struct origin *groups_origin(const struct groups *groups, uint64_t event_id)
+static inline const struct member *groups_sampler(const struct groups *groups, uint64_t event_id)
 {
-	return map_get_pointer(&groups->origins, event_id, 0);
+	return map_get_pointer(&groups->samplers, event_id, 0);
 }

@@ -3,9 +3,6 @@
 #include "sonde/clock.h"
 #include "target-agent/groups.h"
 
-// The kernel refuses to read an inherited group while a task that has it forks or exits.
-#define READ_TRIES 20
-
 struct part_message {
 	Pb__Counts__Part part;
 	uint32_t places[PART_MAX_MEMBERS];
@@ -42,8 +39,7 @@ void groups_report(struct groups *groups, struct outbox *outbox)
 	counts.time_ns = clock_now_ns();
 	counts.parts = list;
 	for (size_t i = 0; i < count; i++)
-		for (int tries = 1; !part_read(groups->parts.at[i]) && tries < READ_TRIES; tries++)
-			clock_sleep_ms(1);
+		part_read(groups->parts.at[i]);
 	for (size_t i = 0; i < count; i++) {
 		if (groups->parts.at[i]->group == GROUP_OF_AGENT)
 			continue;

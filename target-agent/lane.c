@@ -26,7 +26,7 @@ void lane_deinit(struct lane *lane)
 {
 	encoder_destroy(lane->encoder);
 	tasks_deinit(&lane->tasks);
-	event_reader_deinit(&lane->events);
+	data_maps_deinit(&lane->data_maps);
 	sleepers_deinit(&lane->sleepers);
 	VEC_FREE(&lane->pending);
 	buf_deinit(&lane->record_scratch);
@@ -160,7 +160,7 @@ void lane_apply_until(struct lane *lane, uint64_t time_ns)
 		const struct task_event *event = &lane->pending.at[lane->applied++];
 		tasks_apply(&lane->tasks, event);
 		if (plan->n_groups)
-			event_reader_follow(&lane->events, event);
+			data_maps_follow(&lane->data_maps, event);
 		if (plan->waits && !lane->number)
 			life_report(lane, event);
 	}
@@ -201,25 +201,43 @@ static bool tick_take(struct lane *lane, const struct ring *ring, struct cursor 
 	return true;
 }
 
+static bool event_parse(const struct groups *groups, struct cursor record,
+			struct perf_sample *sample, struct extra *extra)
+{
+	const struct member *member = groups_sampler(groups, perf_event_sample_id(record));
+	if (!member ||
+	    !perf_sample_parse(record, groups->events->plan, member->attr.sample_type, sample))
+		return false;
+	sample->stack_wanted = member->attr.sample_stack_user;
+	*extra = (struct extra){ .event = member->event };
+	if (member->event < EXTRA_PLANNED)
+		return true;
+	extra->weight = member->attr.freq ? sample->period : member->attr.sample_period;
+	extra->address = member->data_access ? sample->address : 0;
+	extra->source = sample->source;
+	extra->latency = sample->latency;
+	return true;
+}
+
 static bool event_take(struct lane *lane, const struct ring *ring, struct cursor record)
 {
 	struct perf_sample sample;
 	struct perf_task_record task;
 	struct extra extra;
-	if (event_reader_parse(&lane->events, lane->context->groups, record, &sample, &extra)) {
+	if (event_parse(lane->context->groups, record, &sample, &extra)) {
 		if (!admits(lane, ring, &sample))
 			return true;
 		if (extra.event == EXTRA_SWITCH_STACK)
 			sleepers_follow(&lane->sleepers, lane->context->plan, &sample, &extra);
 		else if (extra.address)
-			event_reader_label(&lane->events, &sample, &extra);
+			data_maps_label(&lane->data_maps, &sample, &extra);
 		extra_encode(lane, &sample, &extra);
 		return true;
 	}
 	if (!perf_task_record_parse(record, &task) || task.change != TASK_MAP)
 		return false;
 	lane_apply_until(lane, task.time_ns);
-	event_reader_map(&lane->events, task.pid, &task.mapping);
+	data_maps_add(&lane->data_maps, task.pid, &task.mapping);
 	return true;
 }
 

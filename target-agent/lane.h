@@ -1,7 +1,7 @@
 // What a worker does with records once they are in order: it follows tasks, and encodes items.
 #pragma once
 
-#include "target-agent/event_sample.h"
+#include "target-agent/data_maps.h"
 #include "target-agent/sleepers.h"
 #include "target-agent/worker.h"
 
@@ -10,7 +10,7 @@ struct lane {
 	uint32_t number;
 	struct encoder *encoder;
 	struct tasks tasks;
-	struct event_reader events;
+	struct data_maps data_maps;
 	struct sleepers sleepers;
 	struct task_event_vec pending; // by time
 	size_t applied;

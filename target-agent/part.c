@@ -3,15 +3,8 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
-// How a read starts, alone and with PERF_FORMAT_GROUP. In a group, each value is followed by its
-// id.
-enum {
-	READ_VALUE,
-	READ_ENABLED,
-	READ_RUNNING,
-	READ_ID,
-	READ_MEMBERS = READ_ID,
-	READ_WORDS = READ_MEMBERS + 2 * PART_MAX_MEMBERS
+struct reading {
+	uint64_t value, enabled_ns, running_ns, id;
 };
 
 struct part *part_create(uint32_t group)
@@ -73,42 +66,29 @@ void part_enable(const struct part *part, bool on)
 		      on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static bool reads_as_group(const struct part *part)
-{
-	return part->members.at[0].attr.read_format & PERF_FORMAT_GROUP;
-}
-
 // Before Linux 4.13, inherited events can be read only one by one.
-static bool instance_read(const struct part *part, const struct instance *instance,
-			  struct tallied *sum)
+static struct reading member_read(const struct instance *instance, size_t member)
 {
-	uint64_t words[READ_WORDS] = { 0 };
-	bool together = reads_as_group(part);
-	for (size_t i = 0; i < part->members.len; i++) {
-		if ((!i || !together) && read(instance->fds[i], words, sizeof(words)) <= 0)
-			return false;
-		sum->values[i] += words[together ? READ_MEMBERS + 2 * i : READ_VALUE];
-		sum->enabled_ns += i ? 0 : words[READ_ENABLED];
-		sum->running_ns += i ? 0 : words[READ_RUNNING];
+	struct reading reading;
+	return read(instance->fds[member], &reading, sizeof(reading)) == sizeof(reading)
+		       ? reading
+		       : (struct reading){ 0 };
+}
+
+void part_read(struct part *part)
+{
+	part->last = (struct tallied){ 0 };
+	for (size_t i = 0; i < part->instances.len; i++) {
+		for (size_t member = 0; member < part->members.len; member++) {
+			struct reading reading = member_read(&part->instances.at[i], member);
+			part->last.values[member] += reading.value;
+			part->last.enabled_ns += member ? 0 : reading.enabled_ns;
+			part->last.running_ns += member ? 0 : reading.running_ns;
+		}
 	}
-	return true;
 }
 
-bool part_read(struct part *part)
+uint64_t instance_event_id(const struct instance *instance, size_t member)
 {
-	struct tallied sum = { 0 };
-	for (size_t i = 0; i < part->instances.len; i++)
-		if (!instance_read(part, &part->instances.at[i], &sum))
-			return false;
-	part->last = sum;
-	return true;
-}
-
-uint64_t part_event_id(const struct part *part, const struct instance *instance, size_t member)
-{
-	uint64_t words[READ_WORDS] = { 0 };
-	bool together = reads_as_group(part);
-	if (read(instance->fds[together ? 0 : member], words, sizeof(words)) <= 0)
-		return 0;
-	return words[together ? READ_MEMBERS + 2 * member + 1 : READ_ID];
+	return member_read(instance, member).id;
 }

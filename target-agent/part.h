@@ -5,7 +5,7 @@
 #include "target-agent/cpus.h"
 #include "target-agent/perf.h"
 
-#define PART_MAX_MEMBERS (EXTRA_OTHERS_MAX + 1)
+#define PART_MAX_MEMBERS 32
 #define GROUP_OF_AGENT UINT32_MAX // for a part that the host gets no counts of
 
 struct member {
@@ -60,8 +60,8 @@ int part_open(struct part *part, pid_t tid, int cpu, unsigned flags);
 void part_close(struct part *part);
 void part_enable(const struct part *part, bool on);
 
-// Sums the instances into `last`, which stays as it was if the kernel refuses for now.
-bool part_read(struct part *part);
+// Sums the instances into `last`.
+void part_read(struct part *part);
 
 // What an event's samples are marked with; 0 on failure.
-uint64_t part_event_id(const struct part *part, const struct instance *instance, size_t member);
+uint64_t instance_event_id(const struct instance *instance, size_t member);

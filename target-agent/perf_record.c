@@ -36,7 +36,7 @@ static void registers_from_chain(const Pb__Plan *plan, const struct perf_sample_
 	raw->regs = sample->chain_regs;
 }
 
-static void counts_parse(struct cursor *in, uint64_t fields, struct perf_sample *sample)
+static void optional_parse(struct cursor *in, uint64_t fields, struct perf_sample *sample)
 {
 	if (fields & PERF_SAMPLE_ADDR) {
 		sample->address = sample->event_id;
@@ -44,11 +44,6 @@ static void counts_parse(struct cursor *in, uint64_t fields, struct perf_sample 
 	}
 	if (fields & PERF_SAMPLE_PERIOD)
 		sample->period = cursor_u64(in);
-	if (fields & PERF_SAMPLE_READ) {
-		uint64_t members = cursor_u64(in);
-		take_words(in, 2); // the times enabled and running
-		sample->reading = take_words(in, MIN(members, UINT32_MAX) * 2);
-	}
 }
 
 bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, uint64_t fields,
@@ -66,7 +61,7 @@ bool perf_sample_parse(struct cursor record, const Pb__Plan *plan, uint64_t fiel
 	raw->time_ns = head->time_ns;
 	raw->in_kernel =
 		(head->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-	counts_parse(&record, fields, sample);
+	optional_parse(&record, fields, sample);
 	if (plan->call_chain)
 		chain_split(take_words(&record, cursor_u64(&record)), raw);
 	if (raw->in_kernel && !raw->kernel_chain.len)

@@ -21,7 +21,6 @@ struct perf_sample {
 	uint64_t chain_regs[2]; // the registers of a sample that has only a chain
 	uint32_t stack_wanted;
 	uint64_t address, period, latency, source; // 0 where the record has none
-	struct address_list reading;		   // a value and an id for each of its group
 };
 
 // The record must be aligned to 8 bytes. `fields` is the event's sample_type, of which only what

@@ -3,6 +3,8 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
+#define PREFETCH_BYTES 1024
+
 struct ring *ring_of_cpu(const struct ring_vec *rings, uint32_t cpu)
 {
 	size_t place = VEC_COUNT_UP_TO(rings, cpu, cpu);
@@ -74,15 +76,28 @@ bool ring_peek(const struct ring *ring, void *out, size_t len)
 
 static size_t record_bytes(const struct ring *ring)
 {
-	struct perf_event_header header = { 0 };
-	ring_peek(ring, &header, sizeof(header));
+	struct perf_event_header header; // records are aligned, so this never wraps
+	memcpy(&header, ring->data + ((size_t)ring->tail & (ring->bytes - 1)), sizeof(header));
 	return (size_t)MIN(MAX(header.size, sizeof(header)), ring->head - ring->tail);
+}
+
+// The kernel wrote it long ago, from another CPU. Samples are mostly of one size, and their last
+// word says how much of the stack was copied.
+static void next_prefetch(const struct ring *ring, size_t len)
+{
+	if (ring->head - ring->tail < 2 * len)
+		return;
+	size_t next = (size_t)ring->tail + len;
+	for (size_t at = 0; at < MIN(len, PREFETCH_BYTES); at += 64)
+		__builtin_prefetch(ring->data + ((next + at) & (ring->bytes - 1)));
+	__builtin_prefetch(ring->data + ((next + len - 8) & (ring->bytes - 1)));
 }
 
 struct cursor ring_record(const struct ring *ring, struct buf *scratch)
 {
 	size_t offset = (size_t)ring->tail & (ring->bytes - 1);
 	size_t len = record_bytes(ring);
+	next_prefetch(ring, len);
 	if (offset + len <= ring->bytes)
 		return cursor_over(ring->data + offset, len);
 	ring_peek(ring, buf_room(scratch, len), len);

@@ -122,6 +122,11 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 			    "profiler runs, so samples (of %u bytes of stack) are lost sooner; "
 			    "raise 'ulimit -l' or kernel.perf_event_mlock_kb on the target",
 			    sampler->plan.ring_bytes / KIB, sampler->plan.stack_bytes);
+	if (sampler->groups.tids.len && plan->n_groups && !setup->subject->with_children &&
+	    !sampler->groups.threads_only)
+		outbox_warn(sampler->context.outbox,
+			    "the counts include child processes, which kernels before Linux 5.13 "
+			    "cannot leave out; run the program itself, and no wrapper");
 	hindrance_start(&sampler->hindrance, &setup->subject->cpus, setup->subject->pid);
 	if (plan->sensors)
 		sensors_find(&sampler->sensors, &setup->subject->cpus);

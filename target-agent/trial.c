@@ -9,7 +9,6 @@
 // Where other users' events hold the counters, groups take turns at each tick.
 #define PATIENCE_NS (25 * NS_PER_MS)
 #define NEVER_RAN (-1)
-#define SOLO_FREQUENCY 250
 
 struct trial {
 	const Pb__Plan *plan;
@@ -110,13 +109,14 @@ static struct part *part_like(const struct part *model, size_t first, size_t cou
 }
 
 // Gives 0, NEVER_RAN, or why it does not open.
-static int part_try(const struct trial *trial, struct part *part, unsigned flags)
+static int part_try(const struct trial *trial, struct part *part)
 {
-	int reason = part_open(part, trial->tid, trial->cpu, flags);
+	int reason = part_open(part, trial->tid, trial->cpu, trial->flags);
 	if (reason)
 		return reason;
 	part_enable(part, true);
-	for (uint64_t began_ns = clock_now_ns(); trial->can_run && part_read(part);) {
+	for (uint64_t began_ns = clock_now_ns(); trial->can_run;) {
+		part_read(part);
 		reason = part->last.running_ns ? 0 : NEVER_RAN;
 		if (!reason || part->last.enabled_ns > PATIENCE_NS ||
 		    clock_now_ns() - began_ns > 20 * PATIENCE_NS)
@@ -127,74 +127,18 @@ static int part_try(const struct trial *trial, struct part *part, unsigned flags
 	return reason;
 }
 
-static void member_make_sampler(const struct trial *trial, struct member *member,
-				uint32_t frequency)
-{
-	Pb__Event event = *trial->group->events[member->place];
-	event.frequency = frequency;
-	struct perf_event_attr attr = trial_attr(trial->plan, &event);
-	attr.exclude_hv = member->attr.exclude_hv;
-	attr.exclude_guest = member->attr.exclude_guest;
-	attr.precise_ip = 0;
-	member->attr = attr;
-}
-
-static void members_sample_alone(const struct trial *trial, struct part *part, uint32_t frequency)
-{
-	for (size_t i = 1; i < part->members.len; i++) {
-		struct member counting = part->members.at[i];
-		if (!member_samples(&counting))
-			member_make_sampler(trial, &part->members.at[i], frequency);
-		if (part_try(trial, part, trial->flags))
-			part->members.at[i] = counting;
-	}
-}
-
-// Before Linux 6.12, an inherited event cannot put its group's counts in its samples. Events on
-// CPUs can; failing those, each member takes samples of its own.
-static void reading_arrange(const struct trial *trial, struct part *part)
-{
-	uint32_t frequency = trial->group->events[0]->frequency;
-	frequency = frequency ? frequency : SOLO_FREQUENCY;
-	struct part *reader = part_like(part, 0, part->members.len);
-	if (!member_samples(&reader->members.at[0]))
-		member_make_sampler(trial, &reader->members.at[0], frequency);
-	struct member leader = reader->members.at[0];
-	reader->members.at[0].attr.sample_type |= PERF_SAMPLE_READ;
-	reader->members.at[0].attr.read_format |= PERF_FORMAT_GROUP;
-	if (!part_try(trial, reader, trial->flags)) {
-		part->members.at[0] = reader->members.at[0];
-	} else if (trial->plan->cpu_wide && !part_try(trial, reader, 0)) {
-		reader->on_cpus = true;
-		reader->group = GROUP_OF_AGENT;
-		VEC_PUSH(trial->parts, reader);
-		part->members.at[0].attr.sample_period = 0;
-		part->members.at[0].attr.freq = part->members.at[0].attr.precise_ip = 0;
-		return;
-	} else {
-		struct member counting = part->members.at[0];
-		part->members.at[0] = leader;
-		if (part_try(trial, part, trial->flags))
-			part->members.at[0] = counting;
-		members_sample_alone(trial, part, frequency);
-	}
-	part_destroy(reader);
-}
-
 // Keeps the longest run from `first` that works, or one event with its problem. Gives its length.
 static size_t run_take(const struct trial *trial, size_t first)
 {
 	struct part *part = part_like(trial->whole, first,
 				      MIN(trial->whole->members.len - first, PART_MAX_MEMBERS));
 	int reason;
-	while ((reason = part_try(trial, part, trial->flags)) && part->members.len > 1 &&
+	while ((reason = part_try(trial, part)) && part->members.len > 1 &&
 	       !trial->group->unsplittable)
 		part->members.len--;
 	VEC_PUSH(trial->parts, part);
 	if (reason)
 		part->problem = trial_problem(reason);
-	else if (trial->group->read_all && !part->uncore)
-		reading_arrange(trial, part);
 	return part->members.len;
 }
 

@@ -27,7 +27,9 @@ struct rule {
 
 	bool frame_record; // there is one, although the CFA does not depend on it
 	bool passes_fp;	   // there is none, and the frame pointer is still the caller's
+	bool is_measured;  // the CFA's register is not sp, and lies `frame_bytes` above it
 	uint8_t return_column;
+	uint32_t frame_bytes;
 	struct rule_value cfa;
 	uint64_t restored; // a bit for each of `regs` that is set; the others keep their values
 	struct rule_value regs[DWARF_REGS];

@@ -118,6 +118,7 @@ static void binary_load(struct modules *modules, struct module *module)
 			str_format("its copy in the result cannot be used (%s)", err->message);
 	else
 		rule_finder_init(&module->rules, &module->binary);
+	module->rules.measures = modules->stream->begin && modules->stream->begin->plan->waits;
 }
 
 static void file_load(struct modules *modules, struct module *module)

@@ -11,11 +11,12 @@
 // A few hundred distinct rules cover a binary.
 static const struct rule *rule_intern(struct module *module, const struct rule *rule)
 {
-	uint64_t key[3 + 2 * DWARF_REGS] = { (uint64_t)rule->kind << 24 |
-					     (uint64_t)rule->passes_fp << 18 |
-					     (uint64_t)rule->signal_frame << 17 |
-					     (uint64_t)rule->frame_record << 16 |
-					     rule->return_column };
+	uint64_t key[3 + 2 * DWARF_REGS] = {
+		(uint64_t)rule->frame_bytes << 32 | (uint64_t)rule->kind << 24 |
+		(uint64_t)rule->is_measured << 19 | (uint64_t)rule->passes_fp << 18 |
+		(uint64_t)rule->signal_frame << 17 | (uint64_t)rule->frame_record << 16 |
+		rule->return_column
+	};
 	size_t len = 1;
 	for (int reg = -1; reg < DWARF_REGS; reg++) {
 		const struct rule_value *value = reg < 0 ? &rule->cfa : &rule->regs[reg];

@@ -67,7 +67,11 @@ static struct caller caller_of(const struct builder *builder, struct map *known,
 
 static json_t *function_cell(const struct builder *builder, uint32_t function)
 {
-	return json_text(text_at(builder, builder->function_name.at[function]));
+	const char *name = text_at(builder, builder->function_name.at[function]);
+	const char *module =
+		text_at(builder, builder->module_name.at[builder->function_module.at[function]]);
+	SCOPED_FREE char *placed = str_format("%s in %s", name, module);
+	return json_text(str_starts(name, "func@") ? placed : name);
 }
 
 static json_t *table_begin(json_t *summary, const char *title, const char *first, const char *last)

@@ -137,10 +137,9 @@ static bool window_advance(struct settling *settling, uint64_t time_us)
 	for (; settling->window < settling->watched.len; settling->window++) {
 		const struct stretch *window = &watched[settling->window];
 		if (time_us <= window->end_us)
-			return time_us >= window->begin_us ||
-			       (settling->window &&
-				window->begin_us - time_us < time_us - window[-1].end_us);
-		state_enter(settling, settling->state == GONE ? GONE : UNKNOWN, window->end_us);
+			return time_us >= window->begin_us || !settling->window ||
+			       window->begin_us - time_us < time_us - window[-1].end_us;
+		state_enter(settling, UNKNOWN, window->end_us);
 		if (settling->window + 1 < settling->watched.len)
 			settling->spell.stretch.begin_us = window[1].begin_us;
 	}

@@ -312,3 +312,18 @@ bool code_reader_rule(struct code_reader *reader, const struct symbol *function,
 	return (is_return && !outward.unsure && rule_by_guessed_start(reader, address, rule)) ||
 	       (!function->name && rule_by_span(reader, address, is_return, rule));
 }
+
+void code_reader_measure(struct code_reader *reader, const struct symbol *function,
+			 uint64_t address, bool is_return, struct rule *rule)
+{
+	struct search search = { reader, address | function->is_thumb, is_return,
+				 function->start | function->is_thumb, function->end };
+	struct code_path path;
+	if (!reader->steps_left || !explore(&search, search.start, &path))
+		return;
+	struct path_value sp = path.regs[reader->arch->dwarf_sp];
+	struct path_value fp = path.regs[rule->cfa.base];
+	rule->is_measured = sp.base == reader->arch->dwarf_sp && fp.base == sp.base && !sp.loaded &&
+			    !fp.loaded && fp.offset >= sp.offset;
+	rule->frame_bytes = rule->is_measured ? (uint32_t)fp.offset - (uint32_t)sp.offset : 0;
+}

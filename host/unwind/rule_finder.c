@@ -93,7 +93,7 @@ static bool is_runtime_stub(const struct symbol *function)
 				  str_starts(function->name, "v8_Default_embedded_blob"));
 }
 
-struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool is_return)
+static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool is_return)
 {
 	struct binary *binary = finder->binary;
 	const struct arch *arch = binary->file.arch;
@@ -130,4 +130,15 @@ struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool 
 	    exidx_rule(&binary->file, within, &rule))
 		return rule;
 	return covered ? (struct rule){ .kind = RULE_NONE } : arch_frame_pointer_rule(arch);
+}
+
+struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool is_return)
+{
+	struct rule rule = rule_find(finder, address, is_return);
+	if (finder->measures && rule.kind == RULE_STEP && rule.cfa.base < DWARF_REGS &&
+	    rule.cfa.base != finder->binary->file.arch->dwarf_sp) {
+		struct symbol function = binary_function(finder->binary, address - is_return);
+		code_reader_measure(&finder->reader, &function, address, is_return, &rule);
+	}
+	return rule;
 }

@@ -8,6 +8,7 @@ struct rule_finder {
 	struct binary *binary;
 	Dwarf_CFI *eh_frame;
 	struct code_reader reader;
+	bool measures; // frames that a frame pointer describes, for stacks that come without one
 };
 
 void rule_finder_init(struct rule_finder *finder, struct binary *binary);

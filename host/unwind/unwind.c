@@ -1,5 +1,7 @@
 #include "host/unwind/unwind.h"
 
+#include "host/unwind/sleeper.h"
+
 // This many return addresses in the same slots show that a peek saw the same calls as the sample.
 #define CONVINCING_FRAMES 3
 #define OVERLAP_BYTES (8 * KIB)
@@ -151,8 +153,11 @@ void unwind_sample(struct code_book *book, const struct arch *kernel, struct dec
 	struct walk walk = first;
 	VEC_PUSH(&out->inner, { .location = walk.site.location });
 	enum walk_end end = trail_walk(&history->trail, &walk, &thread->stack, &out->inner);
+	bool gap = false;
+	if (end == WALK_STUCK)
+		end = sleeper_walk_on(&walk, &thread->stack, &out->inner, &gap);
 	if (end == WALK_ROOT) {
-		out->end = STACK_COMPLETE;
+		out->end = gap ? STACK_JOINED : STACK_COMPLETE;
 	} else if (end == WALK_BEYOND && join_by_peeks(&walk, thread, history, out)) {
 		out->end = STACK_JOINED;
 		out->outer = &history->outer;

@@ -15,9 +15,9 @@ from lab import wait_until
 class Run:
     """A collection in the background. Use it in a `with`, which ends what is left of it."""
 
-    def __init__(self, sonde, target, *options, user="tester", **start):
+    def __init__(self, sonde, target, *options, user="tester", analysis="hotspots", **start):
         self.sonde = sonde
-        arguments, self.result = sonde.collecting(target, *options, user=user)
+        arguments, self.result = sonde.collecting(target, *options, user=user, analysis=analysis)
         self.process = sonde.start(*arguments, **start)
         self.stream = self.result.dir / "data.0/stream"
 

@@ -5,7 +5,6 @@
 //   event TYPE CONFIG PER_NS     An event that is not listed counts nothing. TYPE is the PMU's,
 //   fixed TYPE CONFIG PER_NS     or 0 or 3 for a generic event. A fixed one needs no counter.
 //   access SOURCE LATENCY        What every sampled data access reports.
-//   before-6.12                  An inherited event cannot have its group's counts in samples.
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -17,7 +16,6 @@
 #define PRECISE_MAX 1
 #define PERIOD_MIN_NS (100 * NS_PER_US)
 #define PERIOD_NEVER_NS (UINT64_C(1) << 60)
-#define GROUP_MAX 32
 
 // Declares the function that the linker puts in a call's place, and the one that it replaces.
 #define WRAP(type, name, ...) \
@@ -53,7 +51,6 @@ static struct {
 	VEC(struct kind) kinds;
 	VEC(struct event) events;
 	uint64_t source, latency;
-	bool before_6_12;
 } machine = { PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
 
 __attribute__((constructor)) static void machine_load(void)
@@ -63,7 +60,6 @@ __attribute__((constructor)) static void machine_load(void)
 	for (char *rest = text; rest;) {
 		char *line = strsep(&rest, "\n");
 		const char *word = strsep(&line, " ");
-		machine.before_6_12 |= str_eq(word, "before-6.12");
 		if (!line)
 			continue;
 		uint64_t first = strtoull(line, &line, 0);
@@ -136,9 +132,8 @@ static int refusal_of(const struct event *event, bool is_listed)
 		return ENOENT;
 	if (attr->precise_ip > PRECISE_MAX)
 		return EOPNOTSUPP;
-	if ((machine.before_6_12 && attr->inherit && attr->sample_type & PERF_SAMPLE_READ) ||
-	    (leader && (leader->pmu != event->pmu ||
-			counters_of(leader->fd) + !event->kind.fixed > event->pmu->counters)))
+	if (leader && (leader->pmu != event->pmu ||
+		       counters_of(leader->fd) + !event->kind.fixed > event->pmu->counters))
 		return EINVAL;
 	return 0;
 }
@@ -222,14 +217,6 @@ static uint64_t scaled(uint64_t ns, double factor)
 	return (uint64_t)((double)ns * factor);
 }
 
-// Each is a clock's value, and its id.
-static void members_rescale(uint64_t *pairs, size_t count, double share)
-{
-	for (size_t i = 0; i < count; i++)
-		pairs[2 * i] =
-			scaled(pairs[2 * i], event_with_id(pairs[2 * i + 1])->kind.per_ns * share);
-}
-
 WRAP(ssize_t, read, int fd, void *out, size_t len)
 {
 	ssize_t got = real_read(fd, out, len);
@@ -239,10 +226,7 @@ WRAP(ssize_t, read, int fd, void *out, size_t len)
 	if (event && event->attr.read_format & PERF_FORMAT_TOTAL_TIME_RUNNING) {
 		double share = share_of(event);
 		words[2] = scaled(words[2], share);
-		if (event->attr.read_format & PERF_FORMAT_GROUP)
-			members_rescale(words + 3, words[0], share);
-		else
-			words[0] = scaled(words[0], event->kind.per_ns * share);
+		words[0] = scaled(words[0], event->kind.per_ns * share);
 	}
 	pthread_mutex_unlock(&machine.lock);
 	return got;
@@ -251,17 +235,11 @@ WRAP(ssize_t, read, int fd, void *out, size_t len)
 // False for a sample that came while the event did not have its counter.
 static bool sample_rescale(struct event *event, struct perf_sample *sample)
 {
-	static __thread uint64_t pairs[2 * GROUP_MAX];
 	double share = share_of(event);
 	sample->period = scaled(sample->period, event->kind.per_ns);
 	if (event->attr.sample_type & PERF_SAMPLE_DATA_SRC) {
 		sample->source = machine.source;
 		sample->latency = machine.latency;
-	}
-	if (sample->reading.len) {
-		memcpy(pairs, sample->reading.at, sample->reading.len * sizeof(*pairs));
-		members_rescale(pairs, sample->reading.len / 2, share);
-		sample->reading.at = pairs;
 	}
 	event->credit += share;
 	if (event->credit < 1)
