@@ -78,7 +78,7 @@ def redraws(page):
     for view in ("flame", "bottom-up", "top-down", "timeline"):
         page.click(f"#{view}-tab")
         browser.mouse("Pressed", x, y)
-        yield f"dragging a range, {view} view", redraw_ms(
+        yield f"summing a new range, {view} view", redraw_ms(
             page, lambda i: browser.mouse("Moved", x + 0.9 * box["width"] * (i + 1) / STEPS, y))
         browser.mouse("Released", x, y)
         page.click("#clear")

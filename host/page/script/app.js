@@ -8,6 +8,9 @@ import { defaultState, NONE, rememberState, stateFromAddress } from './state.js'
 /** @import { Data } from './data.js' */
 /** @import { State } from './state.js' */
 
+const SLOW_PAINT_MS = 30;
+const POINTER_REST_MS = 80;
+
 /** @param {State} state */
 export function filterKey({ host, process, program, thread, module }) {
   return [host, process, program, thread, module].join();
@@ -38,7 +41,11 @@ export class App {
     this.search = null;
     /** @type {(() => void)[]} */
     this.painters = [];
+    /** These draw the range, and need no sums. @type {(() => void)[]} */
+    this.sketchers = [];
     this.isDue = false;
+    this.paintMs = 0;
+    this.restTimer = 0;
   }
 
   isNarrowed() {
@@ -60,6 +67,23 @@ export class App {
     this.redraw();
   }
 
+  /**
+   * Where the sums would hold the pointer back, they follow when it rests.
+   * @param {{begin: number, end: number}} range
+   */
+  drag(range) {
+    if (this.paintMs < SLOW_PAINT_MS) {
+      this.update(range);
+      return;
+    }
+    this.state = { ...this.state, ...range };
+    rememberState(this.data, this.state);
+    document.body.ariaBusy = 'true';
+    clearTimeout(this.restTimer);
+    this.restTimer = setTimeout(() => this.redraw(), POINTER_REST_MS);
+    for (const sketcher of this.sketchers) sketcher();
+  }
+
   redraw() {
     if (!this.isDue) requestAnimationFrame(() => this.paint());
     this.isDue = true;
@@ -68,6 +92,8 @@ export class App {
 
   paint() {
     const { data, state } = this;
+    const start = performance.now();
+    clearTimeout(this.restTimer);
     this.isDue = false;
     if (this.selectedFor !== selectionKey(state)) {
       const spent = this.selection === this.whole ? undefined : this.selection;
@@ -79,6 +105,7 @@ export class App {
       this.search = state.search ? new Search(data, state.search) : null;
     }
     for (const painter of this.painters) painter();
+    this.paintMs = performance.now() - start;
     document.body.ariaBusy = String(this.isDue);
   }
 

@@ -44,6 +44,7 @@ export class Overview {
     /** The modules that have a layer. One more layer has the rest. @type {number[]} */
     this.modules = [];
     this.binnedFor = '';
+    app.sketchers.push(() => this.paint());
     this.canvas.addEventListener('mousemove', (event) => this.onHover(event));
     this.canvas.addEventListener('mouseleave', hideTooltip);
   }

@@ -35,7 +35,9 @@ export class TimeAxis {
       const isOnGrip = this.oppositeEnd(offsetX) !== null;
       canvas.style.cursor = offsetX < this.left ? 'pointer' : isOnGrip ? 'ew-resize' : 'crosshair';
       this.hasMoved ||= this.anchor !== null && Math.abs(offsetX - this.anchor.x) > 2;
-      if (this.anchor && this.hasMoved) this.select(this.anchor.time, this.timeAt(offsetX));
+      if (!this.anchor || !this.hasMoved) return;
+      const [begin, end] = [this.anchor.time, this.timeAt(offsetX)].sort((a, b) => a - b);
+      if (begin < end) app.drag({ begin, end });
     });
     canvas.addEventListener('pointerup', () => {
       if (this.anchor && !this.hasMoved) this.select(app.data.begin, app.data.end);
@@ -68,9 +70,9 @@ export class TimeAxis {
     return Math.abs(this.xOf(end) - x) < GRIP ? begin : null;
   }
 
-  /** @param {number} one @param {number} other */
-  select(one, other) {
-    if (one !== other) this.app.update({ begin: Math.min(one, other), end: Math.max(one, other) });
+  /** @param {number} begin @param {number} end */
+  select(begin, end) {
+    this.app.update({ begin, end });
   }
 
   /** Arrows move the range, and with Shift its end. @param {KeyboardEvent} event */
@@ -136,13 +138,13 @@ export class TimeAxis {
    * @param {CanvasRenderingContext2D} pen @param {number} height
    */
   drawOverlay(pen, height, labelled = false) {
-    const { state, selection } = this.app;
+    const { data, state } = this.app;
     pen.save();
     pen.beginPath();
     pen.rect(this.left, 0, this.width, height);
     pen.clip();
     this.drawMarks(pen, height, labelled);
-    if (selection.hasRange) {
+    if (state.begin > data.begin || state.end < data.end) {
       const [from, to] = [state.begin, state.end].map((time) => this.xOf(time));
       pen.fillStyle = themed('veil');
       pen.fillRect(0, AXIS_HEIGHT, from, height);

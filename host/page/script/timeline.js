@@ -68,6 +68,7 @@ export class TimelineView {
     const scaleBy = (factor) => () => this.scale(factor, (app.state.begin + app.state.end) / 2);
     part('timeline-zoom').addEventListener('click', toRange);
     part('timeline-reset').addEventListener('click', toAll);
+    app.sketchers.push(() => app.state.view === 'timeline' && this.draw());
     scroller.addEventListener('scroll', () => this.draw());
     scroller.addEventListener('keydown', (event) =>
       dispatchKey(event, {
