@@ -26,6 +26,8 @@ static const char *const patterns[] = {
 	"/sys/class/dmi/id/product_name",
 	"/sys/devices/system/node/online",
 	"/sys/class/drm/card*/device/uevent",
+	"/sys/class/drm/card*/device/vendor",
+	"/sys/class/drm/card*/device/device",
 	"/sys/class/powercap/*/name",
 	(FACTS_SYSCTL "yama/ptrace_scope"),
 	(FACTS_SYSCTL "perf_event_max_stack"),
@@ -55,20 +57,18 @@ static void add_hypervisor(struct survey *survey)
 // By class, so that a card without a driver, or of next year, is found too.
 static void add_pci_gpus(struct survey *survey)
 {
+	static const char *const names[] = { "vendor", "device", "uevent" };
 	SCOPED(globfree) glob_t classes = { 0 };
 	glob("/sys/bus/pci/devices/*/class", 0, NULL, &classes);
 	for (size_t i = 0; i < classes.gl_pathc; i++) {
 		SCOPED_BUF struct buf text = { 0 };
 		SCOPED_FREE char *folder = path_dir(classes.gl_pathv[i]);
-		SCOPED_FREE char *uevent = str_format("%s/uevent", folder);
 		io_read_file(classes.gl_pathv[i], &text, 32);
 		unsigned long class = strtoul(buf_text(&text), NULL, 16) >> 16;
 		if (class != PCI_CLASS_DISPLAY && class != PCI_CLASS_ACCELERATOR)
 			continue;
-		survey_add_file(survey, uevent);
-		for (const char *const *id = (const char *const[]){ "vendor", "device", NULL }; *id;
-		     id++) {
-			SCOPED_FREE char *path = str_format("%s/%s", folder, *id);
+		ARRAY_EACH(name, names) {
+			SCOPED_FREE char *path = str_format("%s/%s", folder, *name);
 			survey_add_file(survey, path);
 		}
 	}

@@ -22,7 +22,7 @@
 #define SIDEBAND_MIN_BYTES (32 * KIB)
 #define TRACE_RING_BYTES (4 * MIB)
 #define CPUS_PER_WORKER 8
-#define SEGMENT_MS 4000
+#define SEGMENT_MS 8000
 // A ring buffer drops whole segments, so it keeps up to one more than was asked for.
 #define RING_BUFFER_SEGMENTS 10
 
@@ -208,12 +208,13 @@ static void features_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 }
 
 // The tracer writes what a recent kernel would. Time in the kernel counts where it was asked for.
-static void tracing_plan(Pb__Plan *plan)
+static void tracing_plan(const struct knobs *knobs, Pb__Plan *plan)
 {
 	PB_SET(plan, sampler, PB__SAMPLER__SAMPLER_PTRACE);
 	PB_SET(plan, sample_kernel, true);
 	PB_SET(plan, monotonic_clock, true);
 	PB_SET(plan, mmap2, true);
+	PB_SET(plan, call_chain, !knobs->no_stacks);
 	PB_SET(plan, ring_bytes, TRACE_RING_BYTES);
 	PB_SET(plan, sideband_bytes, TRACE_RING_BYTES);
 }
@@ -238,7 +239,7 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 	plan->event_config = PERF_COUNT_SW_CPU_CLOCK;
 	plan->period_ns = knobs->interval_ns ? knobs->interval_ns : DEFAULT_INTERVAL_NS;
 	if (traces)
-		tracing_plan(plan);
+		tracing_plan(knobs, plan);
 	else
 		features_plan(facts, knobs, plan, notes);
 	bool copies = !knobs->no_stacks && !plan->chain_only;

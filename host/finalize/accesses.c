@@ -108,15 +108,15 @@ static struct total totals_make(const struct measured *run, bool of_loads, enum 
 			key == BY_STACK ? builder->hit_stack.at[i] : builder->hit_object.at[i];
 		if (role == OTHER)
 			continue;
-		struct map_slot *slot = map_claim(&places, id, 0);
-		if (!slot->value)
-			slot->value =
-				1 +
-				VEC_PUSH(totals,
-					 { key == BY_STACK ? stack_label(builder, id)
-							   : object_label(builder_text(builder, id),
-									  key, of_loads) });
-		struct total *total = &totals->at[slot->value - 1];
+		size_t place = map_get(&places, id, 0);
+		if (!place || place > totals->len) {
+			char *label = key == BY_STACK ? stack_label(builder, id)
+						      : object_label(builder_text(builder, id), key,
+								     of_loads);
+			place = 1 + VEC_PUSH(totals, { label });
+			map_claim(&places, id, 0)->value = place;
+		}
+		struct total *total = &totals->at[place - 1];
 		*(role == ACCESS ? &total->count : &total->cycles) += builder->hit_weight.at[i];
 		*(role == ACCESS ? &all.count : &all.cycles) += builder->hit_weight.at[i];
 	}

@@ -5,10 +5,12 @@
 
 #define TITLE "DRAM Bandwidth"
 // The controllers are read one after the other, so a shorter stretch is mostly error.
-#define STRETCH_MIN_NS (50 * NS_PER_MS)
+#define STRETCH_MIN_S 0.05
+
+static const char *const ways[] = { "DRAM Read Bandwidth", "DRAM Write Bandwidth" };
 
 struct traffic {
-	uint64_t time_ns;
+	double seconds;	     // for which the controllers were counting
 	double gigabytes[2]; // read, and written
 };
 
@@ -23,6 +25,10 @@ static const struct event_count *traffic_sum(const struct event_counts *counts,
 			continue;
 		if (count->problem)
 			return count;
+		// The time is summed over the CPUs that the group is open on, one in each package.
+		SCOPED_FREE char *cpus = pb_to_text(count->group->cpus);
+		traffic->seconds =
+			ns_to_s(count->enabled_ns) / (double)MAX(cpu_list_count(cpus), 1);
 		traffic->gigabytes[count->event != count->group->events[0]] +=
 			count->value * DRAM_BYTES_PER_COUNT / 1e9;
 	}
@@ -32,28 +38,28 @@ static const struct event_count *traffic_sum(const struct event_counts *counts,
 // Gives the highest rate; 0 if the run was too short for one.
 static double series_add(struct measured *run)
 {
-	static const char *const names[] = { "DRAM Read Bandwidth", "DRAM Write Bandwidth" };
 	const struct stream *stream = run->findings->stream;
 	struct builder *builder = run->findings->builder;
-	struct traffic before = { stream->begin->time_ns };
+	struct traffic before = { 0 };
 	double peak = 0;
 	for (size_t i = 0; i < stream->all_counts.len; i++) {
 		SCOPED_PARCEL struct parcel parcel = { 0 };
 		SCOPED(event_counts_deinit) struct event_counts counts = { 0 };
 		const Pb__Record *record = stream_record(&parcel, stream->all_counts.at[i]);
-		if (!record || record->counts->time_ns < before.time_ns ||
-		    record->counts->time_ns - before.time_ns < STRETCH_MIN_NS)
+		if (!record || record->counts->time_ns < stream->begin->time_ns)
 			continue;
-		struct traffic now = { record->counts->time_ns };
+		struct traffic now = { 0 };
 		event_counts_init(&counts, stream->begin->plan, record->counts);
-		if (traffic_sum(&counts, &now))
+		if (traffic_sum(&counts, &now) || now.seconds < before.seconds + STRETCH_MIN_S)
 			continue;
 		double both = 0;
-		for (size_t way = 0; way < ARRAY_LEN(names); way++) {
+		for (size_t way = 0; way < ARRAY_LEN(ways); way++) {
 			double rate = MAX(now.gigabytes[way] - before.gigabytes[way], 0) /
-				      ns_to_s(now.time_ns - before.time_ns);
-			builder_point(builder, builder_series(builder, names[way], "GB/s"),
-				      (now.time_ns - stream->begin->time_ns) / NS_PER_US, rate);
+				      (now.seconds - before.seconds);
+			builder_point(builder, builder_series(builder, ways[way], "GB/s"),
+				      (record->counts->time_ns - stream->begin->time_ns) /
+					      NS_PER_US,
+				      rate);
 			both += rate;
 		}
 		peak = MAX(peak, both);
@@ -69,7 +75,7 @@ void bandwidth_add(struct measured *run)
 	struct traffic all = { 0 };
 	const struct event_count *failed = traffic_sum(&run->counts, &all);
 	double total = all.gigabytes[0] + all.gigabytes[1];
-	if (absent || failed || total <= 0 || run->seconds <= 0) {
+	if (absent || failed || total <= 0 || all.seconds <= 0) {
 		sheet_unavailable(
 			run->summary, TITLE, "%s",
 			absent	 ? absent->message
@@ -77,14 +83,10 @@ void bandwidth_add(struct measured *run)
 				 : "the memory controllers counted nothing; use bare metal");
 		return;
 	}
-	const struct {
-		const char *title;
-		double rate;
-	} parts[] = { { "DRAM Read Bandwidth", all.gigabytes[0] / run->seconds },
-		      { "DRAM Write Bandwidth", all.gigabytes[1] / run->seconds } };
-	sheet_metric(run->summary, TITLE, "GB/s", total / run->seconds);
-	ARRAY_EACH(part, parts)
-		json_object_set_new(sheet_metric(run->summary, part->title, "GB/s", part->rate),
+	sheet_metric(run->summary, TITLE, "GB/s", total / all.seconds);
+	for (size_t way = 0; way < ARRAY_LEN(ways); way++)
+		json_object_set_new(sheet_metric(run->summary, ways[way], "GB/s",
+						 all.gigabytes[way] / all.seconds),
 				    "level", json_integer(1));
 	double peak = series_add(run);
 	if (peak > 0)

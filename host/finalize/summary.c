@@ -105,7 +105,11 @@ static void add_receipt(json_t *summary, const struct findings *findings)
 	set_count(summary, "samples", tally->samples);
 	if (tally->event_samples)
 		set_count(summary, "event_samples", tally->event_samples);
-	set_count(summary, "lost_samples", findings_lost_samples(findings));
+	// With waits, what the same counter has lost are the stacks of switches, which are no
+	// samples.
+	const Pb__Begin *begin = findings->stream->begin;
+	uint64_t events_lost = counters && begin && !begin->plan->waits ? counters->event_lost : 0;
+	set_count(summary, "lost_samples", findings_lost_samples(findings) + events_lost);
 	set_count(summary, "unresolved_samples", tally->unresolved);
 	set_count(stacks, "complete", tally->stacks[STACK_COMPLETE]);
 	set_count(stacks, "joined", tally->stacks[STACK_JOINED]);

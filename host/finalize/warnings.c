@@ -56,7 +56,7 @@ static void warn_of_loss(json_t *warnings, const struct findings *findings)
 {
 	const Pb__Counters *counters = findings->stream->counters;
 	const struct account *account = findings->account;
-	if (!counters)
+	if (!counters || !findings->stream->begin)
 		return;
 	if (counters->ring_lost)
 		warn(warnings,

@@ -168,33 +168,43 @@ static void put_pmus(struct context *context)
 	}
 }
 
+// `folder` is the device's. It appends the device's place on the PCI bus to `slots`.
+static void put_gpu(struct context *context, const char *name, const char *folder,
+		    struct str_vec *slots)
+{
+	SCOPED_FREE char *uevent = str_format("%s/uevent", folder);
+	SCOPED_FREE char *driver = line_of(context, uevent, "DRIVER");
+	SCOPED_FREE char *vendor = facts_trimmed(context->facts, "%s/vendor", folder);
+	SCOPED_FREE char *device = facts_trimmed(context->facts, "%s/device", folder);
+	SCOPED_FREE char *key = str_format("gpu.%zu", slots->len);
+	SCOPED_BUF struct buf text = { 0 };
+	char *slot = line_of(context, uevent, "PCI_SLOT_NAME");
+	if (*slot && !str_eq(slot, name))
+		buf_format(&text, " at %s", slot);
+	if (*vendor)
+		buf_format(&text, ", vendor %s, device %s", vendor, device);
+	put(context, key, "%s%s, driver %s", name, buf_text(&text), *driver ? driver : "none");
+	VEC_PUSH(slots, slot);
+}
+
 static void put_gpus(struct context *context)
 {
-	SCOPED(str_vec_deinit) struct str_vec slots = { 0 };
 	SCOPED(str_vec_deinit) struct str_vec cards = { 0 };
-	size_t count = 0;
-	put(context, "gpu.count", "0");
-	facts_names(context->facts, PCI_DEVICES, "/vendor", &slots);
+	SCOPED(str_vec_deinit) struct str_vec devices = { 0 };
+	SCOPED(str_vec_deinit) struct str_vec slots = { 0 };
 	facts_names(context->facts, DRM, "/device/uevent", &cards);
-	for (size_t i = 0; i < cards.len + slots.len; i++) {
-		bool is_card = i < cards.len;
-		char *name = is_card ? cards.at[i] : slots.at[i - cards.len];
-		SCOPED_FREE char *uevent = str_format(
-			is_card ? DRM "%s/device/uevent" : PCI_DEVICES "%s/uevent", name);
-		SCOPED_FREE char *driver = line_of(context, uevent, "DRIVER");
-		SCOPED_FREE char *id = line_of(context, uevent, "PCI_ID");
-		SCOPED_FREE char *slot = line_of(context, uevent, "PCI_SLOT_NAME");
-		// A name with a dash is a card's connector. An empty one was listed as a card.
-		if (!*name || (is_card && strchr(name, '-')))
-			continue;
-		SCOPED_FREE char *key = str_format("gpu.%zu", count++);
-		put(context, key, "%s%s%s%s%s, driver %s", name, *id ? ", PCI id " : "", id,
-		    is_card && *slot ? " at " : "", is_card ? slot : "", *driver ? driver : "none");
-		for (size_t j = 0; is_card && j < slots.len; j++)
-			if (str_eq(slots.at[j], slot))
-				*slots.at[j] = 0;
+	facts_names(context->facts, PCI_DEVICES, "/vendor", &devices);
+	for (size_t i = 0; i < cards.len; i++) {
+		SCOPED_FREE char *folder = str_format(DRM "%s/device", cards.at[i]);
+		if (!strchr(cards.at[i], '-')) // which would make it a card's connector
+			put_gpu(context, cards.at[i], folder, &slots);
 	}
-	put(context, "gpu.count", "%zu", count);
+	for (size_t i = 0; i < devices.len; i++) {
+		SCOPED_FREE char *folder = str_format(PCI_DEVICES "%s", devices.at[i]);
+		if (!str_vec_has(&slots, devices.at[i]))
+			put_gpu(context, devices.at[i], folder, &slots);
+	}
+	put(context, "gpu.count", "%zu", slots.len);
 }
 
 static void put_energy(struct context *context)

@@ -5,8 +5,6 @@
 
 #include "host/pmu/family.h"
 
-#define CORE_KINDS_MAX 8
-
 static bool is_core_name(const char *name)
 {
 	return str_eq(name, "cpu") || str_eq(name, "cpum_cf") || str_starts(name, "armv");
@@ -63,9 +61,8 @@ static void topology_read(struct machine *machine)
 	if (!machine->cpus)
 		machine->cpus = (size_t)MIN(MAX(configured, 1), CPUS_MAX);
 	machine->cores = cores.len;
-	machine->smt = facts_number(machine->facts, FACTS_CPUS "smt/active",
-				    cores.len ? strpbrk(sets, ",-") != NULL
-					      : cpuinfo_shows_smt(machine->facts)) > 0;
+	machine->smt = facts_number(machine->facts, FACTS_CPUS "smt/active", 0) > 0 ||
+		       strpbrk(sets, ",-") || cpuinfo_shows_smt(machine->facts);
 }
 
 static char *problem_find(const struct machine *machine, bool has_core)

@@ -3,6 +3,8 @@
 
 #include "host/pmu/cpuinfo.h"
 
+#define CORE_KINDS_MAX 8
+
 enum pmu_kind {
 	PMU_CORE,
 	PMU_UNCORE, // it counts for the whole machine, and takes no samples

@@ -7,12 +7,11 @@
 // Of cycles. With these, chance moves a ratio by about a fifth, and a share by three points.
 #define RATIO_SAMPLES_MIN 50
 #define SHARE_SAMPLES_MIN 200
-#define KINDS_MAX 8
 
 struct row {
 	const struct row_metrics *metrics;
 	const uint64_t *weights; // NULL for the whole run
-	double cycle_samples[KINDS_MAX];
+	double cycle_samples[CORE_KINDS_MAX];
 };
 
 json_t *row_metrics_describe(const struct machine *machine, unsigned unused_kinds,
@@ -81,7 +80,7 @@ void row_metrics_init(struct row_metrics *metrics, const json_t *summary, const 
 				       (uint32_t)json_get_count(pmu, "model"),
 				       (uint32_t)json_get_count(pmu, "stepping") };
 	machine->smt = json_is_true(json_object_get(pmu, "smt"));
-	machine->core_kinds = MIN(json_array_size(kinds), KINDS_MAX);
+	machine->core_kinds = MIN(json_array_size(kinds), CORE_KINDS_MAX);
 	for (size_t i = 0; i < machine->core_kinds; i++) {
 		const json_t *kind = json_array_get(kinds, i);
 		struct pmu core = { str_dup(json_get_text(kind, "name")), .kind = PMU_CORE };

@@ -141,7 +141,7 @@ def test_counts_agree_with_perf_stat(sonde, build, perf_instructions):
     metrics = sonde.collect(None, build("counted.c"), analysis="runsa", options=[
         "-knob", "event-config=instructions:u", "-knob", "pmu-collection-mode=summary"
     ]).summary()["metrics"]
-    assert sum(metrics.values()) == pytest.approx(perf_instructions, rel=0.1)
+    assert metrics["instructions:u"] == pytest.approx(perf_instructions, rel=0.1)
 
 
 def test_snapshot_agrees_with_perf_stat(sonde, build, perf_instructions):

@@ -38,28 +38,30 @@ def test_facts_of_a_hybrid_machine_with_gpus(tmp_path):
     if not all(map(os.path.isdir, ("/sys/class", "/sys/bus/pci/devices"))):
         pytest.skip("this machine's sysfs has no PCI bus to lay another over")
 
-    def device(slot, kind, ids, driver):
-        folder = f"/sys/bus/pci/devices/{slot}"
-        return {f"{folder}/class": f"{kind}\n", f"{folder}/vendor": f"0x{ids[:4]}\n",
-                f"{folder}/uevent": f"{driver}PCI_ID={ids}\nPCI_SLOT_NAME={slot}\n"}
-    built_in = device("0000:00:02.0", "0x030000", "8086:4680", "DRIVER=i915\n")
-    facts = facts_of(Disguised(tmp_path, "alderlake", all_cpus=True, changes={
-        **built_in, **device("0000:01:00.0", "0x030200", "ABCD:0001", ""),
-        **device("0000:02:00.0", "0x020000", "8086:15F3", "DRIVER=igc\n"),
-        "/sys/class/drm/card0/device/uevent": built_in["/sys/bus/pci/devices/0000:00:02.0/uevent"],
+    def device(slot, kind, vendor, driver="", folder=None):
+        files = {"class": kind, "vendor": vendor, "device": "0x0001",
+                 "uevent": f"{driver}\nPCI_SLOT_NAME={slot}"}
+        return {f"{folder or f'/sys/bus/pci/devices/{slot}'}/{name}": text + "\n"
+                for name, text in files.items()}
+    built_in = ("0000:00:02.0", "0x030000", "0x8086", "DRIVER=i915")
+    sonde = Disguised(tmp_path, "alderlake", all_cpus=True, changes={
+        **device(*built_in), **device(*built_in, "/sys/class/drm/card0/device"),
+        **device("0000:01:00.0", "0x030200", "0xabcd"),
+        **device("0000:02:00.0", "0x020000", "0x8086", "DRIVER=igc"),
         "/sys/class/drm/card0-DP-1/device/uevent": "",
         "/sys/class/powercap/intel-rapl:0/name": "package-0\x1b[2J\n",
         "/sys/class/powercap/intel-rapl:0/energy_uj": "1\n",
-        "/sys/devices/system/cpu/isolated": "3\n"}))
+        "/sys/devices/system/cpu/isolated": "3\n"})
+    facts = facts_of(sonde)
     assert (facts["cpu.count"], facts["cpu.cores"], facts["cpu.smt"]) == (24, 16, "on")
     assert (facts["cpu.isolated_cpus"], facts["nmi_watchdog"]) == ("3", 1)
     assert facts["pmu.cpu_atom"] == (
         "type 10, core (Gracemont), 5 general counters beside the watchdog's, CPUs 16-23")
     assert facts["pmu.uncore_imc_free_running_0"] == "type 12, uncore, CPUs 0"
     assert facts["gpu.count"] == 2
-    assert facts["gpu.0"] == "card0, PCI id 8086:4680 at 0000:00:02.0, driver i915"
-    assert facts["gpu.1"] == "0000:01:00.0, PCI id ABCD:0001, driver none"
-    assert facts["energy_counters"].startswith("intel-rapl:0 package-0")
+    assert facts["gpu.0"] == "card0 at 0000:00:02.0, vendor 0x8086, device 0x0001, driver i915"
+    assert facts["gpu.1"] == "0000:01:00.0, vendor 0xabcd, device 0x0001, driver none"
+    assert "energy_counters: intel-rapl:0 package-0\\x1b[2J" in sonde.run("context-value-list").out
 
 
 def test_dry_run_plans_from_the_files_of_a_large_server(tmp_path):

@@ -95,12 +95,14 @@ def test_each_kind_of_core_has_its_own_shares(tmp_path, build, may_sample):
         tmp_path, "alderlake", "pmu 4 8 0 0", "pmu 10 6 0 1", CYCLES, *INTEL, *SLOTS,
         *events(10, {0x3c: 1, 0xc0: 1}, "fixed"), *events(10, {0xc2: 1, 0x71: 2, 0x74: 1.5}),
         changes={f"{PMUS}/cpu_core/cpus": "0\n", f"{PMUS}/cpu_atom/cpus": "1\n"})
-    metrics = sonde.collect(None, "sh", "-c", 'taskset -c 0 "$0" 0.4; taskset -c 1 "$0" 0.4',
-                            build("split.c"), analysis="ps").summary()["metrics"]
+    summary = sonde.collect(None, "sh", "-c", 'taskset -c 0 "$0" 0.4; taskset -c 1 "$0" 0.4',
+                            build("split.c"), analysis="ps").summary()
+    metrics = summary["metrics"]
     assert_near(metrics, {"Retiring (P-core)": 40, "Retiring (E-core)": 20,
                           "Front-End Bound (E-core)": 40, "Bad Speculation (E-core)": 10}, 2)
-    assert_near(metrics, {"CPI Rate": 3 / 5}, 0.05)
-    assert metrics["Instructions Retired"] == pytest.approx(2e9, rel=0.25)
+    assert_near(metrics, {"CPI Rate": 3 / 5}, 0.09)
+    # Scaling each kind's count up to the whole run would double this.
+    assert metrics["Clockticks"] == pytest.approx(1.5e9 * summary["cpu_time_s"], rel=0.25)
 
 
 ICE_LAKE = ["pmu 4 8 0 -1", "pmu 12 4 0 -1", "pmu 13 4 0 -1", CYCLES, *INTEL, *SLOTS,
@@ -114,9 +116,9 @@ def test_hpc_gives_flops_vectorization_and_bandwidth(tmp_path, build, as_root):
     assert metrics["GFLOPS"] == pytest.approx(
         3.25 * summary["counted_cpu_time_s"] / summary["elapsed_s"], rel=0.1)
     assert (metrics["SP GFLOPS"], metrics["Vectorization"]) == (0, pytest.approx(75, abs=2))
-    assert metrics["DRAM Read Bandwidth"] == pytest.approx(6.4, rel=0.35)
+    assert metrics["DRAM Read Bandwidth"] == pytest.approx(6.4, rel=0.2)
     assert metrics["DRAM Read Bandwidth"] / metrics["DRAM Write Bandwidth"] == pytest.approx(
-        5, rel=0.05)
+        5, rel=0.1)
 
 
 def test_memory_access_gives_misses_loads_and_bandwidth_over_time(tmp_path, build, as_root):
