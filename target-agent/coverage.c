@@ -42,6 +42,10 @@ void coverage_init(struct coverage *coverage, const struct subject *subject, str
 		coverage->whole = coverage->known;
 	} else if (subject->kind == SUBJECT(ATTACHED)) {
 		coverage->reach = attach_choose(coverage, budget);
+		// With nothing to sample, it does not matter which threads are the busiest.
+		coverage->is_empty =
+			coverage->reach == REACH(BUSIEST) && events->plan->sampler == SAMPLER(NONE);
+		coverage->reach = coverage->is_empty ? REACH(TASKS) : coverage->reach;
 		whole_widen(coverage);
 	} else if (events->plan->cpu_wide && subject->with_children) {
 		// An inherited event gives each child a fresh interval, and so misses short ones.
@@ -135,7 +139,7 @@ struct err *coverage_open(struct coverage *coverage)
 		int reason = thread_add(coverage, (pid_t)subject->pid, SOURCE_AT_EXEC);
 		return reason ? err_os(reason, "open a sampling event") : NULL;
 	}
-	if (coverage->reach == REACH(TASKS))
+	if (coverage->reach == REACH(TASKS) && !coverage->is_empty)
 		return threads_attach(coverage);
 	if (coverage->reach == REACH(BUSIEST))
 		return busiest_open(&coverage->busiest);

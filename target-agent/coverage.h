@@ -12,6 +12,7 @@ struct coverage {
 	struct events *events;
 	struct sideband *sideband;
 	Pb__Reach reach;
+	bool is_empty;	       // it opens no event
 	struct cpu_mask whole; // the CPUs on which every task is sampled
 	struct cpu_mask known; // those that have rings, or were warned of
 	struct busiest busiest;

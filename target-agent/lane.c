@@ -3,6 +3,9 @@
 #include "sonde/clock.h"
 #include "target-agent/machine.h"
 
+// Between two drains of the rings, which must not overflow meanwhile.
+#define LOOKING_MAX_NS (2 * NS_PER_MS)
+
 void lane_init(struct lane *lane, struct worker_context *context, uint32_t number)
 {
 	const Pb__Plan *plan = context->plan;
@@ -278,6 +281,8 @@ void lane_look(struct lane *lane)
 	if (!lane->number && lane->roll_calls != roll_calls)
 		sleepers_call_roll(&lane->sleepers, context->sideband->family);
 	lane->roll_calls = roll_calls;
-	while (sleepers_next(&lane->sleepers, context->plan, &sample, &extra))
+	for (uint64_t until_ns = clock_now_ns() + LOOKING_MAX_NS;
+	     clock_now_ns() < until_ns &&
+	     sleepers_next(&lane->sleepers, context->plan, &sample, &extra);)
 		extra_encode(lane, &sample, &extra);
 }

@@ -7,8 +7,7 @@
 
 #define LOWEST_ADDRESS 4096
 #define CALL_WORDS 8 // six arguments, sp and pc
-// Looks between two drains of the rings, which must not overflow meanwhile.
-#define LOOKS_AT_ONCE 64
+#define LOOKS_AT_ONCE ((size_t)64)
 #define FUTEX_CALL_32 240 // on x86 and Arm alike, as is the next
 #define FUTEX_TIME64_CALL_32 422
 
@@ -120,7 +119,7 @@ static void stack_read(struct sleepers *sleepers, const Pb__Plan *plan,
 		extra->address = lock_address(call->first_argument, sample->word_bytes);
 }
 
-// False if the thread is gone.
+// False if the thread is gone, or is one of the kernel's own.
 static bool look(struct sleepers *sleepers, const Pb__Plan *plan, struct perf_sample *sample,
 		 struct extra *extra)
 {
@@ -130,7 +129,9 @@ static bool look(struct sleepers *sleepers, const Pb__Plan *plan, struct perf_sa
 	sample->raw.time_ns = clock_now_ns();
 	sleepers->text.len = 0;
 	if (procfs_read(sample->tid, "syscall", &sleepers->text) &&
-	    sleeping_call_parse(buf_text(&sleepers->text), &call) && call.sp) {
+	    sleeping_call_parse(buf_text(&sleepers->text), &call)) {
+		if (!call.sp)
+			return false;
 		stack_read(sleepers, plan, &call, sample, extra);
 		extra->weight = (clock_now_ns() - sample->raw.time_ns) / NS_PER_US + 1;
 		return true;

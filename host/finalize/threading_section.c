@@ -13,8 +13,9 @@
 // Code through which a program waits, and which is seldom the reason.
 static const char *const plumbing_modules[] = { "libc[.-]*",  "ld-*",	 "libpthread[.-]*",
 						"libstdc++*", "libc++*", "[[]vdso]" };
-static const char *const plumbing_functions[] = { "__*",     "std::*",	   "runtime.*", "futex_*",
-						  "syscall", "*nanosleep", "usleep",	"sleep" };
+static const char *const plumbing_functions[] = { "__*",	"std::*",  "runtime.*",
+						  "futex_*",	"syscall", "sccp",
+						  "*nanosleep", "usleep",  "sleep" };
 
 // The program's own function, and what it called.
 struct caller {

@@ -8,6 +8,7 @@ import json
 import pytest
 
 from board import Board
+from driver import ON_BOARD
 from test_threading import time_through
 
 pytestmark = pytest.mark.unsanitized
@@ -50,7 +51,7 @@ def test_hotspots_by_cycles(sonde, counting_board, build):
 def test_wait_in_a_leaf_function(sonde, counting_board, build):
     """A sleeper's link register cannot be read, and the C library waits for a mutex in a leaf."""
     result = sonde.collect(counting_board, build("waiter.c", "-static", cc=CC), "2",
-                           analysis="threading", options=["-upload", "-knob", "sampling-interval=8"])
+                           analysis="threading", options=ON_BOARD)
     own = json.loads(result.run.out.splitlines()[0])
     assert time_through(result, "wait-time", "contender", "contend") > 0.8 * own["contend"]
     assert not time_through(result, "wait-time", "[truncated]")

@@ -81,9 +81,9 @@ def test_sensors_and_disturbances(sonde, make_server, build):
 
 def test_absent_sensors_are_unavailable(sonde, make_server, as_root):
     server = make_server(prepare="mount -t tmpfs none /sys/class")
-    arguments, result = sonde.collecting(server, "-duration", "0.5", "-knob", "sampling-interval=100",
-                                         "-knob", "enable-stack-collection=false", user="root",
-                                         analysis="system-overview")
+    arguments, result = sonde.collecting(
+        server, "-duration", "0.5", "-knob", "sampling-interval=100", "-knob",
+        "enable-stack-collection=false", user="root", analysis="system-overview")
     sonde.run(*arguments)
     summary = result.summary()
     assert summary["metrics"]["Context Switches"] > 0

@@ -21,10 +21,10 @@ def table(summary, title):
     return found["rows"]
 
 
-def assert_waits(result, stolen_s=0.0):
-    """The program's clock also runs while it is preempted, and while the hypervisor steals."""
+def assert_waits(result):
+    """The program's clock also runs while it is preempted."""
     own, summary = json.loads(result.run.out.splitlines()[0]), result.summary()
-    slack = summary["metrics"]["Preempted Time"] + stolen_s
+    slack = summary["metrics"]["Preempted Time"]
     for path in (("main", "nap"), ("main", "doze"), ("contender", "contend")):
         found = time_through(result, "wait-time", *path)
         assert 0.95 * own[path[-1]] - slack <= found <= 1.05 * own[path[-1]], (path, found, own)
