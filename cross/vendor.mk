@@ -34,7 +34,7 @@ $(VENDOR)/protobuf-c.o: $(VENDOR)/include/.linked
 	$(call quiet,CC,$@) $(VENDOR_COMPILE) -O2 -c $(PROTOBUF_C)/protobuf-c/protobuf-c.c -o $@
 
 $(VENDOR)/sonde-agent: $(AGENT_SOURCES:%.c=$(VENDOR)/obj/%.o) $(VENDOR)/xxhash.o $(VENDOR)/protobuf-c.o
-	$(call quiet,LINK,$@) $(CC) -static -Wl,--gc-sections,-S,--retain-symbols-file=$(KEPT_SYMBOLS) \
+	$(call quiet,LINK,$@) $(CC) -static -Wl,--gc-sections,--retain-symbols-file=$(KEPT_SYMBOLS) \
 		$(LDFLAGS) $^ $(if $(filter yes,$(ZSTD)),-lzstd) -lrt -pthread -o $@
 
 agent: $(VENDOR)/sonde-agent ## build an agent with a vendor's toolchain: make agent CC=... [ZSTD=yes]

@@ -26,13 +26,13 @@ static enum verdict judge(const struct arch *arch, const struct rule *table,
 			  const struct rule *read, bool is_return)
 {
 	int64_t theirs;
-	int64_t ours;
+	int64_t ours = 0;
 	if (read->kind != RULE_STEP)
 		return DIFFERS;
 	if (table->cfa.base != read->cfa.base || table->cfa.load || read->cfa.load)
 		return INCOMPARABLE;
 	// Until the first call, the link register and its copy are as good as each other.
-	bool in_memory = return_slot(table, &theirs) & return_slot(read, &ours);
+	bool in_memory = return_slot(table, &theirs) && return_slot(read, &ours);
 	return table->cfa.offset - arch->cfa_bias == read->cfa.offset &&
 			       (in_memory ? theirs == ours : !is_return)
 		       ? AGREES

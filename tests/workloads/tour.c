@@ -70,7 +70,7 @@ KEPT void signals(void)
 // Each has its caller found through a frame pointer, which the inner one must give back.
 KEPT void inner_alloca(size_t bytes)
 {
-	ESCAPE(alloca(bytes));
+	ESCAPE(alloca(bytes + 1));
 	spin();
 	NO_TAIL_CALL();
 }
