@@ -17,4 +17,8 @@ class Simulated(Disguised):
         self.env["SONDE_SIMULATED_PMU"] = "\n".join(lines)
 
     def collecting(self, target, *options, **settings):
-        return super().collecting(target, *options, "-agent", AGENT, **settings)
+        arguments, result = super().collecting(target, *options, **settings)
+        if "-agent" in arguments:
+            at = arguments.index("-agent")
+            del arguments[at:at + 2]
+        return [arguments[0], arguments[1], "-agent", AGENT, *arguments[2:]], result

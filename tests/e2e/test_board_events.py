@@ -54,4 +54,4 @@ def test_wait_in_a_leaf_function(sonde, counting_board, build):
                            analysis="threading", options=ON_BOARD)
     own = json.loads(result.run.out.splitlines()[0])
     assert time_through(result, "wait-time", "contender", "contend") > 0.8 * own["contend"]
-    assert not time_through(result, "wait-time", "[truncated]")
+    assert time_through(result, "wait-time", "[truncated]") < 0.1

@@ -7,7 +7,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t held, taken;
-static int rounds = 6;
+static int rounds = 3;
 
 static double seconds(void)
 {
@@ -25,12 +25,12 @@ static double seconds(void)
 
 KEPT static double nap(void)
 {
-	return TIMED(nanosleep(&(struct timespec){ 0, 60000000 }, NULL));
+	return TIMED(nanosleep(&(struct timespec){ 0, 140000000 }, NULL));
 }
 
 KEPT static double doze(void)
 {
-	return TIMED(nanosleep(&(struct timespec){ 0, 90000000 }, NULL));
+	return TIMED(nanosleep(&(struct timespec){ 0, 200000000 }, NULL));
 }
 
 KEPT static double contend(void)
@@ -65,7 +65,7 @@ int main(int argc, char **argv)
 		dozed += doze();
 		pthread_mutex_unlock(&lock);
 		pthread_barrier_wait(&taken);
-		SPIN_FOR(0.01);
+		SPIN_FOR(0.02);
 		napped += nap();
 	}
 	pthread_join(thread, NULL);
