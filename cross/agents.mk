@@ -69,7 +69,7 @@ ZSTD_UNUSED := lazy|opt|double_fast|compress_superblock|v0[1-7]
 
 $(BUILD)/agent/%/zstd-unused: cross/agents.mk $(BUILD)/agent/%/include/.linked
 	@nm -gA --defined-only $(call library,$*,zstd) 2>/dev/null | \
-		awk '/:zstd_($(ZSTD_UNUSED))\..* T / { print "--defsym=" $$NF "=abort" }' >$@
+		awk '/:zstd_($(ZSTD_UNUSED))\..* T [A-Z]/ { print "--defsym=" $$NF "=abort" }' >$@
 
 # Even so, Debian's libzstd for ppc64le leaves too little room. That one is built from source.
 ZSTD_SOURCES := $(addprefix common/,entropy_common error_private fse_decompress xxhash zstd_common) \

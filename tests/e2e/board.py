@@ -5,6 +5,8 @@ from collections import namedtuple
 
 from lab import BUILD, ROOT, Target, accounts, public_key
 
+# For gcc on x86-64. The kernel's headers serve both widths.
+NARROW = ("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
 Model = namedtuple("Model", "agent triplet emulator machine cpu console bus")
 # By Debian's name for the architecture. The arm64 CPU signs return addresses.
 MODELS = {

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from board import MODELS
+from board import MODELS, NARROW
 from driver import assert_split
 from lab import BUILD, ROOT
 from tour import assert_tour
@@ -48,7 +48,7 @@ def test_i686(posing, build, mode):
 
 @on_x86
 def test_i686_socket_calls_under_ptrace(posing, build):
-    result = posing("setarch i686", build("undisturbed.c", "-m32"),
+    result = posing("setarch i686", build("undisturbed.c", *NARROW),
                     options=["-knob", "sampling-mode=ptrace"])
     assert "undisturbed" in result.run.out
 

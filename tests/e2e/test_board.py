@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from board import Board
+from board import NARROW, Board
 from driver import assert_split
 from tour import assert_tour
 
@@ -42,7 +42,7 @@ def one_cache(sonde, tmp_path_factory):
 def run(sonde, any_board, build):
     """Builds a workload for the board, and profiles it there."""
     def build_and_run(source, *arguments, flags=(), options=()):
-        narrow = ["-m32"] if any_board.arch == "i386" else []
+        narrow = NARROW if any_board.arch == "i386" else ()
         program = build(source, *narrow, *flags, cc=any_board.cc)
         return sonde.collect(any_board, program, *arguments, options=["-upload", *options])
     return build_and_run
