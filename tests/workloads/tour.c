@@ -77,7 +77,9 @@ KEPT void inner_alloca(size_t bytes)
 
 KEPT void outer_alloca(size_t bytes)
 {
-	char large[10000];
+	char large[10000] = {
+		0
+	}; // touched, since a copy of the stack ends at a page that never was
 	ESCAPE(large);
 	if (bytes)
 		ESCAPE(alloca(bytes));
