@@ -83,6 +83,16 @@ static bool signal_rule_32(struct cursor code, struct rule *rule)
 	return true;
 }
 
+// A call, or push %ebp followed by mov %esp, %ebp or by push %edi.
+static uint64_t start_hint_32(struct cursor code, uint64_t address)
+{
+	if (CODE_IS(code, "\x55\x89\xe5") || CODE_IS(code, "\x55\x57"))
+		return address;
+	if (cursor_u8(&code) != 0xe8)
+		return 0;
+	return (uint32_t)(address + 5 + cursor_uint(&code, 4, false));
+}
+
 static const uint8_t perf_of_dwarf_64[] = { PERF_AX,	 PERF_DX,     PERF_CX,	   PERF_BX,
 					    PERF_SI,	 PERF_DI,     PERF_BP,	   PERF_SP,
 					    PERF_R8,	 PERF_R8 + 1, PERF_R8 + 2, PERF_R8 + 3,
@@ -128,5 +138,6 @@ const struct arch arch_i686 = {
 					    PERF_SI, PERF_DI },
 	.has_frame_records = true,
 	.plt_decode = plt_decode_32,
+	.start_hint = start_hint_32,
 	.signal_rule = signal_rule_32,
 };

@@ -15,7 +15,8 @@ static unsigned kept_register(const struct arch *arch, enum kept kept)
 
 static bool value_eq(struct path_value a, struct path_value b)
 {
-	return a.base == b.base && a.loaded == b.loaded && a.offset == b.offset;
+	return a.base == b.base && a.loaded == b.loaded && a.offset == b.offset &&
+	       a.after == b.after;
 }
 
 static struct path_value first_value(unsigned reg)
@@ -27,10 +28,12 @@ static struct path_value moved(struct path_value value, int64_t offset)
 {
 	if (!offset)
 		return value;
-	if (value.loaded || value.base == VALUE_UNKNOWN || offset < -OFFSET_MAX ||
-	    offset > OFFSET_MAX || llabs(value.offset + offset) > OFFSET_MAX)
+	int32_t *field = value.loaded ? &value.after : &value.offset;
+	if (value.base == VALUE_UNKNOWN || offset < -OFFSET_MAX || offset > OFFSET_MAX ||
+	    llabs(*field + offset) > OFFSET_MAX)
 		return unknown;
-	return (struct path_value){ value.base, false, (int32_t)(value.offset + offset) };
+	*field += (int32_t)offset;
+	return value;
 }
 
 static bool is_address(struct path_value value)
@@ -128,6 +131,11 @@ void code_path_apply(struct code_path *path, const struct arch *arch, const stru
 	path->at = effect->flow == FLOW_JUMP ? effect->target : effect->next;
 }
 
+void code_path_pop(struct code_path *path, const struct arch *arch, uint64_t bytes)
+{
+	path->regs[arch->dwarf_sp] = moved(path->regs[arch->dwarf_sp], (int64_t)bytes);
+}
+
 static bool has_frame_record(const struct code_path *path, const struct arch *arch)
 {
 	return arch->has_frame_records && is_on_stack(path->slots[KEPT_FP], arch) &&
@@ -191,7 +199,7 @@ bool code_path_rule_from_entry(const struct code_path *path, const struct arch *
 
 static struct rule_value rule_value_of(struct path_value value)
 {
-	return (struct rule_value){ value.base, value.loaded, value.offset, 0 };
+	return (struct rule_value){ value.base, value.loaded, value.offset, value.after };
 }
 
 bool code_path_returns(const struct code_path *path, const struct arch *arch)

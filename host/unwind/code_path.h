@@ -6,8 +6,8 @@
 // A register's value, in terms of the registers where the way began.
 struct path_value {
 	uint8_t base; // a register, or one of those below
-	bool loaded;  // it is the word at base + offset
-	int32_t offset;
+	bool loaded;  // it is the word at base + offset, plus `after`
+	int32_t offset, after;
 };
 
 enum {
@@ -33,6 +33,8 @@ struct code_path {
 
 void code_path_init(struct code_path *path, uint64_t at);
 void code_path_apply(struct code_path *path, const struct arch *arch, const struct effect *effect);
+
+void code_path_pop(struct code_path *path, const struct arch *arch, uint64_t bytes);
 
 // Whether a frame pointer may have been set up, though not one that points at a frame record.
 bool code_path_may_use_fp(const struct code_path *path, const struct arch *arch);

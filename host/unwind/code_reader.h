@@ -10,6 +10,7 @@ struct code_reader {
 	const struct binary *binary;
 	const struct arch *arch;
 	struct disassembler disassembler;
+	struct map popped;   // by callee: the bytes of arguments that it takes off the stack
 	struct map callees;  // whether each returns
 	struct map varying;  // by a function's start: whether it moves sp by a computed amount
 	uint64_t steps_left; // for the whole file, so that no code can keep it busy

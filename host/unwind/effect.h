@@ -11,7 +11,7 @@ enum flow {
 	FLOW_BRANCH,  // to `target`, or on
 	FLOW_JUMP,
 	FLOW_CALL,     // `target` is 0 if it is computed
-	FLOW_RETURN,   // also a jump through the GOT, which is a tail call
+	FLOW_RETURN,   // or a tail call through the GOT; on x86, `target` is the bytes it pops
 	FLOW_COMPUTED, // a jump that cannot be followed
 	FLOW_TRAP,
 };

@@ -1,10 +1,13 @@
-// Only sp and the frame pointer are followed.
+// Only sp and the frame pointer are followed, and ecx, through which a 32-bit main() restores sp.
 #include "host/unwind/effect.h"
+
+#define REG_ECX 1
 
 static unsigned followed(const struct arch *arch, unsigned reg)
 {
 	return reg == X86_REG_RSP || reg == X86_REG_ESP	  ? arch->dwarf_sp
 	       : reg == X86_REG_RBP || reg == X86_REG_EBP ? arch->dwarf_fp
+	       : reg == X86_REG_ECX && arch == &arch_i686 ? REG_ECX
 							  : DWARF_REGS;
 }
 

@@ -63,6 +63,22 @@ static bool exits_thread(const struct elf_file *file, uint64_t address)
 	return CODE_IS(code, "\x01\0\0\x38\x02\0\0\x44");
 }
 
+// glibc's 32-bit memcpy pushes a register without saying so in its table.
+static struct rule leaf_corrected(struct rule_finder *finder, struct symbol function,
+				  uint64_t address, const struct rule *table)
+{
+	const struct arch *arch = finder->binary->file.arch;
+	struct rule read;
+	function.name = ""; // its table gives its extent
+	bool corrects = arch == &arch_i686 && table->kind == RULE_STEP &&
+			table->cfa.base == arch->dwarf_sp &&
+			table->cfa.offset == arch_entry_rule(arch).cfa.offset &&
+			code_reader_rule(&finder->reader, &function, address, false, &read) &&
+			read.kind == RULE_STEP && read.cfa.base == arch->dwarf_sp &&
+			read.cfa.offset == 2 * table->cfa.offset;
+	return corrects ? read : *table;
+}
+
 // The scheduler's stack begins at mcall and morestack; the other switches keep the frame chain.
 static struct rule go_rule(const struct binary *binary, const struct go_function *function,
 			   uint64_t address)
@@ -117,7 +133,7 @@ static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool 
 		cfi_rule(finder->eh_frame, arch, within, &rule) ||
 		(binary->dwarf && cfi_rule(dwarf_getcfi(binary->dwarf), arch, within, &rule));
 	if (covered && rule.kind != RULE_NONE)
-		return rule;
+		return is_return ? rule : leaf_corrected(finder, function, address, &rule);
 	if (binary_is_stub(binary, within))
 		return arch_entry_rule(arch);
 	if (is_return && arch->has_back_chain && !covered)

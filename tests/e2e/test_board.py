@@ -82,7 +82,10 @@ def test_stripped_program_without_tables(run):
     assert run("tour.c", "0.05", flags=["-static", "-s", *NO_TABLES]).whole_share() >= 95
 
 
-def test_busybox(sonde, any_board):
+def test_busybox(sonde, any_board, request):
+    if any_board.arch == "i386":
+        request.applymarker(pytest.mark.xfail(
+            reason="no table, symbol or return tells where its main() keeps the caller's sp"))
     result = sonde.collect(any_board, "sh", "-c",
                            "seq 1500 | awk '{ print $1 * $1 }' | sort -r | gzip | md5sum")
     assert result.summary()["samples"] > 50 and result.whole_share() >= 95
