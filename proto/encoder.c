@@ -6,7 +6,8 @@
 #include "sonde/clock.h"
 
 #define CHUNK_TARGET_BYTES (256 * KIB)
-#define OWN_BLOCK_BYTES 400 // a column this long pays for a table of its own
+#define OWN_BLOCK_BYTES 400	   // a column this long pays for a table of its own
+#define SEGMENT_TARGET_ITEMS 16384 // segments are what the host unwinds in parallel
 // 8 MiB of shadows, unless one deep stack needs more: restarting would not make that smaller.
 #define SHADOW_TARGET_PAGES 1024
 
@@ -22,7 +23,7 @@ struct thread_state {
 
 struct encoder {
 	struct sample_layout layout;
-	uint32_t lane, segment, chunk_index, chunk_samples;
+	uint32_t lane, segment, chunk_index, chunk_samples, segment_items;
 	struct buf columns[COLUMN_COUNT], plain, packed;
 	ZSTD_CCtx *zstd;
 	struct dictionary dictionary;
@@ -93,6 +94,7 @@ static struct thread_state *item_begin(struct encoder *encoder, unsigned flags,
 	if (!slot->value)
 		slot->value = 1 + VEC_PUSH(&encoder->threads,
 					   { .thread = *thread, .word_bytes = word_bytes });
+	encoder->segment_items++;
 	put(encoder, COLUMN_FLAGS, flags);
 	put(encoder, COLUMN_THREAD, slot->value - 1);
 	return &encoder->threads.at[slot->value - 1];
@@ -228,7 +230,8 @@ bool encoder_chunk_is_full(const struct encoder *encoder)
 
 bool encoder_segment_is_full(const struct encoder *encoder)
 {
-	return encoder->sieve.pages.len >= SHADOW_TARGET_PAGES + 2 * encoder->peek_pages ||
+	return encoder->segment_items >= SEGMENT_TARGET_ITEMS ||
+	       encoder->sieve.pages.len >= SHADOW_TARGET_PAGES + 2 * encoder->peek_pages ||
 	       encoder->dictionary.codes.len >= SEGMENT_MAX_CODES / 16 ||
 	       encoder->dictionary.regions.len >= SEGMENT_MAX_REGIONS / 2 ||
 	       encoder->threads.len >= SEGMENT_MAX_THREADS / 2;
@@ -331,7 +334,7 @@ void encoder_restart(struct encoder *encoder)
 		return;
 	encoder->segment++;
 	encoder->chunk_index = 0;
-	encoder->peek_pages = 0;
+	encoder->peek_pages = encoder->segment_items = 0;
 	threads_clear(encoder);
 	sieve_reset(&encoder->sieve);
 	dictionary_reset(&encoder->dictionary);

@@ -225,6 +225,7 @@ changes_judge(struct pass *pass, const struct sieve_page *page, uint64_t page_ad
 		suspects[count] = (uint16_t)i;
 		count += sieve->filter.hints[filter_slot(VALUE(i) & rules.code_mask)] != 0;
 	}
+	// NOLINTBEGIN(clang-analyzer-core.*): it cannot tell that `count` grows by at most 1.
 	// The worker wakes with cold caches, so it asks for all the entries before it waits for
 	// one.
 	for (size_t i = 0; i < count; i++)
@@ -235,6 +236,7 @@ changes_judge(struct pass *pass, const struct sieve_page *page, uint64_t page_ad
 		if (ranges[i])
 			verdicts[suspects[i]] =
 				code_of(sieve, &rules, ranges[i], VALUE(suspects[i]));
+	// NOLINTEND(clang-analyzer-core.*)
 	for (size_t i = 0; rules.home_end && i < changes->len; i++)
 		verdicts[i] = verdicts[i] ? verdicts[i] : pointer_home_of(sieve, &rules, VALUE(i));
 }

@@ -39,6 +39,16 @@ static enum outcome rings_open(struct ring_vec *rings, enum ring_use use,
 	return OPENED;
 }
 
+// Waking costs as much as several samples, so a worker sleeps for as long as the rest of the ring
+// still covers its wait for a CPU. Root's workers go first, and wait least.
+static size_t wakes_a_ring(const Pb__Plan *plan)
+{
+	uint64_t span_ns = plan->ring_bytes /
+			   MIN(plan->stack_bytes + RECORD_OVERHEAD_BYTES, 64 * KIB) *
+			   plan->period_ns;
+	return span_ns < 2 * RING_NEEDED_NS ? 5 : geteuid() ? 3 : 2;
+}
+
 static enum outcome all_rings_open(struct events *events, const struct cpu_mask *sampled,
 				   const struct cpu_mask *all)
 {
@@ -56,7 +66,8 @@ static enum outcome all_rings_open(struct events *events, const struct cpu_mask 
 	enum outcome outcome =
 		rings_open(&events->sidebands, RING_PLAIN, attr, plan->sideband_bytes, all);
 	for (enum ring_use use = 0; use < RING_USE_COUNT && outcome == OPENED; use++) {
-		attr.wakeup_watermark = (uint32_t)(kinds[use].bytes / 5);
+		attr.wakeup_watermark =
+			(uint32_t)(kinds[use].bytes / (use == RING_PLAIN ? wakes_a_ring(plan) : 5));
 		if (kinds[use].bytes)
 			outcome =
 				rings_open(kinds[use].rings, use, attr, kinds[use].bytes, sampled);

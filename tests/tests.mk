@@ -1,6 +1,6 @@
 # The demo, the tests and the linters.
 
-.PHONY: test test-unit test-e2e test-sanitized fuzz lint format
+.PHONY: test test-parts test-unit test-e2e test-sanitized fuzz lint format
 
 PYTEST ?= /usr/bin/python3 -B -m pytest
 PYTEST_FLAGS ?=
@@ -53,6 +53,8 @@ run_fuzz = sh tests/fuzz/run.sh $(BUILD) $(1) $(FUZZERS)
 run_e2e = BUILD=$(BUILD) $(PYTEST) -p no:cacheprovider -q -rs -n $(TEST_JOBS) --dist loadfile tests/e2e $(PYTEST_FLAGS)
 run_sanitized = SONDE=$(BUILD)/sanitized/sonde SONDE_TEST_AGENT=$(abspath $(BUILD))/sanitized/sonde-agent \
 	$(run_e2e) -m 'not unsanitized'
+
+test-parts: $(TEST_PARTS)
 
 # One recipe, so that under -j nothing compiles beside the tests that measure CPU time.
 test: $(TEST_PARTS) ## run the unit and end-to-end tests, most of them under ASan and UBSan

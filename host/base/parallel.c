@@ -2,8 +2,22 @@
 
 #include <sched.h>
 
+#include "sonde/clock.h"
+
+#define SPIN_NS (30 * NS_PER_US)
 // More would only wait for the one thread that merges their work.
 #define WIDTH_MAX 32
+
+void lock_briefly(pthread_mutex_t *lock)
+{
+	for (uint64_t end_ns = 0; pthread_mutex_trylock(lock) != 0;) {
+		end_ns = end_ns ? end_ns : clock_now_ns() + SPIN_NS;
+		if (clock_now_ns() > end_ns) {
+			pthread_mutex_lock(lock);
+			return;
+		}
+	}
+}
 
 size_t parallel_width(void)
 {

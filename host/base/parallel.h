@@ -13,6 +13,9 @@ struct crew {
 	VEC(pthread_t) threads;
 };
 
+// For a lock that is held for microseconds, which is less than it takes to sleep and wake.
+void lock_briefly(pthread_mutex_t *lock);
+
 // How many CPUs this process may use.
 size_t parallel_width(void);
 

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "host/base/parallel.h"
 #include "sonde/digest.h"
 
 #define PYTHON_TRAMPOLINE_BYTES 11
@@ -84,7 +85,7 @@ struct site sites_get(struct sites *sites, struct code_address code, const struc
 			kernel_layout_find(sites->kernel_layout, code.offset);
 		code = (struct code_address){ module, loaded ? loaded->start : 0 };
 	}
-	pthread_mutex_lock(&module->lock);
+	lock_briefly(&module->lock);
 	const struct jit_entry *entry =
 		jit_map_find(&module->jit, code.offset - code.is_return, time_ns, &varies);
 	uint64_t version = entry ? entry->order + 1 : 0;

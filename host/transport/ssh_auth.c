@@ -3,9 +3,11 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include "sonde/clock.h"
 #include "sonde/io.h"
 
 #define KEYBOARD_ROUNDS_MAX 16
+#define AGENT_PATIENCE_NS (60 * NS_PER_S)
 
 struct attempt {
 	ssh_session session;
@@ -89,7 +91,15 @@ static int try_agent(struct attempt *attempt)
 		return SSH_AUTH_DENIED;
 	note_tried(attempt, "ssh-agent", "");
 	ssh_set_agent_socket(attempt->session, fd_take(&fd));
-	return ssh_userauth_agent(attempt->session, NULL);
+	// A blocking call would wait out its timeout once the server hangs up on too many keys.
+	int status;
+	uint64_t end_ns = clock_now_ns() + AGENT_PATIENCE_NS;
+	ssh_set_blocking(attempt->session, 0);
+	while ((status = ssh_userauth_agent(attempt->session, NULL)) == SSH_AUTH_AGAIN &&
+	       ssh_is_connected(attempt->session) && clock_now_ns() < end_ns)
+		poll(&(struct pollfd){ ssh_get_fd(attempt->session), POLLIN, 0 }, 1, 20);
+	ssh_set_blocking(attempt->session, 1);
+	return status == SSH_AUTH_AGAIN ? SSH_AUTH_ERROR : status;
 }
 
 // Nobody should type a passphrase for a key that the server will refuse.

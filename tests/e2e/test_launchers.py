@@ -49,7 +49,8 @@ def collect(sonde, target, *words, **run):
     return result
 
 
-@pytest.mark.parametrize("form, user", [("exec:{} --", TESTER_ID), ("shell:{} sh -c", 0)])
+@pytest.mark.parametrize("form, user", [("exec:{} --", TESTER_ID), ("shell:{} sh -c", 0)],
+                         ids=["exec", "shell"])
 def test_busybox_container(sonde, make_container, build, form, user):
     container = make_container(user)
     shutil.copy(build("split.c", "-static"), container.root / "bin/split")

@@ -72,6 +72,7 @@ def test_attach_must_be_asked_for(sonde, restricted, build):
     assert "TracerPid:\t0\n" in status and "State:\tR" in status
 
 
+@pytest.mark.unsanitized  # LeakSanitizer needs ptrace too
 def test_no_sampler_at_all(sonde, restricted):
     result = sonde.collect(restricted("sealed"), "touch", "ran", status=1)
     assert "--cap-add" in result.run.err and not result.dir.exists()

@@ -92,8 +92,7 @@ static void plans_have_the_vendors_encodings(void **unused)
 		{ &analysis_uarch, "sapphirerapids", "", "cpu{ 4:400 " LEVEL_TWO ",4:10ad",
 		  "4:100d" },
 		{ &analysis_uarch, "alderlake", "",
-		  "cpu_core@0-15{ 4:400 " LEVEL_TWO
-		  ",4:10ad,cpu_atom@16-23{ "
+		  "cpu_core@0-15{ 4:400 " LEVEL_TWO ",4:10ad,cpu_atom@16-23{ "
 		  "10:3c,10:71,10:74,10:c2,10:7271,10:8d71,10:473,10:373,10:174",
 		  "10:400" },
 		{ &analysis_uarch, "zen4", "", ZEN ",4:1060001a0,4:96", "" },
