@@ -39,6 +39,14 @@ struct err *fs_map(struct mapped_file *file, const char *path)
 	return NULL;
 }
 
+void fs_forget(const struct mapped_file *file, const uint8_t *from, const uint8_t *to)
+{
+	if (!file->bytes || to <= from)
+		return;
+	from -= (uintptr_t)from % (uintptr_t)getpagesize();
+	madvise((void *)from, (size_t)(to - from), MADV_DONTNEED);
+}
+
 void fs_unmap(struct mapped_file *file)
 {
 	if (file->bytes)

@@ -17,6 +17,9 @@ struct mapped_file {
 MUST_USE struct err *fs_map(struct mapped_file *file, const char *path);
 void fs_unmap(struct mapped_file *file);
 
+// Takes a stretch that has been read out of this process's memory. It can still be read again.
+void fs_forget(const struct mapped_file *file, const uint8_t *from, const uint8_t *to);
+
 // A file under a temporary name, which is removed unless it is published.
 struct draft {
 	int fd;

@@ -58,22 +58,42 @@ static const char *dwarf_load(struct binary *binary, struct elf_file *holder)
 						   : "its split debug information is damaged";
 }
 
+static void dwarf_read(struct binary *binary, struct elf_file *holder)
+{
+	const char *flaw = dwarf_load(binary, holder);
+	if (flaw) {
+		binary->flaw = flaw;
+		dwarf_end(MEM_TAKE(binary->dwarf));
+	}
+}
+
 static void debug_open(struct binary *binary)
 {
+	struct elf_file *file = &binary->file;
 	SCOPED_FREE char *debug_path = companion_debug_path(binary->path);
 	err_destroy(elf_file_open(&binary->debug, debug_path)); // most have none
 	if (!binary->debug.elf)
 		mini_debug_open(binary);
-	struct elf_file *holder =
-		elf_file_has_dwarf(&binary->debug) ? &binary->debug : &binary->file;
-	const char *flaw = elf_file_has_dwarf(holder) ? dwarf_load(binary, holder) : NULL;
-	if (flaw) {
-		binary->flaw = flaw;
-		dwarf_end(MEM_TAKE(binary->dwarf));
-	} else if (!binary->dwarf && elf_file_section(holder, ".debug_frame", NULL) &&
-		   !elf_file_section(holder, ".debug_info", NULL)) {
-		binary->dwarf = dwarf_open(holder);
+	if (elf_file_has_dwarf(&binary->debug))
+		binary->dwarf_waits = true;
+	else if (elf_file_has_dwarf(file))
+		dwarf_read(binary, file);
+	else if (elf_file_section(file, ".debug_frame", NULL) &&
+		 !elf_file_section(file, ".debug_info", NULL))
+		binary->dwarf = dwarf_open(file);
+}
+
+Dwarf *binary_dwarf(struct binary *binary)
+{
+	pthread_mutex_lock(&binary->dwarf_lock);
+	if (binary->dwarf_waits) {
+		dwarf_read(binary, &binary->debug);
+		if (binary->dwarf)
+			dwarf_index_read_units(&binary->index, binary->dwarf);
 	}
+	binary->dwarf_waits = false;
+	pthread_mutex_unlock(&binary->dwarf_lock);
+	return binary->dwarf;
 }
 
 struct err *binary_open(struct binary *binary, const char *path)
@@ -148,7 +168,7 @@ void binary_frames(struct binary *binary, const struct symbol *function, uint64_
 {
 	struct go_function go;
 	frames->len = 0;
-	if (binary->dwarf && !binary_is_stub(binary, address))
+	if (binary_dwarf(binary) && !binary_is_stub(binary, address))
 		dwarf_index_frames(&binary->index, binary->dwarf, address, frames);
 	if (!frames->len)
 		VEC_PUSH(frames, { 0 });

@@ -2,6 +2,8 @@
 // link-time ones. One thread uses a binary at a time.
 #pragma once
 
+#include <pthread.h>
+
 #include "host/binary/dwarf_index.h"
 #include "host/binary/frame_ranges.h"
 #include "host/binary/go_table.h"
@@ -14,6 +16,8 @@ struct binary {
 	struct code_spans spans;
 	struct go_table go;
 
+	pthread_mutex_t dwarf_lock;
+	bool dwarf_waits;	     // in the debug file, which has not been read yet
 	Dwarf *dwarf, *shared_dwarf; // may be NULL
 	struct dwarf_index index;
 	const char *flaw; // why it has fewer names or lines than it should, or NULL
@@ -22,6 +26,10 @@ struct binary {
 // On failure, the message completes "the file cannot be used: ...".
 MUST_USE struct err *binary_open(struct binary *binary, const char *path);
 void binary_close(struct binary *binary);
+
+// Its debug information, or NULL. That of a separate file is expanded and indexed on the first
+// call, which another thread may make while this binary is in use.
+Dwarf *binary_dwarf(struct binary *binary);
 
 // The function around an address. Its name is NULL if it has none; its range is the one address
 // if not even that is known.

@@ -69,17 +69,16 @@ static struct die_scope *scope_find(struct die_scope *scope, uint64_t address)
 	return NULL;
 }
 
-static struct die_scope *unit_find(struct dwarf_index *index, Dwarf *dwarf, uint64_t address)
+void dwarf_index_read_units(struct dwarf_index *index, Dwarf *dwarf)
 {
 	Dwarf_Die die;
-	if (!index->units.is_read) {
-		for (Dwarf_CU *unit = NULL;
-		     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-			scope_add(&index->units, &die);
-		ranges_sort(&index->units.ranges);
-		index->units.is_read = true;
-	}
-	return scope_find(&index->units, address);
+	if (index->units.is_read)
+		return;
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+		scope_add(&index->units, &die);
+	ranges_sort(&index->units.ranges);
+	index->units.is_read = true;
 }
 
 static struct die_scope *function_find(struct die_scope *unit, uint64_t address)
@@ -115,7 +114,8 @@ static void inlined_add(struct dwarf_index *index, Dwarf_Die *call, struct sourc
 void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
 			struct source_frames *frames)
 {
-	struct die_scope *unit = unit_find(index, dwarf, address);
+	dwarf_index_read_units(index, dwarf);
+	struct die_scope *unit = scope_find(&index->units, address);
 	if (!unit)
 		return;
 	struct die_scope *function = function_find(unit, address);

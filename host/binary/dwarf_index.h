@@ -31,3 +31,6 @@ struct dwarf_index {
 void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
 			struct source_frames *frames);
 void dwarf_index_deinit(struct dwarf_index *index);
+
+// Does ahead of time what the first lookup would.
+void dwarf_index_read_units(struct dwarf_index *index, Dwarf *dwarf);

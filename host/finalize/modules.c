@@ -230,8 +230,10 @@ struct module *modules_find(struct modules *modules, const struct decoded_region
 void modules_preload(struct modules *modules, const struct stream_file *file)
 {
 	if (file->kind == PB__FILE_KIND__FILE_ELF)
-		modules_find(modules,
-			     &(struct decoded_region){ REGION(FILE), file->id, file->path });
+		binary_dwarf(
+			&modules_find(modules, &(struct decoded_region){ REGION(FILE), file->id,
+									 file->path })
+				 ->binary);
 	else if (file->kind == PB__FILE_KIND__FILE_KALLSYMS)
 		modules_find(modules, &(struct decoded_region){ REGION(KERNEL) });
 }

@@ -199,6 +199,8 @@ void segment_unwind(struct segment_job *job)
 			item_add(&segment, thread, batch);
 		job->deliver(job, batch);
 	}
+	struct cursor last = job->chunks[job->chunk_count - 1].frame_body;
+	fs_forget(&job->modules->stream->mapping, job->chunks->frame_body.at, last.at + last.left);
 	for (size_t i = 0; i < segment.threads.len; i++) {
 		VEC_FREE(&segment.threads.at[i].path);
 		unwind_history_deinit(&segment.threads.at[i].history);

@@ -5,6 +5,7 @@
 #include "sonde/limits.h"
 
 #define WARNINGS_MAX 100
+#define RESIDENT_BYTES (16 * MIB)
 
 static void parcel_move(struct parcel *to, struct parcel *from)
 {
@@ -89,7 +90,12 @@ static int chunk_compare(const void *left, const void *right)
 void stream_parse(struct stream *stream, struct cursor bytes)
 {
 	struct frame frame;
+	const uint8_t *resident = bytes.at;
 	for (uint64_t expected = 0; frame_salvage(&bytes, &frame, &stream->damaged_bytes);) {
+		if ((size_t)(frame.body.at - resident) > RESIDENT_BYTES) {
+			fs_forget(&stream->mapping, resident, frame.body.at);
+			resident = frame.body.at;
+		}
 		SCOPED_PARCEL struct parcel parcel = { 0 };
 		const Pb__FromAgent *message =
 			parcel_unpack(&parcel, &pb__from_agent__descriptor, frame.body);

@@ -15,6 +15,9 @@ void rule_finder_init(struct rule_finder *finder, struct binary *binary)
 void rule_finder_deinit(struct rule_finder *finder)
 {
 	dwarf_cfi_end(finder->eh_frame);
+	MAP_EACH(slot, &finder->rows)
+		free(slot->pointer);
+	map_deinit(&finder->rows);
 	code_reader_deinit(&finder->reader);
 }
 
@@ -109,6 +112,27 @@ static bool is_runtime_stub(const struct symbol *function)
 				  str_starts(function->name, "v8_Default_embedded_blob"));
 }
 
+// Most of a function has one rule, so the longest stretch of .eh_frame seen in each is kept.
+static bool row_find(struct rule_finder *finder, const struct symbol *function, uint64_t address,
+		     struct rule *rule)
+{
+	struct cfi_row found;
+	struct cfi_row *kept = map_get_pointer(&finder->rows, function->start, 0);
+	if (kept && address >= kept->start && address < kept->end) {
+		*rule = kept->rule;
+		return true;
+	}
+	if (!cfi_row_find(finder->eh_frame, finder->binary->file.arch, address, &found))
+		return false;
+	if (!kept)
+		kept = map_claim(&finder->rows, function->start, 0)->pointer =
+			MEM_NEW(struct cfi_row);
+	if (found.end - found.start > kept->end - kept->start)
+		*kept = found;
+	*rule = found.rule;
+	return true;
+}
+
 static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool is_return)
 {
 	struct binary *binary = finder->binary;
@@ -129,9 +153,9 @@ static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool 
 	if (is_entry_code(binary, within, &function) || is_jumped_to_by_entry(finder, &function))
 		return (struct rule){ .kind = RULE_ROOT };
 
-	bool covered =
-		cfi_rule(finder->eh_frame, arch, within, &rule) ||
-		(binary->dwarf && cfi_rule(dwarf_getcfi(binary->dwarf), arch, within, &rule));
+	bool covered = row_find(finder, &function, within, &rule) ||
+		       (binary_dwarf(binary) &&
+			cfi_rule(dwarf_getcfi(binary->dwarf), arch, within, &rule));
 	if (covered && rule.kind != RULE_NONE)
 		return is_return ? rule : leaf_corrected(finder, function, address, &rule);
 	if (binary_is_stub(binary, within))

@@ -7,6 +7,7 @@
 struct rule_finder {
 	struct binary *binary;
 	Dwarf_CFI *eh_frame;
+	struct map rows; // by function
 	struct code_reader reader;
 	bool measures; // frames that a frame pointer describes, for stacks that come without one
 };

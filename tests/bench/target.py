@@ -8,6 +8,12 @@ from lab import HOME, Server
 from running import Wire
 
 MIB = 1 << 20
+WHOLE_COPY = "dwarf,65528"
+
+
+def perf_bytes(name, mode):
+    perf_record(COMMANDS[name].split(), mode, "-z")
+    return os.path.getsize("perf.data") / perf_counts()[0]
 
 
 def link_bytes(folder):
@@ -21,11 +27,10 @@ def link_bytes(folder):
                     before = wire.carried
                     result = collect(COMMANDS[name].split(), *server.options())
                 ours = (wire.carried - before) / summary(result)["samples"]
-                perf_record(COMMANDS[name].split(), perf_mode(name), "-z")
-                theirs = os.path.getsize("perf.data") / perf_counts()[0]
+                theirs, least = (perf_bytes(name, mode) for mode in (WHOLE_COPY, perf_mode(name)))
                 yield (f"Bytes a sample on the link, {name}", f"{ours:.0f}",
-                       f"perf `-z`, `{perf_mode(name)}`: {theirs:.0f}",
-                       f"{theirs / ours:.0f}x fewer", "20x")
+                       f"perf `-z`: {theirs:.0f} with 64 KiB; {least:.0f} with `{perf_mode(name)}`",
+                       f"{theirs / ours:.0f}x; {least / ours:.0f}x", "20x")
     finally:
         server.stop()
 

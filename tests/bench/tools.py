@@ -53,7 +53,8 @@ def timed(*command):
 
 def metered(name, copies=1):
     """A command that runs the program and leaves what `costs` reads."""
-    return [BUILD / "bench/metered", "costs", str(copies), *COMMANDS[name].split()]
+    words = COMMANDS[name].replace(" -kf ", " -c ").split()  # copies of xz cannot share a file
+    return [BUILD / "bench/metered", "costs", str(copies), *words]
 
 
 def costs():

@@ -1,8 +1,6 @@
 """Stacks of a program that knows its own call paths."""
 import pytest
 
-from driver import assert_split
-
 MARKS = ("[joined]", "[truncated]")
 BUILDS = {
     "gcc": dict(),

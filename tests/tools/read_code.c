@@ -42,11 +42,11 @@ static enum verdict judge(const struct arch *arch, const struct rule *table,
 static enum verdict address_check(struct rule_finder *finder, const struct symbol *function,
 				  uint64_t address, bool is_return)
 {
-	const struct binary *binary = finder->binary;
+	struct binary *binary = finder->binary;
 	const struct arch *arch = binary->file.arch;
 	struct rule table = { 0 };
 	struct rule read;
-	if (!cfi_rule(finder->eh_frame, arch, address - is_return, &table) && binary->dwarf)
+	if (!cfi_rule(finder->eh_frame, arch, address - is_return, &table) && binary_dwarf(binary))
 		cfi_rule(dwarf_getcfi(binary->dwarf), arch, address - is_return, &table);
 	if (table.kind != RULE_STEP || table.signal_frame)
 		return INCOMPARABLE;
