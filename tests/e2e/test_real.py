@@ -1,4 +1,5 @@
 """Programs that we did not write: whole stacks, and the same top functions as perf."""
+import os
 import re
 import subprocess
 
@@ -27,6 +28,15 @@ def test_stacks_are_whole(sonde, stocked, name):
     assert result.whole_share() >= 99.5, [s for s in result.stacks() if "[truncated]" in s[0]][:5]
     if name in ("sqlite3", "python3", "g++"):
         assert result.share_through("__libc_start_main") >= 97
+
+
+def test_one_core_finalizes_as_all_do(sonde, stocked):
+    result = sonde.collect(stocked, *COMMANDS["sqlite3"].split(),
+                           options=["-knob", "sampling-interval=0.05"])
+    made_by_all = (result.dir / "data.0/profile").read_bytes()
+    one = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    subprocess.run([*one, *sonde.command("finalize", "-r", result.dir)], env=sonde.env, check=True)
+    assert (result.dir / "data.0/profile").read_bytes() == made_by_all
 
 
 # Both watch the same run, with perf as a parent that sonde profiles too.
