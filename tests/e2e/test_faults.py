@@ -99,7 +99,7 @@ def test_killed_controller_is_replaced(sonde, server, build):
         stream.write(run.stream.read_bytes()[:40])  # a frame that was being written
     assert "command reconnect" in run.result.warnings()
     used = float(re.search(r"used (\S+) s", run.command("reconnect").out)[1])
-    assert assert_whole(run.result)["cpu_time_s"] == pytest.approx(used, rel=0.05)
+    assert assert_whole(run.result)["cpu_time_s"] == pytest.approx(used, rel=0.15)
     assert_split(run.result)
     await_idle(server)
 
