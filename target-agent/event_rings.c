@@ -1,12 +1,11 @@
 // The rings of a collection: how large they are, and their making.
 #include "proto/message.h"
+#include "proto/ring_span.h"
 #include "sonde/clock.h"
 #include "target-agent/events.h"
 #include "target-agent/perf.h"
 
 #define RING_MIN_RECORDS 4
-#define RING_NEEDED_NS (25 * NS_PER_MS)
-#define RECORD_OVERHEAD_BYTES 1024
 #define SIDEBAND_MIN_BYTES (16 * KIB)
 #define STACK_MIN_BYTES (4 * KIB)
 #define EVENT_RINGS_BYTES (64 * MIB) // in all
@@ -43,10 +42,7 @@ static enum outcome rings_open(struct ring_vec *rings, enum ring_use use,
 // still covers its wait for a CPU. Root's workers go first, and wait least.
 static size_t wakes_a_ring(const Pb__Plan *plan)
 {
-	uint64_t span_ns = plan->ring_bytes /
-			   MIN(plan->stack_bytes + RECORD_OVERHEAD_BYTES, 64 * KIB) *
-			   plan->period_ns;
-	return span_ns < 2 * RING_NEEDED_NS ? 5 : geteuid() ? 3 : 2;
+	return ring_span_ns(plan) < 2 * RING_NEEDED_NS ? 5 : geteuid() ? 3 : 2;
 }
 
 static enum outcome all_rings_open(struct events *events, const struct cpu_mask *sampled,

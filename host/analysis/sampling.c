@@ -5,15 +5,14 @@
 
 #include "host/arch/arch.h"
 #include "proto/message.h"
+#include "proto/ring_span.h"
 #include "sonde/clock.h"
 #include "sonde/limits.h"
 
 #define DEFAULT_INTERVAL_NS NS_PER_MS
 #define SLOWEST_DEFAULT_INTERVAL_NS (4 * NS_PER_MS)
 #define SMALLEST_DEFAULT_STACK_BYTES (8 * KIB)
-#define RECORD_OVERHEAD_BYTES 1024
-// A ring must outlast the agent's wait for a CPU; more is taken while the total stays modest.
-#define RING_NEEDED_NS (25 * NS_PER_MS)
+// More than RING_NEEDED_NS is taken while the total stays modest.
 #define RING_WANTED_NS (60 * NS_PER_MS)
 #define RINGS_MODEST_BYTES (16 * MIB)
 #define RING_MIN_BYTES (256 * KIB)
@@ -126,13 +125,6 @@ static uint64_t lockable_bytes(struct facts facts, uint64_t online, uint64_t cpu
 		fact_within(facts, "limit.memlock", 0, 0, INT64_MAX / 2) / cpus;
 	uint64_t headers = 2 * fact_within(facts, "agent.page_bytes", 4096, 0, INT32_MAX);
 	return bytes - MIN(bytes, headers);
-}
-
-// A record takes its full requested size in the ring, however little stack there is.
-static uint64_t ring_span_ns(const Pb__Plan *plan)
-{
-	return plan->ring_bytes / MIN(plan->stack_bytes + RECORD_OVERHEAD_BYTES, 64 * KIB) *
-	       plan->period_ns;
 }
 
 static void rings_size(struct facts facts, Pb__Plan *plan)
