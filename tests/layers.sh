@@ -6,7 +6,7 @@ rank() {
 	case $1 in
 	sonde | include/sonde) echo 0 ;;
 	proto | host/base | host/arch) echo 1 ;;
-	target-agent | host/result | host/binary | host/pmu) echo 2 ;;
+	target-agent | target-agent/inject | host/result | host/binary | host/pmu) echo 2 ;;
 	host/analysis | host/transport | host/profile | host/unwind) echo 3 ;;
 	host/finalize) echo 4 ;;
 	host/session | host/report | host/import) echo 5 ;;
@@ -24,7 +24,7 @@ grep -r '^#include ".*/' include proto target-agent host |
 		[ "${from#include/}" != "$to" ] || continue
 		from_rank=$(rank "$from") to_rank=$(rank "$to")
 		case $from:$to in
-		target-agent:host/* | host/*:target-agent) from_rank=0 ;;
+		target-agent*:host/* | host/*:target-agent*) from_rank=0 ;;
 		esac
 		if [ "$to_rank" -ge "$from_rank" ]; then
 			echo "$from/$file must not include from $to" >&2

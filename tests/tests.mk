@@ -75,7 +75,8 @@ test-sanitized: $(TEST_PARTS) ## run those under ASan and UBSan
 fuzz: $(FUZZERS) $(BUILD)/sonde ## run each fuzzer for FUZZ_SECONDS
 	@$(call run_fuzz,-max_total_time=$(FUZZ_SECONDS))
 
-C_FILES := $(wildcard include/sonde/*.h proto/*.[ch] target-agent/*.[ch] host/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+C_FILES := $(wildcard include/sonde/*.h proto/*.[ch] target-agent/*.[ch] target-agent/*/*.[ch] \
+	host/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GEN_HEADERS) $(GEN)/agents.inc

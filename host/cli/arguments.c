@@ -185,8 +185,7 @@ static struct err *bare_take(struct parser *parser, const char *word)
 static struct err *repeats_check(const struct arguments *arguments, enum option option)
 {
 	const struct str_vec *values = &arguments->values[option];
-	if (option_table[option].repeats ||
-	    (option == OPT_RESULT_DIR && arguments->action == ACTION_DIFF))
+	if (option_repeats(option, arguments->action))
 		return NULL;
 	for (size_t i = 1; i < values->len; i++)
 		if (!str_eq(values->at[0], values->at[i]))
@@ -207,7 +206,7 @@ static struct err *whole_check(struct arguments *arguments)
 	if (!arguments->action)
 		return err_new(ERR_USAGE, "no action is given; begin with one like 'sonde collect "
 					  "hotspots', or see 'sonde help'");
-	if (arguments->action == ACTION_REPORT && arguments->values[OPT_RESULT_DIR].len > 1 &&
+	if (arguments->action == ACTION_REPORT && arguments->values[OPT_RESULT_DIR].len == 2 &&
 	    arguments->subject && str_eq(arguments->subject, "hotspots"))
 		arguments->action = ACTION_DIFF;
 	for (enum option option = 0; option < OPTION_COUNT; option++)

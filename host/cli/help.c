@@ -27,13 +27,14 @@ static void knobs_print(void)
 	fputs(buf_text(&text), stdout);
 }
 
-static void option_print(const struct option_info *info)
+static void option_print(enum option option, enum action action)
 {
+	const struct option_info *info = &option_table[option];
 	SCOPED_FREE char *names =
 		str_format("%s%s%s-%s %s", *info->aliases ? "-" : "", info->aliases,
 			   *info->aliases ? ", " : "", info->name, info->value ? info->value : "");
 	printf("  %-*s %s%s\n", NAME_COLUMNS, names, info->help,
-	       info->repeats ? " (repeatable)" : "");
+	       option_repeats(option, action) ? " (repeatable)" : "");
 }
 
 static void subjects_print(enum action action)
@@ -60,7 +61,7 @@ static void action_print(enum action action)
 	puts("\nOptions:");
 	for (enum option option = 0; option < OPTION_COUNT; option++)
 		if (option_table[option].help && option_applies(option, action))
-			option_print(&option_table[option]);
+			option_print(option, action);
 }
 
 static void overview_print(void)
@@ -128,7 +129,7 @@ void choices_print(const struct arguments *arguments)
 		for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
 			printf("  %s\n", grouping_name(grouping));
 	} else {
-		option_print(&option_table[asked]);
+		option_print(asked, arguments->action);
 		if (option_table[asked].choices)
 			printf("  %-*s one of: %s\n", NAME_COLUMNS, "",
 			       option_table[asked].choices);

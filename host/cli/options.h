@@ -31,6 +31,9 @@ extern const struct action_info action_table[ACTION_COUNT];
 
 enum option {
 	OPT_TARGET_SYSTEM,
+	OPT_WATCH,
+	OPT_FAN_OUT,
+	OPT_RANKS,
 	OPT_SSH_CONFIG,
 	OPT_IDENTITY,
 	OPT_SUDO,
@@ -90,8 +93,8 @@ struct option_info {
 	const char *value;   // what the help calls its value; NULL for a flag
 	const char *choices; // separated by spaces; NULL if the value is free
 	unsigned actions;    // a bit for each that takes it
-	bool repeats;
-	const char *help; // NULL to leave it out of the help
+	unsigned repeats;    // a bit for each that takes it more than once
+	const char *help;    // NULL to leave it out of the help
 };
 
 extern const struct option_info option_table[OPTION_COUNT];
@@ -99,4 +102,9 @@ extern const struct option_info option_table[OPTION_COUNT];
 static inline bool option_applies(enum option option, enum action action)
 {
 	return option_table[option].actions >> action & 1;
+}
+
+static inline bool option_repeats(enum option option, enum action action)
+{
+	return option_table[option].repeats >> action & 1;
 }
