@@ -37,6 +37,9 @@ MUST_USE struct err *action_version(struct invocation *invocation);
 
 void commands_print(void);
 
+// The name of a verb of `command`; NULL past the last.
+const char *command_at(size_t index, const char **help);
+
 // Answers a "?" that was given as a value.
 void choices_print(const struct arguments *arguments);
 
