@@ -34,8 +34,22 @@ static struct err *arrangement_read(const struct arguments *arguments,
 	return NULL;
 }
 
+bool viewing_is_one_job(const struct str_vec *dirs)
+{
+	SCOPED(result_close) struct result result = { 0 };
+	SCOPED(err_release) struct err *apart = result_open_all(&result, dirs);
+	return !apart;
+}
+
 struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
 			 const char *dir)
+{
+	char *dirs[] = { (char *)dir };
+	return viewing_open_all(viewing, invocation, &(struct str_vec){ dirs, dir != NULL });
+}
+
+struct err *viewing_open_all(struct viewing *viewing, const struct invocation *invocation,
+			     const struct str_vec *dirs)
 {
 	const struct arguments *arguments = invocation->arguments;
 	struct report_request *request = &viewing->request;
@@ -50,7 +64,7 @@ struct err *viewing_open(struct viewing *viewing, const struct invocation *invoc
 	TRY(arrangement_read(arguments, &request->arrangement));
 	TRY(argument_count(arguments, OPT_LIMIT, &request->limit));
 	TRY(search_init(&viewing->search, &arguments->values[OPT_SEARCH_DIR]));
-	TRY(result_open(&viewing->result, dir));
+	TRY(result_open_all(&viewing->result, dirs));
 	return finalize_load(&viewing->result, &viewing->search, invocation->console,
 			     &viewing->profile);
 }

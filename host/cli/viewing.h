@@ -17,6 +17,11 @@ struct viewing {
 MUST_USE struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
 				  const char *dir);
 
+// Merges folders that each hold some streams of one job.
+bool viewing_is_one_job(const struct str_vec *dirs);
+MUST_USE struct err *viewing_open_all(struct viewing *viewing, const struct invocation *invocation,
+				      const struct str_vec *dirs);
+
 // Answers "-metric ?", if that was asked.
 bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments);
 

@@ -25,6 +25,15 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	name_warnings_add(&notes, &modules, account.total_ns, tally.samples);
 	SCOPED_JSON json_t *summary = summary_make(&(struct findings){
 		result, &receipt, &stream, &tally, &account, &notes, &builder });
+	SCOPED(origin_deinit) struct origin origin = ORIGIN_INIT;
+	SCOPED(err_release) struct err *unknown = origin_load(&origin, result);
+	struct stream_info info = stream_info_of(summary);
+	info.host = origin.host ? origin.host : info.host;
+	info.number = result->stream;
+	info.rank = origin.rank;
+	info.role = origin.role;
+	info.clock_ns = stream.begin ? stream.begin->time_ns : 0;
+	builder_stream(&builder, &info);
 	builder_pack(&builder, summary, packed);
 	return NULL;
 }

@@ -7,7 +7,7 @@
 #include "host/result/result.h"
 
 // Makes the profile anew, and stores it in the result. Debug files found by `search` are stored
-// too.
+// too. Both of these give the merge of all streams, unless `result` is one stream alone.
 MUST_USE struct err *finalize_result(const struct result *result, struct search *search,
 				     struct console *console, struct profile *profile);
 

@@ -14,7 +14,13 @@
 	X(sample_stack) X(sample_thread) X(sample_cpu) X(sample_time_us) X(sample_weight_ns) \
 	X(event_name) X(event_unit) X(hit_event) X(hit_stack) X(hit_thread) X(hit_cpu) X(hit_object) \
 	X(hit_time_us) X(hit_weight) X(series_name) X(series_unit) \
-	X(point_series) X(point_time_us) X(point_value)
+	X(point_series) X(point_time_us) X(point_value) \
+	X(task_name) X(task_kind) X(task_device) X(task_queue) X(task_thread) X(task_stack) \
+	X(task_queued_ns) X(task_start_ns) X(task_end_ns) X(task_bytes) \
+	X(task_sizes) X(task_state) X(device_name) X(device_api) X(device_is_gpu) X(device_stream) \
+	X(stream_number) X(stream_host) X(stream_rank) X(stream_role) X(stream_state) \
+	X(stream_start_us) X(stream_end_us) X(stream_clock_ns) \
+	X(thread_stream) X(series_stream) X(location_module)
 // clang-format on
 
 void builder_init(struct builder *builder)
@@ -149,9 +155,11 @@ uint32_t builder_thread(struct builder *builder, uint32_t pid, uint32_t tid, con
 			const char *process)
 {
 	uint32_t process_name = builder_string(builder, process);
-	struct map_slot *slot =
-		map_claim(&builder->thread_index, (uint64_t)pid << 32 | tid, process_name);
+	uint64_t stream = builder->stream_number.len;
+	struct map_slot *slot = map_claim(&builder->thread_index, (uint64_t)pid << 32 | tid,
+					  stream << 32 | process_name);
 	if (!slot->value) {
+		VEC_PUSH(&builder->thread_stream, (uint32_t)stream);
 		VEC_PUSH(&builder->thread_pid, pid);
 		VEC_PUSH(&builder->thread_tid, tid);
 		VEC_PUSH(&builder->thread_name, 0);
@@ -175,9 +183,13 @@ static uint32_t named_row(struct builder *builder, struct u32_vec *names, const 
 			  struct u32_vec *units, uint32_t unit)
 {
 	uint32_t string = builder_string(builder, name);
+	bool is_series = names == &builder->series_name;
+	size_t stream = builder->stream_number.len;
 	struct map_slot *slot =
-		map_claim(&builder->named_index, names == &builder->event_name, string);
+		map_claim(&builder->named_index, is_series ? 1 + stream : 0, string);
 	if (!slot->value) {
+		if (is_series)
+			VEC_PUSH(&builder->series_stream, (uint32_t)stream);
 		VEC_PUSH(names, string);
 		slot->value = 1 + VEC_PUSH(units, unit);
 	}
@@ -213,8 +225,61 @@ void builder_point(struct builder *builder, uint32_t series, uint64_t time_us, d
 	VEC_PUSH(&builder->point_value, value);
 }
 
-void builder_pack(const struct builder *builder, const json_t *summary, struct buf *out)
+uint32_t builder_device(struct builder *builder, const char *name, const char *api, bool is_gpu)
 {
+	VEC_PUSH(&builder->device_name, builder_string(builder, name));
+	VEC_PUSH(&builder->device_api, builder_string(builder, api));
+	VEC_PUSH(&builder->device_is_gpu, is_gpu);
+	return (uint32_t)VEC_PUSH(&builder->device_stream, (uint32_t)builder->stream_number.len);
+}
+
+void builder_task(struct builder *builder, const struct task *task)
+{
+	VEC_PUSH(&builder->task_name, task->name);
+	VEC_PUSH(&builder->task_kind, task->kind);
+	VEC_PUSH(&builder->task_device, task->device);
+	VEC_PUSH(&builder->task_queue, task->queue);
+	VEC_PUSH(&builder->task_thread, task->thread);
+	VEC_PUSH(&builder->task_stack, task->stack);
+	VEC_PUSH(&builder->task_queued_ns, task->queued_ns);
+	VEC_PUSH(&builder->task_start_ns, task->start_ns);
+	VEC_PUSH(&builder->task_end_ns, task->end_ns);
+	VEC_PUSH(&builder->task_bytes, task->bytes);
+	VEC_PUSH(&builder->task_sizes, task->sizes);
+	VEC_PUSH(&builder->task_state, task->state);
+}
+
+void builder_stream(struct builder *builder, const struct stream_info *info)
+{
+	VEC_PUSH(&builder->stream_number, info->number);
+	VEC_PUSH(&builder->stream_host, builder_string(builder, info->host));
+	VEC_PUSH(&builder->stream_rank, info->rank);
+	VEC_PUSH(&builder->stream_role, info->role);
+	VEC_PUSH(&builder->stream_state, info->state);
+	VEC_PUSH(&builder->stream_start_us, info->start_us);
+	VEC_PUSH(&builder->stream_end_us, info->end_us);
+	VEC_PUSH(&builder->stream_clock_ns, info->clock_ns);
+}
+
+struct stream_info stream_info_of(const json_t *summary)
+{
+	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
+	double elapsed_s = json_number_value(json_object_get(summary, "elapsed_s"));
+	bool is_partial = str_eq(json_get_text(summary, "status"), "partial");
+	return (struct stream_info){
+		.host = json_get_text(target, "hostname"),
+		.rank = RANK_NONE,
+		.state = is_partial ? STREAM_PARTIAL : STREAM_COMPLETE,
+		.end_us = (uint64_t)(MIN(MAX(elapsed_s, 0), 1e12) * 1e6 + 0.5),
+	};
+}
+
+void builder_pack(struct builder *builder, const json_t *summary, struct buf *out)
+{
+	if (!builder->stream_number.len) {
+		struct stream_info only = stream_info_of(summary);
+		builder_stream(builder, &only);
+	}
 	Pb__Profile table = PB__PROFILE__INIT;
 	SCOPED_FREE char *summary_text = mem_check(json_dumps(summary, JSON_COMPACT));
 	table.version = PROFILE_VERSION;

@@ -25,6 +25,13 @@ struct builder {
 	struct u32_vec series_name, series_unit, point_series;
 	struct u64_vec point_time_us;
 	VEC(double) point_value;
+	struct u32_vec task_name, task_kind, task_device, task_queue, task_thread, task_stack;
+	struct u64_vec task_queued_ns, task_start_ns, task_end_ns, task_bytes;
+	struct u32_vec task_sizes, task_state;
+	struct u32_vec device_name, device_api, device_is_gpu, device_stream;
+	struct u32_vec stream_number, stream_host, stream_rank, stream_role, stream_state;
+	struct u64_vec stream_start_us, stream_end_us, stream_clock_ns;
+	struct u32_vec thread_stream, series_stream, location_module;
 	struct map named_index, string_index, function_index, stack_index, thread_index;
 };
 
@@ -69,5 +76,33 @@ uint32_t builder_series(struct builder *builder, const char *name, const char *u
 void builder_hit(struct builder *builder, const struct hit *hit);
 void builder_point(struct builder *builder, uint32_t series, uint64_t time_us, double value);
 
-// Appends the profile's stored form.
-void builder_pack(const struct builder *builder, const json_t *summary, struct buf *out);
+// Each call adds one: two cards may have one name.
+uint32_t builder_device(struct builder *builder, const char *name, const char *api, bool is_gpu);
+
+struct task {
+	uint32_t name, sizes; // strings
+	enum task_kind kind;
+	enum task_state state;
+	uint32_t device, queue, thread, stack;
+	uint64_t queued_ns, start_ns, end_ns; // since the start
+	uint64_t bytes;
+};
+
+void builder_task(struct builder *builder, const struct task *task);
+
+struct stream_info {
+	const char *host;
+	uint32_t number, rank;
+	enum stream_role role;
+	enum stream_state state;
+	uint64_t start_us, end_us, clock_ns;
+};
+
+// What a summary of one stream says of it. The host's name is the summary's.
+struct stream_info stream_info_of(const json_t *summary);
+
+// Describes the stream of all threads, series and devices that were added since the last such call.
+void builder_stream(struct builder *builder, const struct stream_info *info);
+
+// Appends the profile's stored form. If no stream is described, there is one, as the summary says.
+void builder_pack(struct builder *builder, const json_t *summary, struct buf *out);

@@ -40,6 +40,36 @@ static bool extras_are_sound(const Pb__Profile *table)
 	       REFERS(point_series, points, series) && table->n_point_time_us == points;
 }
 
+static bool tasks_are_sound(const Pb__Profile *table)
+{
+	size_t strings = table->strings.len;
+	size_t tasks = table->n_task_queue;
+	size_t devices = table->n_device_is_gpu;
+	return REFERS(task_name, tasks, strings) && REFERS(task_kind, tasks, TASK_OTHER + 1) &&
+	       REFERS(task_device, tasks, devices) && REFERS(device_name, devices, strings) &&
+	       REFERS(device_api, devices, strings) &&
+	       REFERS(device_stream, devices, table->n_stream_number) &&
+	       REFERS(task_thread, tasks, table->n_thread_pid) &&
+	       REFERS(task_stack, tasks, table->n_stack_parent) &&
+	       REFERS(task_sizes, tasks, strings) && REFERS(task_state, tasks, TASK_TIMELESS + 1) &&
+	       table->n_task_queued_ns == tasks && table->n_task_start_ns == tasks &&
+	       table->n_task_end_ns == tasks && table->n_task_bytes == tasks;
+}
+
+static bool streams_are_sound(const Pb__Profile *table)
+{
+	size_t streams = table->n_stream_number;
+	return streams && REFERS(stream_host, streams, table->strings.len) &&
+	       REFERS(stream_role, streams, ROLE_WATCHED + 1) &&
+	       REFERS(stream_state, streams, STREAM_ABSENT + 1) &&
+	       table->n_stream_rank == streams && table->n_stream_start_us == streams &&
+	       table->n_stream_end_us == streams && table->n_stream_clock_ns == streams &&
+	       REFERS(thread_stream, table->n_thread_pid, streams) &&
+	       REFERS(series_stream, table->n_series_name, streams) &&
+	       (!table->n_location_module ||
+		REFERS(location_module, table->n_location_outer, table->n_module_name));
+}
+
 static bool table_is_sound(const Pb__Profile *table)
 {
 	size_t strings = table->strings.len;
@@ -68,7 +98,7 @@ static bool table_is_sound(const Pb__Profile *table)
 	       REFERS(thread_process, threads, strings) && table->n_thread_tid == threads &&
 	       REFERS(sample_stack, samples, stacks) && REFERS(sample_thread, samples, threads) &&
 	       table->n_sample_time_us == samples && table->n_sample_weight_ns == samples &&
-	       extras_are_sound(table);
+	       extras_are_sound(table) && tasks_are_sound(table) && streams_are_sound(table);
 }
 
 static bool profile_read(struct profile *profile, struct cursor bytes)

@@ -4,75 +4,13 @@
 
 #include "host/base/fs.h"
 #include "host/base/version.h"
+#include "host/result/folder.h"
 #include "sonde/clock.h"
 
-#define META_NAME "sonde-result.json"
 #define DATA_NAME "data.0"
-#define CLAIM_TRIES 1000
 #define HASH_MIN_DIGITS 16
 
-static bool path_has(const char *dir, const char *name, struct stat *status)
-{
-	SCOPED_FREE char *path = str_format("%s/%s", dir, name);
-	return lstat(path, status) == 0;
-}
-
-// The last run of '@' in the pattern's last part, if it has one.
-static size_t counter_find(const char *pattern, size_t *width)
-{
-	SCOPED_FREE char *trimmed = str_dup(pattern);
-	while (str_ends(trimmed, "/"))
-		trimmed[strlen(trimmed) - 1] = 0;
-	const char *end = strrchr(path_base(trimmed), '@');
-	const char *start = end;
-	while (end && start > trimmed && start[-1] == '@')
-		start--;
-	// One '@' alone is a name like "run@board".
-	*width =
-		end && (end > start || str_starts(end + 1, "{at}")) ? (size_t)(end - start) + 1 : 0;
-	return *width ? (size_t)(start - trimmed) : strlen(pattern);
-}
-
-// One more than the highest number in use, whatever its suffix.
-static unsigned counter_next(const char *pattern, size_t at, size_t width)
-{
-	SCOPED_FREE char *head = str_from(pattern, at);
-	SCOPED_FREE char *parent = path_dir(head);
-	const char *prefix = path_base(head);
-	unsigned next = 0;
-	DIR *dir = opendir(parent);
-	for (struct dirent *entry; dir && (entry = readdir(dir));) {
-		if (!str_starts(entry->d_name, prefix))
-			continue;
-		const char *digits = entry->d_name + strlen(prefix);
-		size_t count = strspn(digits, "0123456789");
-		SCOPED_FREE char *path = str_format("%s/%s", parent, entry->d_name);
-		struct stat status;
-		if (count >= width && count < 9 &&
-		    (count == width || path_has(path, META_NAME, &status)))
-			next = MAX(next, (unsigned)strtoul(digits, NULL, 10) + 1);
-	}
-	if (dir)
-		closedir(dir);
-	return next;
-}
-
-static char *pattern_expand(const char *pattern, const char *suffix, bool *numbered)
-{
-	size_t width;
-	size_t at = counter_find(pattern, &width);
-	*numbered = width > 0;
-	char *name = width ? str_format("%.*s%0*u%s", (int)at, pattern, (int)width,
-					counter_next(pattern, at, width), pattern + at + width)
-			   : str_dup(pattern);
-	const char *mark = strstr(name, "{at}");
-	if (mark)
-		str_replace(&name, str_format("%.*s%s%s", (int)(mark - name), name, suffix,
-					      mark + strlen("{at}")));
-	return name;
-}
-
-static struct err *occupied(const char *dir)
+struct err *result_occupied(const char *dir)
 {
 	return err_new(ERR_FAILED,
 		       "a result already exists in %s, and sonde never overwrites one; choose "
@@ -86,7 +24,7 @@ struct err *result_check_free(const char *pattern, const char *suffix)
 	SCOPED_FREE char *dir = pattern_expand(pattern, suffix, &numbered);
 	struct stat status;
 	if (!numbered && (path_has(dir, META_NAME, &status) || path_has(dir, DATA_NAME, &status)))
-		return occupied(dir);
+		return result_occupied(dir);
 	SCOPED_FREE char *existing = str_dup(dir);
 	while (stat(existing, &status) != 0 && !str_eq(existing, "."))
 		str_replace(&existing, path_dir(existing));
@@ -100,18 +38,28 @@ struct err *result_check_free(const char *pattern, const char *suffix)
 	return NULL;
 }
 
-static void paths_set(struct result *result, const char *dir)
+void result_paths_set(struct result *result, const char *dir, uint32_t stream)
 {
 	str_replace(&result->dir, str_dup(dir));
 	while (strlen(result->dir) > 1 && str_ends(result->dir, "/"))
 		result->dir[strlen(result->dir) - 1] = 0;
-	str_replace(&result->stream_path, str_format("%s/" DATA_NAME "/stream", result->dir));
-	str_replace(&result->receipt_path,
-		    str_format("%s/" DATA_NAME "/receipt.json", result->dir));
-	str_replace(&result->profile_path, str_format("%s/" DATA_NAME "/profile", result->dir));
-	str_replace(&result->ticket_path, str_format("%s/" DATA_NAME "/ticket.json", result->dir));
-	str_replace(&result->reserve_path, str_format("%s/" DATA_NAME "/reserve", result->dir));
+	result->stream = stream;
+	str_replace(&result->data_dir, str_format("%s/data.%u", result->dir, stream));
+	str_replace(&result->stream_path, str_format("%s/stream", result->data_dir));
+	str_replace(&result->origin_path, str_format("%s/origin.json", result->data_dir));
+	str_replace(&result->receipt_path, str_format("%s/receipt.json", result->data_dir));
+	str_replace(&result->profile_path, str_format("%s/profile", result->data_dir));
+	str_replace(&result->ticket_path, str_format("%s/ticket.json", result->data_dir));
+	str_replace(&result->reserve_path, str_format("%s/reserve", result->data_dir));
 	str_replace(&result->binaries_dir, str_format("%s/binaries", result->dir));
+}
+
+json_t *result_meta_make(json_t *given, bool own_folder)
+{
+	json_t *meta = json_pack("{s:i, s:s}", "format", RESULT_FORMAT, "sonde", SONDE_VERSION);
+	json_object_update(meta, given);
+	json_object_set_new(meta, "own_folder", json_boolean(own_folder));
+	return meta;
 }
 
 // Whoever makes the data folder owns the result.
@@ -121,14 +69,14 @@ static struct err *claim(struct result *result, const char *pattern, const char 
 		bool numbered;
 		SCOPED_FREE char *dir = pattern_expand(pattern, suffix, &numbered);
 		SCOPED_FREE char *data = str_format("%s/" DATA_NAME, dir);
-		paths_set(result, dir);
+		result_paths_set(result, dir, 0);
 		result->made_dir = access(dir, F_OK) != 0;
 		if (fs_make_dirs(dir, 0777) && mkdir(data, 0777) == 0)
 			return NULL;
 		if (errno != EEXIST)
 			return err_os(errno, "make the result folder %s", dir);
 		if (!numbered || tries == CLAIM_TRIES)
-			return occupied(dir);
+			return result_occupied(dir);
 	}
 }
 
@@ -137,9 +85,8 @@ struct err *result_create(struct result *result, const char *pattern, const char
 {
 	TRY(result_check_free(pattern, suffix));
 	TRY(claim(result, pattern, suffix));
-	result->meta = json_pack("{s:i, s:s}", "format", RESULT_FORMAT, "sonde", SONDE_VERSION);
-	json_object_update(result->meta, meta);
-	json_object_set_new(result->meta, "own_folder", json_boolean(result->made_dir));
+	result->created = true;
+	result->meta = result_meta_make(meta, result->made_dir);
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, result->dir);
 	struct err *err = fs_make_dirs(result->binaries_dir, 0777)
 				  ? json_write(path, result->meta)
@@ -181,7 +128,7 @@ struct err *result_open(struct result *result, const char *dir)
 		return err_new(
 			ERR_FAILED, "%s %s; give -r a folder that 'sonde collect' made", chosen,
 			access(chosen, F_OK) == 0 ? "holds no sonde result" : "does not exist");
-	paths_set(result, chosen);
+	result_paths_set(result, chosen, 0);
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, result->dir);
 	TRY(json_read_object(path, &result->meta));
 	result->made_dir = json_is_true(json_object_get(result->meta, "own_folder"));
@@ -198,6 +145,20 @@ struct err *result_open(struct result *result, const char *dir)
 			       result->dir, (unsigned long long)format,
 			       json_get_text(result->meta, "sonde"), RESULT_FORMAT);
 	return NULL;
+}
+
+bool result_same_job(const struct result *a, const struct result *b)
+{
+	const char *job = json_get_text(a->meta, "job");
+	return *job && str_eq(job, json_get_text(b->meta, "job"));
+}
+
+char *result_binary_path(const struct result *result, const char *stored)
+{
+	char *path = str_format("%s/%s", result->binaries_dir, stored);
+	for (size_t i = 0; i < result->more_dirs.len && access(path, F_OK) != 0; i++)
+		str_replace(&path, str_format("%s/binaries/%s", result->more_dirs.at[i], stored));
+	return path;
 }
 
 bool result_is_live(const struct result *result)
@@ -218,17 +179,34 @@ static void binaries_remove(const char *path)
 	rmdir(path);
 }
 
+static void stream_discard(const struct result *whole, uint32_t number)
+{
+	SCOPED(result_close) struct result stream = { 0 };
+	result_open_stream(&stream, whole, number);
+	unlink(stream.stream_path);
+	unlink(stream.origin_path);
+	unlink(stream.receipt_path);
+	unlink(stream.ticket_path);
+	unlink(stream.reserve_path);
+	unlink(stream.profile_path);
+	rmdir(stream.data_dir);
+}
+
 void result_discard(struct result *result)
 {
 	SCOPED_FREE char *meta = str_format("%s/" META_NAME, result->dir);
-	SCOPED_FREE char *data = path_dir(result->stream_path);
-	unlink(result->stream_path);
-	unlink(result->receipt_path);
-	unlink(result->ticket_path);
-	unlink(result->reserve_path);
-	unlink(result->profile_path);
+	SCOPED_FREE char *merged = str_format("%s/" RESULT_MERGED_NAME, result->dir);
+	struct u32_vec numbers = { 0 };
+	stream_discard(result, result->stream);
+	result_streams(result, &numbers);
+	for (size_t i = 0; !result->alone && i < numbers.len; i++)
+		stream_discard(result, numbers.at[i]);
+	bool others_stay = result->alone && numbers.len;
+	VEC_FREE(&numbers);
+	if (others_stay)
+		return;
+	unlink(merged);
 	unlink(meta);
-	rmdir(data);
 	binaries_remove(result->binaries_dir);
 	if (result->made_dir)
 		rmdir(result->dir);
@@ -237,12 +215,15 @@ void result_discard(struct result *result)
 void result_close(struct result *result)
 {
 	free(result->dir);
+	free(result->data_dir);
+	free(result->origin_path);
 	free(result->stream_path);
 	free(result->receipt_path);
 	free(result->profile_path);
 	free(result->binaries_dir);
 	free(result->ticket_path);
 	free(result->reserve_path);
+	str_vec_deinit(&result->more_dirs);
 	json_decref(result->meta);
 	*result = (struct result){ 0 };
 }

@@ -1,0 +1,162 @@
+// The streams of a result, and how many writers share one without locks.
+#include <dirent.h>
+
+#include "host/base/fs.h"
+#include "host/result/folder.h"
+
+// How many of the newest numbered folders may be those of jobs that are still starting.
+#define RECENT_FOLDERS 64
+
+void result_open_stream(struct result *stream, const struct result *whole, uint32_t number)
+{
+	*stream = (struct result){ .meta = json_deep_copy(whole->meta),
+				   .alone = true,
+				   .made_dir = whole->made_dir };
+	result_paths_set(stream, whole->dir, number);
+}
+
+static struct err *stream_claim(const struct result *stream)
+{
+	if (stream->stream >= STREAMS_MAX)
+		return err_new(
+			ERR_FAILED,
+			"a result holds streams 0 to %d, and this is %u; profile fewer ranks "
+			"with -ranks",
+			STREAMS_MAX - 1, stream->stream);
+	if (mkdir(stream->data_dir, 0777) == 0)
+		return NULL;
+	return errno == EEXIST ? result_occupied(stream->dir)
+			       : err_os(errno, "make %s", stream->data_dir);
+}
+
+struct err *result_claim_stream(struct result *stream, const struct result *whole, uint32_t number)
+{
+	result_open_stream(stream, whole, number);
+	struct err *err = whole->created && !number ? NULL : stream_claim(stream);
+	if (err)
+		result_close(stream);
+	return err;
+}
+
+static int number_compare(const void *a, const void *b)
+{
+	return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+void result_streams(const struct result *result, struct u32_vec *numbers)
+{
+	DIR *dir = opendir(result->dir);
+	for (struct dirent *entry; dir && (entry = readdir(dir));) {
+		if (!str_starts(entry->d_name, "data."))
+			continue;
+		const char *digits = entry->d_name + strlen("data.");
+		size_t count = strspn(digits, "0123456789");
+		unsigned long number = strtoul(digits, NULL, 10);
+		if (count && !digits[count] && (*digits != '0' || count == 1) &&
+		    number < STREAMS_MAX && entry->d_type != DT_REG)
+			VEC_PUSH(numbers, (uint32_t)number);
+	}
+	if (dir)
+		closedir(dir);
+	VEC_SORT(numbers, number_compare);
+}
+
+enum owner {
+	OWNER_NONE,
+	OWNER_THIS_JOB,
+	OWNER_OTHER
+};
+
+static enum owner owner_of(const char *dir, const json_t *meta)
+{
+	SCOPED_FREE char *path = str_format("%s/" META_NAME, dir);
+	SCOPED_JSON json_t *found = NULL;
+	if (access(path, F_OK) != 0)
+		return OWNER_NONE;
+	SCOPED(err_release) struct err *damaged = json_read_object(path, &found);
+	const char *job = json_get_text(found, "job");
+	return *job && str_eq(job, json_get_text(meta, "job")) ? OWNER_THIS_JOB : OWNER_OTHER;
+}
+
+// The first to publish wins, since a link replaces nothing. On a file system without links the
+// last one does, and each stream's origin still tells the jobs apart.
+static struct err *meta_publish(const char *dir, json_t *given)
+{
+	bool own_folder = access(dir, F_OK) != 0;
+	if (!fs_make_dirs(dir, 0777))
+		return err_os(errno, "make the result folder %s", dir);
+	SCOPED_JSON json_t *meta = result_meta_make(given, own_folder);
+	SCOPED_FREE char *path = str_format("%s/" META_NAME, dir);
+	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
+	TRY(draft_open(&draft, dir));
+	TRY(json_write(draft.path, meta));
+	if (link(draft.path, path) == 0 || errno == EEXIST || access(path, F_OK) == 0)
+		return NULL;
+	return rename(draft.path, path) == 0 ? NULL : err_os(errno, "write %s", path);
+}
+
+// This job's folder, or one that a peer has only just made, or else the next.
+static char *folder_choose(const char *pattern, const char *suffix, const json_t *meta,
+			   bool *numbered)
+{
+	unsigned next = pattern_next(pattern, numbered);
+	unsigned chosen = next;
+	for (unsigned back = 1; back <= MIN(next, RECENT_FOLDERS); back++) {
+		SCOPED_FREE char *dir = pattern_name(pattern, suffix, next - back);
+		struct stat status;
+		bool is_unused = !path_has(dir, "data.0", &status) && access(dir, W_OK | X_OK) == 0;
+		enum owner owner = owner_of(dir, meta);
+		if (owner == OWNER_THIS_JOB)
+			return MEM_TAKE(dir);
+		if (back == 1 && owner == OWNER_NONE && is_unused)
+			chosen = next - 1;
+	}
+	return pattern_name(pattern, suffix, chosen);
+}
+
+static struct err *folder_join(struct result *result, const char *pattern, const char *suffix,
+			       json_t *meta)
+{
+	for (int tries = 0;; tries++) {
+		bool numbered;
+		struct stat status;
+		SCOPED_FREE char *dir = folder_choose(pattern, suffix, meta, &numbered);
+		// A job's streams come after its description, so an earlier one is not this job's.
+		if (!path_has(dir, "data.0", &status) && owner_of(dir, meta) == OWNER_NONE)
+			TRY(meta_publish(dir, meta));
+		if (owner_of(dir, meta) == OWNER_THIS_JOB)
+			return result_open(result, dir);
+		if (!numbered || tries == CLAIM_TRIES)
+			return result_occupied(dir);
+	}
+}
+
+struct err *result_join(struct result *result, const char *pattern, const char *suffix,
+			json_t *meta, uint32_t number)
+{
+	SCOPED(result_close) struct result whole = { 0 };
+	TRY(folder_join(&whole, pattern, suffix, meta));
+	if (!fs_make_dirs(whole.binaries_dir, 0777))
+		return err_os(errno, "make %s", whole.binaries_dir);
+	TRY(result_claim_stream(result, &whole, number));
+	// Ranks may run different programs.
+	json_object_update(result->meta, meta);
+	return NULL;
+}
+
+struct err *result_open_all(struct result *result, const struct str_vec *dirs)
+{
+	TRY(result_open(result, dirs->len ? dirs->at[0] : NULL));
+	for (size_t i = 1; i < dirs->len; i++) {
+		SCOPED(result_close) struct result more = { 0 };
+		TRY(result_open(&more, dirs->at[i]));
+		if (!result_same_job(result, &more))
+			return err_new(
+				ERR_FAILED,
+				"%s and %s are not parts of one job, so they cannot be merged; "
+				"give one -r, or compare the two with 'sonde diff'",
+				result->dir, more.dir);
+		str_vec_add(&result->more_dirs, more.dir);
+	}
+	return NULL;
+}
