@@ -35,6 +35,14 @@ void commands_print(void)
 		printf("  %-12s %s\n", verb->name, verb->help);
 }
 
+const char *command_at(size_t index, const char **help)
+{
+	if (index >= ARRAY_LEN(verbs))
+		return NULL;
+	*help = verbs[index].help;
+	return verbs[index].name;
+}
+
 struct control {
 	struct invocation *invocation;
 	const struct verb *verb;
