@@ -56,11 +56,7 @@ static bool set_events(struct knobs *knobs, const char *value)
 	return is_first;
 }
 
-static const struct knob {
-	const char *name, *values, *help;
-	bool (*set)(struct knobs *knobs, const char *value);
-	const char *analyses; // that it means something to; NULL for all
-} knob_table[] = {
+static const struct knob knob_table[] = {
 	{ "sampling-interval", "0.01 to 1000",
 	  "milliseconds of CPU time between samples; default 1", set_interval },
 	{ "sampling-mode", "sw, hw or ptrace",
@@ -151,6 +147,11 @@ void knobs_note_unused(const struct str_vec *settings, const char *analysis,
 			console_note(console, "the knob %s means nothing to %s, and is ignored",
 				     knob->name, analysis);
 	}
+}
+
+const struct knob *knob_at(size_t index)
+{
+	return index < ARRAY_LEN(knob_table) ? &knob_table[index] : NULL;
 }
 
 void knobs_describe(struct buf *out)

@@ -17,7 +17,22 @@ struct knobs {
 	// Options of `collect` that bear on the plan.
 	bool system_wide, attached;
 	uint64_t ring_buffer_ns;
+	// For a rank of a job, which shares its node: the CPUs that get rings, and what may be
+	// locked for each of them, less the header pages. 0 CPUs for any other collection.
+	uint32_t rank_cpus;
+	uint64_t rank_lockable_bytes;
+	uint64_t device_interval_ns; // between readings of GPUs; 0 for the default
+	bool no_tasks;		     // no library is loaded into the program
 };
+
+struct knob {
+	const char *name, *values, *help;
+	bool (*set)(struct knobs *knobs, const char *value);
+	const char *analyses; // that it means something to; NULL for all
+};
+
+// NULL past the last.
+const struct knob *knob_at(size_t index);
 
 MUST_USE struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *console);
 

@@ -2,31 +2,11 @@
 #include "host/cli/collect.h"
 
 #include "host/base/text.h"
-#include "host/cli/interrupts.h"
 #include "host/cli/meta.h"
 #include "host/cli/request.h"
 #include "host/finalize/finalize.h"
-#include "host/session/session.h"
 
-struct collect {
-	struct invocation *invocation;
-	struct connection *lent;	 // or NULL
-	const struct analysis *analysis; // NULL when reconnecting
-	const char *result_pattern;
-	struct knobs knobs;
-	struct ticket ticket;
-	struct connection_options way;
-	struct interrupts interrupts;
-	struct launch launch;
-	struct search search;
-	struct output output;
-	struct query query;
-	struct result result;
-	struct receipt receipt;
-	struct session_outcome outcome;
-};
-
-static void collect_deinit(struct collect *collect)
+void collect_deinit(struct collect *collect)
 {
 	interrupts_release(&collect->interrupts);
 	ticket_deinit(&collect->ticket);
@@ -36,7 +16,7 @@ static void collect_deinit(struct collect *collect)
 	receipt_deinit(&collect->receipt);
 }
 
-static struct err *common_settings_read(struct collect *collect)
+struct err *collect_common_read(struct collect *collect)
 {
 	const struct arguments *arguments = collect->invocation->arguments;
 	// A closed pipe or socket, or a full quota, is an error to handle, not a reason to die.
@@ -47,14 +27,14 @@ static struct err *common_settings_read(struct collect *collect)
 	return search_init(&collect->search, &arguments->values[OPT_SEARCH_DIR]);
 }
 
-static bool only_looks(const struct collect *collect)
+bool collect_only_looks(const struct collect *collect)
 {
 	return collect->knobs.lists_events || collect->knobs.lists_knobs ||
 	       argument(collect->invocation->arguments, OPT_DRY_RUN);
 }
 
 // Everything that can be refused without a target is refused before anyone types a password.
-static struct err *settings_read(struct collect *collect)
+struct err *collect_settings_read(struct collect *collect)
 {
 	const struct arguments *arguments = collect->invocation->arguments;
 	const char *pattern = argument(arguments, OPT_RESULT_DIR);
@@ -76,10 +56,7 @@ static struct err *settings_read(struct collect *collect)
 	collect->knobs.system_wide = launch_is_system_wide(&collect->launch);
 	collect->knobs.attached = collect->launch.pid || collect->launch.process_name;
 	collect->knobs.ring_buffer_ns = collect->launch.ring_buffer_ns;
-	TRY(common_settings_read(collect));
-	return only_looks(collect)
-		       ? NULL
-		       : result_check_free(collect->result_pattern, collect->analysis->suffix);
+	return collect_common_read(collect);
 }
 
 static struct err *result_begin(struct collect *collect)
@@ -90,16 +67,14 @@ static struct err *result_begin(struct collect *collect)
 			     meta);
 }
 
-static struct err *start_prepare(struct collect *collect, struct connection *connection,
-				 Pb__Plan *plan)
+struct err *collect_prepare(struct collect *collect, struct connection *connection, Pb__Plan *plan)
 {
 	struct console *console = collect->invocation->console;
 	TRY(collect->analysis->plan(connection->facts, &collect->knobs, plan,
 				    &collect->receipt.notes));
 	if (collect->launch.upload)
 		TRY(launch_upload(connection, &collect->launch, console));
-	TRY(ticket_issue(&collect->ticket));
-	return result_begin(collect);
+	return ticket_issue(&collect->ticket);
 }
 
 static struct err *look(struct collect *collect, struct facts facts)
@@ -116,8 +91,10 @@ static struct err *look(struct collect *collect, struct facts facts)
 static struct err *run_connected(struct collect *collect, struct connection *connection)
 {
 	SCOPED(plan_deinit) Pb__Plan plan = PB__PLAN__INIT;
-	if (collect->analysis)
-		TRY(start_prepare(collect, connection, &plan));
+	if (collect->analysis) {
+		TRY(collect_prepare(collect, connection, &plan));
+		TRY(result_begin(collect));
+	}
 	TRY(interrupts_catch(&collect->interrupts, collect->result.dir));
 	struct session_setup setup = {
 		.connection = connection,
@@ -145,14 +122,14 @@ static struct err *run(struct collect *collect)
 	struct err *err =
 		collect->lent ? NULL : connection_open(connection, &collect->way, console);
 	if (!err)
-		err = only_looks(collect) ? look(collect, connection->facts)
-					  : run_connected(collect, connection);
+		err = collect_only_looks(collect) ? look(collect, connection->facts)
+						  : run_connected(collect, connection);
 	connection_close(connection, FAREWELL_QUIT);
 	console->status(console, NULL);
 	return err;
 }
 
-static struct err *conclude(struct collect *collect)
+struct err *collect_conclude(struct collect *collect)
 {
 	struct invocation *invocation = collect->invocation;
 	const char *mode = argument(invocation->arguments, OPT_FINALIZATION_MODE);
@@ -207,7 +184,7 @@ static struct err *run_and_conclude(struct collect *collect)
 		terminal_error(invocation->terminal, err->message);
 		invocation->status = EXIT_PARTIAL;
 	}
-	struct err *concluding = conclude(collect);
+	struct err *concluding = collect_conclude(collect);
 	if (outcome->exit_code && argument(invocation->arguments, OPT_RETURN_APP_EXITCODE))
 		invocation->status = outcome->exit_code;
 	return concluding;
@@ -216,12 +193,15 @@ static struct err *run_and_conclude(struct collect *collect)
 struct err *collect_over(struct invocation *invocation, struct connection *connection)
 {
 	SCOPED(collect_deinit) struct collect collect = { invocation, connection };
-	TRY(settings_read(&collect));
+	TRY(collect_settings_read(&collect));
 	if (collect.knobs.lists_knobs) {
 		choices_print(&(struct arguments){ .asked = OPT_KNOB });
 		return NULL;
 	}
-	return only_looks(&collect) ? run(&collect) : run_and_conclude(&collect);
+	if (collect_only_looks(&collect))
+		return run(&collect);
+	TRY(result_check_free(collect.result_pattern, collect.analysis->suffix));
+	return run_and_conclude(&collect);
 }
 
 struct err *action_collect(struct invocation *invocation)
@@ -232,12 +212,12 @@ struct err *action_collect(struct invocation *invocation)
 struct err *action_reconnect(struct invocation *invocation)
 {
 	SCOPED(collect_deinit) struct collect collect = { invocation };
-	TRY(common_settings_read(&collect));
+	TRY(collect_common_read(&collect));
 	TRY(result_open(&collect.result, argument(invocation->arguments, OPT_RESULT_DIR)));
 	if (!result_is_live(&collect.result)) {
 		console_note(invocation->console, "the collection in %s is already over",
 			     collect.result.dir);
-		return conclude(&collect);
+		return collect_conclude(&collect);
 	}
 	TRY(ticket_read(invocation->arguments, &collect.result, &collect.ticket));
 	TRY(route_options(&collect.ticket.route, &collect.way));

@@ -1,9 +1,48 @@
-// What `collect` shares with other actions, and its ways of stopping short of a collection.
+// The steps of `collect`, for jobs, fleets and other actions, and its ways of stopping short of a
+// collection.
 #pragma once
 
 #include "host/analysis/analysis.h"
 #include "host/cli/actions.h"
-#include "host/session/connection.h"
+#include "host/cli/interrupts.h"
+#include "host/session/session.h"
+
+// Set `invocation`, and leave the rest zero.
+struct collect {
+	struct invocation *invocation;
+	struct connection *lent;	 // or NULL
+	const struct analysis *analysis; // NULL when reconnecting
+	const char *result_pattern;
+	struct knobs knobs;
+	struct ticket ticket;
+	struct connection_options way;
+	struct interrupts interrupts;
+	struct launch launch;
+	struct search search;
+	struct output output;
+	struct query query;
+	struct result result;
+	struct receipt receipt;
+	struct session_outcome outcome;
+};
+
+void collect_deinit(struct collect *collect);
+
+// Reads and checks the options. It looks at neither the target nor the result's folder.
+MUST_USE struct err *collect_settings_read(struct collect *collect);
+
+// Only those options that also bear on a collection that is picked up again.
+MUST_USE struct err *collect_common_read(struct collect *collect);
+
+// Whether the options ask for a plan or a list, and for no collection.
+bool collect_only_looks(const struct collect *collect);
+
+// Makes the plan, uploads the program, and issues the ticket.
+MUST_USE struct err *collect_prepare(struct collect *collect, struct connection *connection,
+				     Pb__Plan *plan);
+
+// Finalizes `result` and prints its summary, as far as the options want either.
+MUST_USE struct err *collect_conclude(struct collect *collect);
 
 // As action_collect(), over a connection that is open. It calls connection_close() as usual.
 MUST_USE struct err *collect_over(struct invocation *invocation, struct connection *connection);
