@@ -8,7 +8,7 @@ WERROR ?=
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SUFFIXES:
-.PHONY: all agents demo install uninstall clean help FORCE
+.PHONY: all agents demo clean help FORCE
 
 all: $(BUILD)/sonde ## build sonde, with the agent for this machine inside
 
@@ -58,15 +58,9 @@ $(BUILD)/sonde: $(HOST_SOURCES:%.c=$(BUILD)/obj/%.o)
 
 agents: $(BUILD)/sonde ## cross-build the agents for all architectures, and put them inside
 
-install: $(BUILD)/sonde ## copy sonde to $DESTDIR$PREFIX/bin (PREFIX is /usr/local)
-	install -D -m 755 $< '$(DESTDIR)$(PREFIX)/bin/sonde'
-
-uninstall: ## remove it from there
-	rm -f '$(DESTDIR)$(PREFIX)/bin/sonde'
-
 # Parts with rules of their own. They may add to HOST_LIBS, TEST_PARTS and LINT_PARTS.
 include $(wildcard host/*/*.mk tests/*/*.mk)
-include tests/tests.mk
+include cross/package/package.mk tests/tests.mk
 
 clean: ## remove all that was built
 	rm -rf $(BUILD)
@@ -74,6 +68,6 @@ clean: ## remove all that was built
 help: ## list the targets
 	@grep -h '^[a-z-]*:.*## ' $(filter-out %.d,$(MAKEFILE_LIST)) | sed 's/:.*## /\t/' | \
 		sort | expand -t 12
-	@echo; echo 'Variables: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR; V=1 shows the commands.'
+	@echo; echo 'Variables: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR, CROSS; V=1 shows the commands.'
 
 -include $(shell find $(BUILD) -name '*.d' -type f -not -path '*/lab/*' -not -path '*/apt/*' -not -path '*/node/*' -not -path '*/sysroot/*' 2>/dev/null)

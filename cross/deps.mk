@@ -4,16 +4,20 @@
 
 GOALS := $(or $(MAKECMDGOALS),all)
 
-# `make demo`, `make test` and `make lint` install what is missing. The others only say what that is.
+# Whether `make install` builds the agents of other architectures, which come from Debian's packages.
+CROSS ?= $(if $(shell command -v apt-get),yes,no)
+
+# `make` and `make agents` only say which packages are missing. The others install them.
 DEPS_GROUPS := $(sort build \
-	$(if $(filter agents lint test test-% fuzz bench,$(GOALS)),cross) \
+	$(if $(filter agents deb lint test test-% fuzz bench $(if $(filter yes,$(CROSS)),install),$(GOALS)),cross) \
+	$(if $(filter deb test test-%,$(GOALS)),deb) \
 	$(if $(filter demo test test-% bench,$(GOALS)),demo) \
 	$(if $(filter test test-% fuzz bench lint,$(GOALS)),test) \
 	$(if $(filter lint format,$(GOALS)),lint))
-DEPS_MODE := $(if $(filter deps demo test test-% fuzz bench lint format,$(GOALS)),install,check)
+DEPS_MODE := $(if $(filter deps install deb demo test test-% fuzz bench lint format,$(GOALS)),install,check)
 DEPS_BUILD := deps-build
 
 deps-build:
-	@sh cross/deps.sh $(DEPS_MODE) $(if $(filter deps,$(GOALS)),build cross demo test,$(DEPS_GROUPS))
+	@sh cross/deps.sh $(DEPS_MODE) $(if $(filter deps,$(GOALS)),build cross deb demo test,$(DEPS_GROUPS))
 
 deps: deps-build ## install the packages that building and testing need (apt, with sudo unless root)

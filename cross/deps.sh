@@ -33,8 +33,8 @@ if ! command -v apt-get >/dev/null; then
 	exit 0
 fi
 if [ "$mode" = check ]; then
-	echo "These packages are missing:$missing" >&2
-	echo "'make deps' installs them." >&2
+	echo "Packages are missing. As root, run: apt-get install --no-install-recommends$missing" >&2
+	echo "'make deps' installs those too, with all that the tests need." >&2
 	exit 1
 fi
 

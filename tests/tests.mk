@@ -76,7 +76,7 @@ fuzz: $(FUZZERS) $(BUILD)/sonde ## run each fuzzer for FUZZ_SECONDS
 	@$(call run_fuzz,-max_total_time=$(FUZZ_SECONDS))
 
 C_FILES := $(wildcard include/sonde/*.h proto/*.[ch] target-agent/*.[ch] target-agent/*/*.[ch] \
-	host/*/*.[ch] tests/*/*.[ch] tests/*/*.cc)
+	host/*/*.[ch] cross/package/*.[ch] tests/*/*.[ch] tests/*/*.cc)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GEN_HEADERS) $(GEN)/agents.inc
@@ -87,7 +87,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(GEN_HEADERS) $(GE
 
 lint: $(TIDY_STAMPS) $(LINT_PARTS) ## run clang-format, clang-tidy, shellcheck and flake8, and check the layers
 	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck .ci/run cross/*.sh tests/*.sh tests/*/*.sh
+	shellcheck .ci/run cross/*.sh cross/package/*.sh tests/*.sh tests/*/*.sh
 	flake8 --max-line-length 100 tests
 	sh tests/layers.sh
 

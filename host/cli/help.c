@@ -3,21 +3,19 @@
 #include "host/base/nearest.h"
 #include "host/base/version.h"
 #include "host/cli/actions.h"
-#include "host/export/export.h"
+#include "host/cli/vocabulary.h"
 #include "host/session/agents.h"
 
 #define NAME_COLUMNS 28
 
-static void analyses_print(void)
+static void terms_print(const struct terms *terms)
 {
-	for (size_t i = 0; analysis_at(i); i++)
-		printf("  %-20s %s\n", analysis_at(i)->name, analysis_at(i)->help);
-}
-
-static void reports_print(const struct report *const *list)
-{
-	for (; *list; list++)
-		printf("  %-12s %s\n", (*list)->name, (*list)->help);
+	size_t columns = 0;
+	for (size_t i = 0; i < terms->len; i++)
+		if (*terms->at[i].help)
+			columns = MAX(columns, strlen(terms->at[i].name) + 2);
+	for (size_t i = 0; i < terms->len; i++)
+		printf("  %-*s%s\n", (int)columns, terms->at[i].name, terms->at[i].help);
 }
 
 static void knobs_print(void)
@@ -39,15 +37,15 @@ static void option_print(enum option option, enum action action)
 
 static void subjects_print(enum action action)
 {
-	if (action == ACTION_COLLECT)
-		analyses_print();
-	else if (action == ACTION_COMMAND)
-		commands_print();
-	else if (action == ACTION_IMPORT)
-		printf("  %-12s %s\n  %-12s %s\n", "a path", "of what 'perf record' wrote", "-",
-		       "the standard input, for 'perf record -o -'");
-	else
-		reports_print(action == ACTION_REPORT ? reports : exports);
+	SCOPED(terms_deinit) struct terms terms = { 0 };
+	terms_of_subject(&terms, action);
+	if (action == ACTION_EXPORT)
+		terms_of_value(&terms, OPT_FORMAT, action);
+	if (action == ACTION_IMPORT) {
+		terms_add(&terms, "a path", "of what 'perf record' wrote");
+		terms_add(&terms, "-", "the standard input, for 'perf record -o -'");
+	}
+	terms_print(&terms);
 }
 
 static void action_print(enum action action)
@@ -96,10 +94,10 @@ struct err *action_help(struct invocation *invocation)
 		knobs_print();
 	} else {
 		SCOPED(str_vec_deinit) struct str_vec topics = { 0 };
-		for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
-			str_vec_add(&topics, action_table[action].name);
-		for (size_t i = 0; analysis_at(i); i++)
-			str_vec_add(&topics, analysis_at(i)->name);
+		SCOPED(terms_deinit) struct terms terms = { 0 };
+		terms_of_subject(&terms, ACTION_HELP);
+		for (size_t i = 0; i < terms.len; i++)
+			str_vec_add(&topics, terms.at[i].name);
 		return nearest_error("help topic", topic, &topics);
 	}
 	return NULL;
@@ -115,23 +113,24 @@ struct err *action_version(struct invocation *invocation)
 	return NULL;
 }
 
+static void values_print(enum option option, enum action action)
+{
+	SCOPED(terms_deinit) struct terms terms = { 0 };
+	terms_of_value(&terms, option, action);
+	if (terms.len)
+		terms_print(&terms);
+	else
+		option_print(option, action);
+}
+
 void choices_print(const struct arguments *arguments)
 {
-	enum option asked = arguments->asked;
-	if (asked == OPTION_COUNT && !action_table[arguments->action].subject) {
-		overview_print();
-	} else if (asked == OPTION_COUNT ||
-		   (asked == OPT_FORMAT && arguments->action == ACTION_EXPORT)) {
-		subjects_print(arguments->action);
-	} else if (asked == OPT_KNOB) {
+	if (arguments->asked == OPT_KNOB)
 		knobs_print();
-	} else if (asked == OPT_GROUP_BY || asked == OPT_FILTER) {
-		for (enum grouping grouping = 0; grouping < GROUPING_COUNT; grouping++)
-			printf("  %s\n", grouping_name(grouping));
-	} else {
-		option_print(asked, arguments->action);
-		if (option_table[asked].choices)
-			printf("  %-*s one of: %s\n", NAME_COLUMNS, "",
-			       option_table[asked].choices);
-	}
+	else if (arguments->asked < OPTION_COUNT)
+		values_print(arguments->asked, arguments->action);
+	else if (action_table[arguments->action].subject)
+		subjects_print(arguments->action);
+	else
+		overview_print();
 }

@@ -46,12 +46,14 @@ const struct action_info action_table[ACTION_COUNT] = {
 
 // clang-format off
 const struct option_info option_table[OPTION_COUNT] = {
-	[OPT_TARGET_SYSTEM] = { "target-system", "t", "TARGET", NULL, LOGIN, COLLECT,
-		"[ssh:][user@]host[:port], mic-native:N, mic-host-launch:N, exec:COMMAND, shell:COMMAND or local (the default); several as a,b or node[01-16] or @FILE" },
+	[OPT_TARGET_SYSTEM] = { "target-system", "t", "TARGET", NULL, LOGIN, LOGIN & ~(COMMAND | IMPORT),
+		"where to sample: ssh:[user@]host[:port], exec:COMMAND, node[01-16]; '-t ?' lists all forms" },
 	[OPT_WATCH] = { "watch", "", "TARGET", NULL, COLLECT, ANY,
 		"also sample this whole system, while the program runs on another" },
 	[OPT_FAN_OUT] = { "fan-out", "", "N", NULL, LOGIN, ONCE,
-		"of several targets, log in to at most this many at a time" },
+		"of several targets, log in to at most this many at a time; default 32" },
+	[OPT_START_TIMEOUT] = { "start-timeout", "", "SECONDS", NULL, COLLECT, ONCE,
+		"how long the ready ones of several targets wait for one that is not; by default 10 to 60" },
 	[OPT_RANKS] = { "ranks", "", "LIST", NULL, COLLECT, ONCE,
 		"under srun or mpirun, profile only these ranks, as in 0,8-15" },
 	[OPT_SSH_CONFIG] = { "ssh-config", "", "FILE", NULL, LOGIN, ONCE,

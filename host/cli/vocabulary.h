@@ -1,0 +1,21 @@
+// The words that may follow an action or an option, gathered from the tables that define them.
+// The help, the man page and completion all list these.
+#pragma once
+
+#include "host/cli/options.h"
+#include "sonde/vec.h"
+
+struct term {
+	char *name;
+	const char *help; // may be empty
+};
+
+VEC_DECLARE(terms, struct term);
+
+void terms_add(struct terms *terms, const char *name, const char *help);
+void terms_deinit(struct terms *terms);
+
+// These append. They add nothing where the word is free, or only a result knows its choices.
+void terms_of_subject(struct terms *terms, enum action action);
+void terms_of_value(struct terms *terms, enum option option, enum action action);
+void terms_of_knob(struct terms *terms, const char *name);
