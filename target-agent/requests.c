@@ -38,6 +38,16 @@ static Pb__Status command_run(struct server *server, const Pb__Command *command)
 	return status;
 }
 
+// It goes at once: the host's bound on the offset is half the round trip.
+static void clock_tell(struct server *server, uint64_t question)
+{
+	Pb__ClockReading reading = PB__CLOCK_READING__INIT;
+	reading.question = question;
+	reading.time_ns = clock_now_ns();
+	SERVER_SEND(server, CLOCK, clock, &reading);
+	link_flush(&server->link);
+}
+
 static void dispatch(struct server *server, const Pb__FromHost *message)
 {
 	struct collection *collection = &server->collection;
@@ -81,6 +91,9 @@ static void dispatch(struct server *server, const Pb__FromHost *message)
 	case PB__FROM_HOST__BODY_CLEAN:
 		cleanup_run(server->home, message->clean, &cleaned);
 		SERVER_SEND(server, CLEANED, cleaned, &cleaned);
+		break;
+	case PB__FROM_HOST__BODY_CLOCK:
+		clock_tell(server, message->clock);
 		break;
 	case PB__FROM_HOST__BODY_QUIT:
 		server->quit = true;

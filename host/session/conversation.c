@@ -10,6 +10,8 @@
 #define STATUS_INTERVAL_MS 100
 #define RECEIPT_INTERVAL_NS (200 * NS_PER_MS)
 #define BEGIN_LIMIT_S 60
+#define SHARE_INTERVAL_NS (50 * NS_PER_MS)
+#define SHARE_PATIENCE_NS (10 * NS_PER_S)
 
 void conversation_resume(struct session *session)
 {
@@ -70,6 +72,10 @@ static struct err *dispatch(struct session *session, const Pb__FromAgent *messag
 		return connection_failure(session->setup.connection, message);
 	case PB__FROM_AGENT__BODY_FINISHED:
 		session->finished = true;
+		return NULL;
+	case PB__FROM_AGENT__BODY_CLOCK:
+		if (session->setup.fellowship && session->setup.fellowship->gauge)
+			clock_gauge_answered(session->setup.fellowship->gauge, message->clock);
 		return NULL;
 	case PB__FROM_AGENT__BODY_HEARTBEAT:
 		return NULL;
@@ -156,8 +162,8 @@ static struct err *link_tend(struct session *session, uint64_t now_ns)
 {
 	bool replaced;
 	// Before the first record there is nothing to lose, and the agent may just be broken.
-	session->lifeline.patience_ns = MIN(session->setup.ticket->patience_ns,
-					    session->intake.begun ? UINT64_MAX : NS_PER_S);
+	session->lifeline.patience_ns =
+		MIN(session->patience_ns, session->intake.begun ? UINT64_MAX : NS_PER_S);
 	struct err *err = lifeline_step(&session->lifeline, &replaced);
 	if (err) {
 		session->agent_waits = session->lifeline.refused || session->setup.ticket->detached;
@@ -181,21 +187,41 @@ static struct err *link_tend(struct session *session, uint64_t now_ns)
 	return NULL;
 }
 
+static void fellowship_tend(struct session *session, uint64_t now_ns)
+{
+	struct fellowship *fellowship = session->setup.fellowship;
+	bool linked = session->lifeline.joined && !session->lifeline.troubled;
+	fellowship->turn(fellowship, session);
+	if (fellowship->gauge && linked && !session->intake.ended)
+		clock_gauge_step(fellowship->gauge, session->link);
+	if (!session->intake.ended)
+		session->ended_ns = now_ns;
+	if (now_ns - session->shared_ns < SHARE_INTERVAL_NS)
+		return;
+	session->shared_ns = now_ns;
+	fetcher_share(&session->fetcher, !linked ? SHARE_UNABLE
+					 : now_ns - session->ended_ns < SHARE_PATIENCE_NS
+						 ? SHARE_IN_TURN
+						 : SHARE_OVERDUE);
+}
+
 struct err *conversation_run(struct session *session)
 {
-	for (;;) {
-		struct pollfd fds[3 + DESK_WATCHES + STDIO_RELAY_WATCHES] = {
-			{ .fd = session->setup.interrupt_fd, .events = POLLIN }
+	const struct fellowship *fellowship = session->setup.fellowship;
+	for (session->ended_ns = session->started_ns;;) {
+		struct pollfd fds[4 + DESK_WATCHES + STDIO_RELAY_WATCHES] = {
+			{ .fd = session->setup.interrupt_fd, .events = POLLIN },
+			{ .fd = fellowship ? fellowship->fd : -1, .events = POLLIN },
 		};
-		struct pollfd *stdio_fds = fds + 3 + DESK_WATCHES;
+		struct pollfd *stdio_fds = fds + 4 + DESK_WATCHES;
 		session->stdio.input_open &= !session->intake.ended;
-		link_watch(session->link, fds + 1);
-		desk_watch(&session->desk, fds + 3);
+		link_watch(session->link, fds + 2);
+		desk_watch(&session->desk, fds + 4);
 		stdio_relay_watch(&session->stdio, stdio_fds);
 		poll(fds, ARRAY_LEN(fds), STATUS_INTERVAL_MS);
 		if (fds[0].revents)
 			interrupt(session);
-		desk_listen(&session->desk, fds + 3);
+		desk_listen(&session->desk, fds + 4);
 		TRY(receive(session));
 		if (is_done(session)) {
 			if (session->finished)
@@ -204,6 +230,8 @@ struct err *conversation_run(struct session *session)
 		}
 		stdio_relay_step(&session->stdio, stdio_fds);
 		uint64_t now_ns = clock_now_ns();
+		if (fellowship)
+			fellowship_tend(session, now_ns);
 		TRY(link_tend(session, now_ns));
 		status_show(session, now_ns);
 		// The stream matters more: if the disk is really full, that write fails next.

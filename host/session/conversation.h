@@ -21,6 +21,8 @@ struct session {
 	bool finished;
 	bool agent_waits; // after a failure, a later controller may still get the rest
 	uint64_t started_ns, status_ns, receipt_ns, acknowledged_ns;
+	uint64_t ended_ns, shared_ns;
+	uint64_t patience_ns; // with a lost link: the ticket's, unless a fleet lowers it
 	uint64_t earlier_wire_bytes;
 };
 

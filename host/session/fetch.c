@@ -38,7 +38,9 @@ void fetcher_init(struct fetcher *fetcher, struct fetch_context context, struct 
 {
 	*fetcher = (struct fetcher){
 		.context = context,
-		.depot = { .search = context.search, .uploaded_path = context.uploaded_path },
+		.depot = { .search = context.search,
+			   .uploaded_path = context.uploaded_path,
+			   .turns_fd = -1 },
 	};
 	if (!cache_init(&fetcher->depot.cache, context.result->binaries_dir))
 		console_note(console, "the cache cannot be written, so every run fetches its "
@@ -152,9 +154,12 @@ static struct err *file_arrived(struct fetcher *fetcher, const struct job *job)
 // Takes over a job whose transfer has made a step, and `err` from that step.
 static void job_advance(struct fetcher *fetcher, struct job *job, struct err *err)
 {
+	if (err || job->transfer.state != TRANSFER_ASKS)
+		transfer_yield(&job->transfer, &fetcher->depot);
 	if (!err && job->transfer.state == TRANSFER_DONE)
 		err = job->id ? file_arrived(fetcher, job) : companion_arrived(fetcher, job);
-	if (!err && job->transfer.state == TRANSFER_ASKS) {
+	if (!err &&
+	    (job->transfer.state == TRANSFER_ASKS || job->transfer.state == TRANSFER_PARKED)) {
 		ask(fetcher, job);
 		return;
 	}
@@ -200,7 +205,7 @@ void fetcher_want_path(struct fetcher *fetcher, uint32_t id, const char *path)
 void fetcher_reply(struct fetcher *fetcher, const Pb__FileReply *reply)
 {
 	struct job *job = map_get_pointer(&fetcher->jobs, reply->request, 0);
-	if (!job)
+	if (!job || job->transfer.state == TRANSFER_PARKED)
 		return;
 	uint64_t earlier_bytes = fetcher->depot.received_bytes;
 	struct err *err = transfer_reply(&job->transfer, &fetcher->depot, reply);
@@ -211,4 +216,21 @@ void fetcher_reply(struct fetcher *fetcher, const Pb__FileReply *reply)
 		return;
 	map_remove(&fetcher->jobs, reply->request, 0);
 	job_advance(fetcher, job, err);
+}
+
+void fetcher_share(struct fetcher *fetcher, enum share share)
+{
+	struct u64_vec changed = { 0 };
+	MAP_EACH(slot, &fetcher->jobs)
+		if (transfer_share(&((struct job *)slot->pointer)->transfer, &fetcher->depot,
+				   share))
+			VEC_PUSH(&changed, slot->key_a);
+	// Under a new number, a job hears no more of the replies to its old request.
+	for (size_t i = 0; i < changed.len; i++) {
+		struct job *job = map_get_pointer(&fetcher->jobs, changed.at[i], 0);
+		map_remove(&fetcher->jobs, changed.at[i], 0);
+		fetcher->current = NULL;
+		job_advance(fetcher, job, NULL);
+	}
+	VEC_FREE(&changed);
 }

@@ -42,6 +42,9 @@ MUST_USE struct err *fetcher_want(struct fetcher *fetcher, const Pb__File *file)
 void fetcher_want_path(struct fetcher *fetcher, uint32_t id, const char *path);
 void fetcher_reply(struct fetcher *fetcher, const Pb__FileReply *reply);
 
+// In a fleet, call it often: each file comes from one target, or if that fails from another.
+void fetcher_share(struct fetcher *fetcher, enum share share);
+
 static inline bool fetcher_is_idle(const struct fetcher *fetcher)
 {
 	return !fetcher->jobs.len;

@@ -6,7 +6,8 @@
 void progress_begin(const struct session_setup *setup)
 {
 	const struct launch *launch = setup->launch;
-	if (launch && !launch->argv->len && !launch->duration_ns && !setup->ticket->detached)
+	if (launch && !setup->fellowship && !launch->argv->len && !launch->duration_ns &&
+	    !setup->ticket->detached)
 		console_note(setup->console,
 			     "sampling %s until Ctrl-C, or 'sonde command stop -r %s'",
 			     launch_is_system_wide(launch) ? "the whole system" : "the process",

@@ -67,6 +67,7 @@ struct err *session_run(const struct session_setup *setup, struct session_outcom
 					 (!launch || launch->argv->len) },
 		.acknowledged = PB__ACK__INIT,
 		.started_ns = clock_now_ns(),
+		.patience_ns = setup->ticket->patience_ns,
 		.earlier_wire_bytes = setup->receipt->wire_bytes,
 	};
 	setup->receipt->uploaded_agent_bytes += connection->uploaded_agent_bytes;
@@ -76,6 +77,8 @@ struct err *session_run(const struct session_setup *setup, struct session_outcom
 		(struct fetch_context){ session.link, setup->result, setup->receipt, setup->search,
 					launch && launch->upload ? launch->argv->at[0] : NULL },
 		setup->console);
+	if (setup->fellowship)
+		session.fetcher.depot.turns_fd = setup->fellowship->turns_fd;
 	SCOPED(err_release) struct err *deaf = desk_open(&session.desk, setup->ticket);
 	if (deaf && launch)
 		console_note(setup->console, "%s; Ctrl-C still stops the collection",

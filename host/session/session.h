@@ -4,7 +4,19 @@
 
 #include "host/binary/search.h"
 #include "host/result/receipt.h"
+#include "host/session/clock_gauge.h"
 #include "host/session/launch.h"
+
+struct session;
+
+// What ties a session to the others of a fleet.
+struct fellowship {
+	// Called at each turn of the session's loop, which `fd` wakes when it can be read.
+	void (*turn)(struct fellowship *fellowship, struct session *session);
+	int fd;
+	int turns_fd;		   // decides who fetches a file that several have
+	struct clock_gauge *gauge; // goes on measuring; may be NULL
+};
 
 // All of this is borrowed.
 struct session_setup {
@@ -16,7 +28,8 @@ struct session_setup {
 	struct receipt *receipt;
 	struct search *search;
 	struct console *console;
-	int interrupt_fd; // gives one byte, the signal's number, for a request to stop
+	int interrupt_fd;	       // gives one byte, the signal's number, for a request to stop
+	struct fellowship *fellowship; // NULL for a session on its own
 };
 
 struct session_outcome {

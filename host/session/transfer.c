@@ -1,5 +1,6 @@
 #include "host/session/transfer.h"
 
+#include "host/session/turns.h"
 #include "proto/slice.h"
 
 #define VERB(name) PB__FILE_REQUEST__VERB__##name
@@ -65,6 +66,8 @@ static bool is_seeking(const struct transfer *transfer)
 
 void transfer_request(const struct transfer *transfer, uint32_t number, struct link *link)
 {
+	if (transfer->state == TRANSFER_PARKED)
+		return;
 	Pb__FileRequest request = PB__FILE_REQUEST__INIT;
 	Pb__FromHost message = PB__FROM_HOST__INIT;
 	request.request = number;
@@ -109,6 +112,53 @@ static bool found_on_host(const struct transfer *transfer, struct depot *depot)
 	return false;
 }
 
+static void obtain(struct transfer *transfer, struct depot *depot)
+{
+	if (found_on_host(transfer, depot)) {
+		succeed(transfer, depot);
+		return;
+	}
+	depot->wanted_bytes += transfer->size;
+	ask(transfer, VERB(READ));
+}
+
+void transfer_yield(struct transfer *transfer, const struct depot *depot)
+{
+	if (transfer->turn)
+		turn_end(depot->turns_fd, transfer->turn);
+	transfer->turn = 0;
+}
+
+// Each file has two turns, of which the second is for those who have waited too long.
+static bool turn_take(struct transfer *transfer, const struct depot *depot, enum share share)
+{
+	uint64_t first;
+	memcpy(&first, transfer->digest.bytes, sizeof(first));
+	first = first >> 4 << 2 | 1;
+	for (uint64_t turn = first; !transfer->turn && turn <= first + (share == SHARE_OVERDUE);
+	     turn++)
+		transfer->turn = turn_try(depot->turns_fd, turn) ? turn : 0;
+	return transfer->turn;
+}
+
+bool transfer_share(struct transfer *transfer, struct depot *depot, enum share share)
+{
+	bool parked = transfer->state == TRANSFER_PARKED;
+	if (!parked && !transfer->turn)
+		return false;
+	if (cache_has(&depot->cache, &transfer->digest)) {
+		succeed(transfer, depot);
+	} else if (parked && share != SHARE_UNABLE && turn_take(transfer, depot, share)) {
+		obtain(transfer, depot);
+	} else if (!parked && share == SHARE_UNABLE) {
+		transfer_yield(transfer, depot);
+		transfer->state = TRANSFER_PARKED;
+	} else {
+		return false;
+	}
+	return true;
+}
+
 static void digest_arrived(struct transfer *transfer, struct depot *depot,
 			   const Pb__FileReply *reply)
 {
@@ -119,12 +169,11 @@ static void digest_arrived(struct transfer *transfer, struct depot *depot,
 	memcpy(transfer->digest.bytes, reply->digest.data, reply->digest.len);
 	transfer->size = reply->file->size;
 	transfer->received = 0;
-	if (found_on_host(transfer, depot)) {
-		succeed(transfer, depot);
-		return;
-	}
-	depot->wanted_bytes += transfer->size;
-	ask(transfer, VERB(READ));
+	transfer->state = TRANSFER_PARKED;
+	if (depot->turns_fd < 0)
+		obtain(transfer, depot);
+	else
+		transfer_share(transfer, depot, SHARE_IN_TURN);
 }
 
 static struct err *slice_arrived(struct transfer *transfer, struct depot *depot, bool last)
