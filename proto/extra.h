@@ -26,6 +26,11 @@ enum extra_event {
 	EXTRA_SLEEPER_STACK,
 	EXTRA_AWAKE, // a thread that was looked at did not sleep; no stack
 
+	// A computing task, from the library whose number is `source`. The label is as offload.h
+	// says.
+	EXTRA_TASK_LAUNCH,
+	EXTRA_TASK_END, // no stack
+
 	// From here on: the events of the plan's groups, counted through all of them in order.
 	EXTRA_PLANNED = 16,
 };
