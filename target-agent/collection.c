@@ -320,6 +320,7 @@ void collection_deinit(struct collection *collection)
 		sampler_destroy(collection->sampler);
 	program_deinit(&collection->program);
 	upload_deinit(&collection->upload);
+	upload_deinit(&collection->library);
 	files_deinit(&collection->files);
 	outbox_deinit(&collection->outbox);
 	free(collection->subject.name);

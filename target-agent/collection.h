@@ -18,7 +18,7 @@ struct collection {
 	struct outbox outbox;
 	struct files files;
 	struct relay relay;
-	struct upload upload;
+	struct upload upload, library;
 	struct program program;
 	struct subject subject;
 	struct sampler *sampler;

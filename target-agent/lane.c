@@ -169,6 +169,37 @@ void lane_apply_until(struct lane *lane, uint64_t time_ns)
 	}
 }
 
+static int event_compare(const void *left, const void *right)
+{
+	const struct task_event *a = left;
+	const struct task_event *b = right;
+	return a->time_ns != b->time_ns ? ORDER(a->time_ns, b->time_ns) : ORDER(a->order, b->order);
+}
+
+// The sieve must know the mappings first, so the samples' heads are fixed before the sideband is
+// read. An event is applied when a later sample comes, or after waiting for a whole round: by then
+// every earlier sample, and every earlier event on another CPU, has been seen.
+uint64_t lane_round_begin(struct lane *lane)
+{
+	struct task_event_vec *pending = &lane->pending;
+	uint64_t settled_ns = pending->len ? VEC_LAST(pending).time_ns : 0;
+	lane->round++;
+	sideband_collect(lane->context->sideband, lane->number, pending);
+	VEC_SORT(pending, event_compare);
+	return settled_ns;
+}
+
+void lane_round_end(struct lane *lane, uint64_t settled_ns)
+{
+	struct task_event_vec *pending = &lane->pending;
+	lane_apply_until(lane, settled_ns);
+	pending->len -= lane->applied;
+	if (pending->len)
+		memmove(pending->at, pending->at + lane->applied,
+			pending->len * sizeof(*pending->at));
+	lane->applied = 0;
+}
+
 static bool admits(struct lane *lane, const struct ring *ring, struct perf_sample *sample)
 {
 	sample->raw.cpu = ring->cpu;

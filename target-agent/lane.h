@@ -25,6 +25,11 @@ void lane_deinit(struct lane *lane);
 // Takes the ring's next record.
 void lane_take(struct lane *lane, struct ring *ring);
 
+// A round of records lies between these two. Fix the heads of their rings before the first, and
+// give the second what the first gave, or UINT64_MAX in the last round.
+uint64_t lane_round_begin(struct lane *lane);
+void lane_round_end(struct lane *lane, uint64_t settled_ns);
+
 void lane_apply_until(struct lane *lane, uint64_t time_ns);
 
 // Reads the stacks of some threads that have fallen asleep without one.
