@@ -22,9 +22,7 @@ void decoder_deinit(struct decoder *decoder)
 		VEC_FREE(&thread->kernel_chain);
 		VEC_FREE(&thread->user_chain);
 	}
-	MAP_EACH(slot, &decoder->pages)
-		free(slot->pointer);
-	map_deinit(&decoder->pages);
+	map_deinit_owning(&decoder->pages);
 	VEC_FREE(&decoder->regions);
 	VEC_FREE(&decoder->codes);
 	VEC_FREE(&decoder->threads);

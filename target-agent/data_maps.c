@@ -25,10 +25,9 @@ void data_maps_deinit(struct data_maps *maps)
 {
 	MAP_EACH(slot, &maps->processes)
 		space_destroy(slot->pointer);
-	MAP_EACH(slot, &maps->names)
-		free(slot->pointer);
+
 	map_deinit(&maps->processes);
-	map_deinit(&maps->names);
+	map_deinit_owning(&maps->names);
 }
 
 static struct data_space *space_of(struct data_maps *maps, uint32_t pid)

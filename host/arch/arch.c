@@ -53,3 +53,23 @@ struct rule arch_frame_pointer_rule(const struct arch *arch)
 	rule_saved_at(&rule, arch->dwarf_return, -word);
 	return rule;
 }
+
+static bool is_saved(const struct rule *rule, unsigned reg)
+{
+	return rule->regs[reg].base == BASE_CFA && rule->regs[reg].load && !rule->regs[reg].after;
+}
+
+void rule_abridge(struct rule *rule, const struct arch *arch)
+{
+	const struct rule_value *sp = &rule->regs[arch->dwarf_sp];
+	rule->brief.loads_fp = rule->restored >> arch->dwarf_fp & 1;
+	rule->brief.return_offset = rule->regs[rule->return_column].offset;
+	rule->brief.fp_offset = rule->regs[arch->dwarf_fp].offset;
+	rule->brief.is_plain =
+		rule->kind == RULE_STEP && !rule->signal_frame && !rule->cfa.load &&
+		(rule->cfa.base == arch->dwarf_sp || rule->cfa.base == arch->dwarf_fp) &&
+		(!(rule->restored >> arch->dwarf_sp & 1) ||
+		 (sp->base == BASE_CFA && !sp->load && !sp->offset)) &&
+		rule->restored >> rule->return_column & 1 && is_saved(rule, rule->return_column) &&
+		(!rule->brief.loads_fp || is_saved(rule, arch->dwarf_fp));
+}

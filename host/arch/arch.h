@@ -64,6 +64,9 @@ struct rule arch_entry_rule(const struct arch *arch);
 // The rule for a function that has set up its frame pointer.
 struct rule arch_frame_pointer_rule(const struct arch *arch);
 
+// Fills in `rule->brief`, which makes walks quicker.
+void rule_abridge(struct rule *rule, const struct arch *arch);
+
 // The low `bits` of a value, as a signed number.
 static inline int64_t sign_extend(uint64_t value, unsigned bits)
 {

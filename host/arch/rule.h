@@ -30,6 +30,12 @@ struct rule {
 	bool is_measured;  // the CFA's register is not sp, and lies `frame_bytes` above it
 	uint8_t return_column;
 	uint32_t frame_bytes;
+	// What a step needs of a plain rule: its CFA counts from sp or the frame pointer, and the
+	// return address and any frame pointer are saved beside it. Only rule_abridge() sets it.
+	struct {
+		bool is_plain, loads_fp;
+		int32_t return_offset, fp_offset;
+	} brief;
 	struct rule_value cfa;
 	uint64_t restored; // a bit for each of `regs` that is set; the others keep their values
 	struct rule_value regs[DWARF_REGS];

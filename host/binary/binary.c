@@ -30,16 +30,16 @@ static void mini_debug_open(struct binary *binary)
 		binary->flaw = "its MiniDebugInfo is damaged";
 }
 
-static Dwarf *dwarf_open(struct elf_file *file)
+static Dwarf *dwarf_open(const struct binary *binary, struct elf_file *file)
 {
-	elf_file_expand(file);
+	elf_file_expand(file, binary->expansions_dir);
 	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
 // Left to itself, libdw would look for a missing dwz or .dwo file wherever the binary says.
 static const char *dwarf_load(struct binary *binary, struct elf_file *holder)
 {
-	binary->dwarf = dwarf_open(holder);
+	binary->dwarf = dwarf_open(binary, holder);
 	if (!binary->dwarf)
 		return "its debug information is damaged";
 	if (elf_file_section(holder, ".gnu_debugaltlink", NULL)) {
@@ -48,7 +48,7 @@ static const char *dwarf_load(struct binary *binary, struct elf_file *holder)
 		SCOPED_FREE char *path = companion_shared_path(dir, id ? id : "");
 		err_destroy(elf_file_open(&binary->shared_debug, path));
 		binary->shared_dwarf =
-			binary->shared_debug.elf ? dwarf_open(&binary->shared_debug) : NULL;
+			binary->shared_debug.elf ? dwarf_open(binary, &binary->shared_debug) : NULL;
 		if (!binary->shared_dwarf ||
 		    elf_file_section(&binary->shared_debug, ".gnu_debugaltlink", NULL))
 			return "the dwz file that its debug information refers to is missing";
@@ -80,7 +80,7 @@ static void debug_open(struct binary *binary)
 		dwarf_read(binary, file);
 	else if (elf_file_section(file, ".debug_frame", NULL) &&
 		 !elf_file_section(file, ".debug_info", NULL))
-		binary->dwarf = dwarf_open(file);
+		binary->dwarf = dwarf_open(binary, file);
 }
 
 Dwarf *binary_dwarf(struct binary *binary)
@@ -89,16 +89,16 @@ Dwarf *binary_dwarf(struct binary *binary)
 	if (binary->dwarf_waits) {
 		dwarf_read(binary, &binary->debug);
 		if (binary->dwarf)
-			dwarf_index_read_units(&binary->index, binary->dwarf);
+			dwarf_index_prepare(&binary->index, binary->dwarf);
 	}
 	binary->dwarf_waits = false;
 	pthread_mutex_unlock(&binary->dwarf_lock);
 	return binary->dwarf;
 }
 
-struct err *binary_open(struct binary *binary, const char *path)
+struct err *binary_open_cached(struct binary *binary, const char *path, const char *expansions_dir)
 {
-	*binary = (struct binary){ 0 };
+	*binary = (struct binary){ .expansions_dir = expansions_dir };
 	TRY(elf_file_open(&binary->file, path));
 	if (!binary->file.loads.len) {
 		binary_close(binary);

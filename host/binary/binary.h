@@ -11,6 +11,7 @@
 
 struct binary {
 	char *path;
+	const char *expansions_dir;
 	struct elf_file file, debug, shared_debug, mini_debug;
 	struct symbols symbols, stubs;
 	struct code_spans spans;
@@ -23,8 +24,16 @@ struct binary {
 	const char *flaw; // why it has fewer names or lines than it should, or NULL
 };
 
-// On failure, the message completes "the file cannot be used: ...".
-MUST_USE struct err *binary_open(struct binary *binary, const char *path);
+// On failure, the message completes "the file cannot be used: ...". `expansions_dir` is borrowed,
+// and may be NULL; see expansions.h.
+MUST_USE struct err *binary_open_cached(struct binary *binary, const char *path,
+					const char *expansions_dir);
+
+static inline MUST_USE struct err *binary_open(struct binary *binary, const char *path)
+{
+	return binary_open_cached(binary, path, NULL);
+}
+
 void binary_close(struct binary *binary);
 
 // Its debug information, or NULL. That of a separate file is expanded and indexed on the first

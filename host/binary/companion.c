@@ -111,7 +111,7 @@ static void want_split(struct companions *out, struct elf_file *file, const char
 	if (!elf_file_section(file, ".debug_addr", NULL) ||
 	    elf_file_section(file, ".gnu_debugaltlink", NULL))
 		return;
-	elf_file_expand(file);
+	elf_file_expand(file, NULL);
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	struct split_units units = { 0 };
 	if (dwarf)
@@ -221,7 +221,7 @@ const char *companion_mismatch(const struct companion *companion, const char *pa
 		return debug_mismatch(companion, &candidate);
 	if (companion->kind == COMPANION_SHARED)
 		return NULL;
-	elf_file_expand(&candidate);
+	elf_file_expand(&candidate, NULL);
 	Dwarf *dwo = dwarf_begin_elf(candidate.elf, DWARF_C_READ, NULL);
 	bool holds_unit = dwo && split_unit_is_in(dwo, companion->unit_id);
 	dwarf_end(dwo);

@@ -1,5 +1,11 @@
 #include "host/binary/disassembler.h"
 
+#include "host/base/library.h"
+
+#define SONAME(major) SONAME_OF(major)
+#define SONAME_OF(major) "libcapstone.so." #major
+#define CAPSTONE(function) LIBRARY_FUNCTION(SONAME(CS_API_MAJOR), function)
+
 bool disassembler_init(struct disassembler *disassembler, const struct elf_file *file, bool thumb)
 {
 	const struct {
@@ -18,10 +24,12 @@ bool disassembler_init(struct disassembler *disassembler, const struct elf_file 
 	*disassembler = (struct disassembler){ .file = file };
 	ARRAY_EACH(kind, kinds) {
 		if (kind->machine != file->header.e_machine ||
-		    cs_open(kind->arch, kind->mode, &disassembler->handle) != CS_ERR_OK)
+		    CAPSTONE(cs_open)(kind->arch, kind->mode, &disassembler->handle) != CS_ERR_OK)
 			continue;
-		cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
-		disassembler->instruction = mem_check(cs_malloc(disassembler->handle));
+		CAPSTONE(cs_option)(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
+		disassembler->decode = CAPSTONE(cs_disasm_iter);
+		disassembler->set = CAPSTONE(cs_option);
+		disassembler->instruction = mem_check(CAPSTONE(cs_malloc)(disassembler->handle));
 	}
 	return disassembler->instruction != NULL;
 }
@@ -30,16 +38,16 @@ void disassembler_deinit(struct disassembler *disassembler)
 {
 	if (!disassembler->instruction)
 		return;
-	cs_free(MEM_TAKE(disassembler->instruction), 1);
-	cs_close(&disassembler->handle);
+	CAPSTONE(cs_free)(MEM_TAKE(disassembler->instruction), 1);
+	CAPSTONE(cs_close)(&disassembler->handle);
 }
 
 const cs_insn *disassembler_at(struct disassembler *disassembler, uint64_t address)
 {
 	struct cursor code = elf_file_bytes_at(disassembler->file, address);
 	if (!code.left || !disassembler->instruction ||
-	    !cs_disasm_iter(disassembler->handle, &code.at, &code.left, &address,
-			    disassembler->instruction))
+	    !disassembler->decode(disassembler->handle, &code.at, &code.left, &address,
+				  disassembler->instruction))
 		return NULL;
 	return disassembler->instruction;
 }

@@ -9,6 +9,8 @@ struct disassembler {
 	csh handle;
 	cs_insn *instruction;
 	const struct elf_file *file;
+	__typeof__(&cs_disasm_iter) decode;
+	__typeof__(&cs_option) set;
 };
 
 // False if capstone lacks the architecture; the disassembler is then empty.

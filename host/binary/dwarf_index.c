@@ -2,8 +2,17 @@
 
 #include <dwarf.h>
 
+#include "host/base/sort.h"
+
 #define DIE_DEPTH_MAX 1024
 #define OVERLAPS_MAX 4096
+
+// The linker leaves code that it discarded at 0 or 1.
+static void range_add(struct die_scope *scope, uint64_t start, uint64_t end, size_t owner)
+{
+	if (start > 1 && end > start)
+		VEC_PUSH(&scope->ranges, { start, end, 0, (uint32_t)owner });
+}
 
 static void scope_add(struct die_scope *parent, Dwarf_Die *die)
 {
@@ -11,10 +20,8 @@ static void scope_add(struct die_scope *parent, Dwarf_Die *die)
 	Dwarf_Addr start;
 	Dwarf_Addr end;
 	size_t before = parent->ranges.len;
-	// The linker leaves code that it discarded at 0 or 1.
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		if (start > 1 && end > start)
-			VEC_PUSH(&parent->ranges, { start, end, 0, (uint32_t)parent->inner.len });
+		range_add(parent, start, end, parent->inner.len);
 	if (parent->ranges.len > before)
 		VEC_PUSH(&parent->inner, { .die = *die });
 }
@@ -69,7 +76,44 @@ static struct die_scope *scope_find(struct die_scope *scope, uint64_t address)
 	return NULL;
 }
 
-void dwarf_index_read_units(struct dwarf_index *index, Dwarf *dwarf)
+struct listing {
+	uint64_t unit, start, len;
+};
+
+void dwarf_index_prepare(struct dwarf_index *index, Dwarf *dwarf)
+{
+	struct die_scope *listed = &index->listed;
+	Dwarf_Aranges *table;
+	size_t count;
+	if (listed->is_read)
+		return;
+	listed->is_read = true;
+	if (dwarf_getaranges(dwarf, &table, &count) != 0)
+		return;
+	// Sorted by unit, so that they are numbered as they were declared.
+	VEC(struct listing) listings = { 0 };
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Addr start;
+		Dwarf_Word len;
+		Dwarf_Off unit;
+		if (dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &len, &unit) == 0)
+			VEC_PUSH(&listings, { unit, start, len });
+	}
+	VEC_SORT_BY_KEY(&listings);
+	for (size_t i = 0; i < listings.len; i++) {
+		const struct listing *at = &listings.at[i];
+		Dwarf_Die die;
+		if (!dwarf_offdie(dwarf, at->unit, &die))
+			continue;
+		if (!listed->inner.len || VEC_LAST(&listed->inner).die.addr != die.addr)
+			VEC_PUSH(&listed->inner, { .die = die });
+		range_add(listed, at->start, at->start + at->len, listed->inner.len - 1);
+	}
+	VEC_FREE(&listings);
+	ranges_sort(&listed->ranges);
+}
+
+static void units_read(struct dwarf_index *index, Dwarf *dwarf)
 {
 	Dwarf_Die die;
 	if (index->units.is_read)
@@ -79,6 +123,16 @@ void dwarf_index_read_units(struct dwarf_index *index, Dwarf *dwarf)
 		scope_add(&index->units, &die);
 	ranges_sort(&index->units.ranges);
 	index->units.is_read = true;
+}
+
+static struct die_scope *unit_find(struct dwarf_index *index, Dwarf *dwarf, uint64_t address)
+{
+	dwarf_index_prepare(index, dwarf);
+	struct die_scope *unit = scope_find(&index->listed, address);
+	if (unit)
+		return unit;
+	units_read(index, dwarf);
+	return scope_find(&index->units, address);
 }
 
 static struct die_scope *function_find(struct die_scope *unit, uint64_t address)
@@ -114,8 +168,7 @@ static void inlined_add(struct dwarf_index *index, Dwarf_Die *call, struct sourc
 void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
 			struct source_frames *frames)
 {
-	dwarf_index_read_units(index, dwarf);
-	struct die_scope *unit = scope_find(&index->units, address);
+	struct die_scope *unit = unit_find(index, dwarf, address);
 	if (!unit)
 		return;
 	struct die_scope *function = function_find(unit, address);
@@ -146,13 +199,19 @@ static void scope_free(struct die_scope *scope)
 	VEC_FREE(&scope->inner);
 }
 
-void dwarf_index_deinit(struct dwarf_index *index)
+static void units_free(struct die_scope *units)
 {
-	VEC_EACH(unit, &index->units.inner) {
+	VEC_EACH(unit, &units->inner) {
 		VEC_EACH(function, &unit->inner)
 			scope_free(function);
 		scope_free(unit);
 	}
-	scope_free(&index->units);
+	scope_free(units);
+}
+
+void dwarf_index_deinit(struct dwarf_index *index)
+{
+	units_free(&index->listed);
+	units_free(&index->units);
 	dwarf_names_deinit(&index->names);
 }

@@ -23,7 +23,8 @@ struct die_scope {
 
 // All zeros is empty.
 struct dwarf_index {
-	struct die_scope units;
+	struct die_scope listed; // the units in .debug_aranges
+	struct die_scope units;	 // all, for an address that is not listed
 	struct dwarf_names names;
 };
 
@@ -33,4 +34,4 @@ void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t addres
 void dwarf_index_deinit(struct dwarf_index *index);
 
 // Does ahead of time what the first lookup would.
-void dwarf_index_read_units(struct dwarf_index *index, Dwarf *dwarf);
+void dwarf_index_prepare(struct dwarf_index *index, Dwarf *dwarf);

@@ -9,9 +9,7 @@
 
 void dwarf_names_deinit(struct dwarf_names *names)
 {
-	MAP_EACH(slot, &names->made)
-		free(slot->pointer);
-	map_deinit(&names->made);
+	map_deinit_owning(&names->made);
 }
 
 uint32_t dwarf_number(Dwarf_Attribute *attribute)

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "host/base/text.h"
+#include "host/binary/expansions.h"
 #include "sonde/io.h"
 
 #define COMPRESS_ZSTD 2
@@ -80,6 +81,9 @@ void elf_file_close(struct elf_file *file)
 	VEC_EACH(block, &file->owned)
 		free(*block);
 	VEC_FREE(&file->owned);
+	VEC_EACH(mapping, &file->mapped)
+		fs_unmap(mapping);
+	VEC_FREE(&file->mapped);
 	VEC_FREE(&file->loads);
 	free(file->build_id);
 	*file = (struct elf_file){ 0 };
@@ -204,21 +208,35 @@ static bool decompress(uint32_t type, void *plain, size_t len, const void *packe
 	return whole;
 }
 
-static void section_expand(struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
-			   const GElf_Chdr *compression)
+// NULL if it is damaged.
+static void *expansion_get(struct elf_file *file, const char *dir, uint32_t type,
+			   struct cursor packed, size_t len)
+{
+	void *plain = expansion_map(dir, packed, len);
+	if (plain) {
+		VEC_PUSH(&file->mapped, { plain, len });
+		return plain;
+	}
+	plain = malloc(len + 1); // not mem_zalloc: the size is the file's own claim
+	VEC_PUSH(&file->owned, plain);
+	if (!plain || !decompress(type, plain, len, packed.at, packed.left))
+		return NULL;
+	expansion_store(dir, packed, plain, len);
+	return plain;
+}
+
+static void section_expand(struct elf_file *file, const char *dir, Elf_Scn *section,
+			   GElf_Shdr *header, const GElf_Chdr *compression)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
 	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	// Not mem_zalloc: the size is the file's own claim.
-	void *plain = data && data->d_size >= skip && compression->ch_size <= file->expansion_left
-			      ? malloc(compression->ch_size + 1)
-			      : NULL;
-	if (!plain)
+	if (!data || data->d_size < skip || compression->ch_size > file->expansion_left)
 		return;
 	file->expansion_left -= compression->ch_size;
-	VEC_PUSH(&file->owned, plain);
-	if (!decompress(compression->ch_type, plain, compression->ch_size,
-			(char *)data->d_buf + skip, data->d_size - skip))
+	void *plain = expansion_get(file, dir, compression->ch_type,
+				    cursor_over((uint8_t *)data->d_buf + skip, data->d_size - skip),
+				    compression->ch_size);
+	if (!plain)
 		return;
 	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	if (gelf_update_shdr(section, header)) {
@@ -231,15 +249,15 @@ static void section_expand(struct elf_file *file, Elf_Scn *section, GElf_Shdr *h
 // They tell of variables and macros, or index what sonde indexes itself.
 static bool is_never_read(const char *name)
 {
-	static const char *const prefixes[] = { ".debug_loc", ".debug_mac",	".debug_aranges",
-						".debug_pub", ".debug_gnu_pub", ".debug_names" };
+	static const char *const prefixes[] = { ".debug_loc", ".debug_mac", ".debug_pub",
+						".debug_gnu_pub", ".debug_names" };
 	ARRAY_EACH(prefix, prefixes)
 		if (str_starts(name, *prefix))
 			return true;
 	return false;
 }
 
-void elf_file_expand(struct elf_file *file)
+void elf_file_expand(struct elf_file *file, const char *expansions_dir)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header;
@@ -250,7 +268,7 @@ void elf_file_expand(struct elf_file *file)
 			header.sh_type = SHT_NOBITS; // or libdw would expand it
 			gelf_update_shdr(section, &header);
 		} else if (gelf_getchdr(section, &compression)) {
-			section_expand(file, section, &header, &compression);
+			section_expand(file, expansions_dir, section, &header, &compression);
 		}
 	}
 }

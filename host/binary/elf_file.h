@@ -4,6 +4,7 @@
 #include <gelf.h>
 
 #include "host/arch/arch.h"
+#include "host/base/fs.h"
 #include "sonde/buf.h"
 #include "sonde/err.h"
 
@@ -19,8 +20,9 @@ struct elf_file {
 	VEC(GElf_Phdr) loads;
 	char *build_id; // in hex; may be NULL
 	bool truncated;
-	uint64_t expansion_left; // bytes that its sections may yet be decompressed to
-	VEC(void *) owned;	 // memory that libelf points into
+	uint64_t expansion_left;	// bytes that its sections may yet be decompressed to
+	VEC(void *) owned;		// memory that libelf points into
+	VEC(struct mapped_file) mapped; // the same
 };
 
 MUST_USE struct err *elf_file_open(struct elf_file *file, const char *path);
@@ -57,5 +59,5 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
 
 // Decompresses the debug sections in memory. libdw 0.188 silently skips zstd, and takes three times
-// as long for zlib.
-void elf_file_expand(struct elf_file *file);
+// as long for zlib. `expansions_dir` may be NULL; see expansions.h.
+void elf_file_expand(struct elf_file *file, const char *expansions_dir);

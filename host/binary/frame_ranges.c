@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "host/base/sort.h"
 #include "sonde/map.h"
 
 // Linkers use only fixed sizes, absolute or relative to the field itself.
@@ -54,16 +55,6 @@ static uint64_t table_address(const struct elf_file *file, uint64_t *bytes)
 	return pointer_read(&header, prefix[1], segment.p_vaddr + sizeof(prefix), file);
 }
 
-static int span_compare(const void *a, const void *b)
-{
-	return ORDER(((const struct code_span *)a)->start, ((const struct code_span *)b)->start);
-}
-
-void code_spans_sort(struct code_spans *spans)
-{
-	VEC_SORT(spans, span_compare);
-}
-
 void frame_ranges_read(struct code_spans *spans, const struct elf_file *file)
 {
 	if (!file->arch)
@@ -94,5 +85,5 @@ void frame_ranges_read(struct code_spans *spans, const struct elf_file *file)
 		if (!in.failed && start + len > start)
 			VEC_PUSH(spans, { start, start + len });
 	}
-	code_spans_sort(spans);
+	VEC_SORT_BY_KEY(spans);
 }

@@ -13,8 +13,6 @@ VEC_DECLARE(code_spans, struct code_span);
 // Appends the ranges of the file's .eh_frame, and sorts them all.
 void frame_ranges_read(struct code_spans *spans, const struct elf_file *file);
 
-void code_spans_sort(struct code_spans *spans);
-
 static inline const struct code_span *code_spans_find(const struct code_spans *spans,
 						      uint64_t address)
 {

@@ -1,5 +1,7 @@
 #include "host/binary/function_starts.h"
 
+#include "host/base/sort.h"
+
 // A compiler may put this much before the instruction that makes a frame.
 #define LEAD_IN_BYTES 24
 
@@ -74,7 +76,7 @@ void function_starts_guess(struct code_spans *spans, const struct elf_file *file
 	VEC_SORT(&starts, start_compare);
 	for (size_t i = 0; i < gaps.len; i++)
 		gap_split(spans, &starts, gaps.at[i]);
-	code_spans_sort(spans);
+	VEC_SORT_BY_KEY(spans);
 	VEC_FREE(&starts);
 	VEC_FREE(&gaps);
 }

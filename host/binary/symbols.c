@@ -4,25 +4,40 @@
 
 #define NESTING_MAX 8
 
-static void symbol_add(struct symbols *symbols, const struct elf_file *file, const GElf_Sym *in,
-		       const char *name)
+// One symbol table. Its strings are megabytes, and few are ever read.
+struct table {
+	const struct elf_file *file;
+	struct cursor strings;	 // the last is terminated
+	uint16_t section_number; // of the last symbol
+	bool has_section;
+	GElf_Shdr section;
+};
+
+static void symbol_add(struct symbols *symbols, struct table *table, const GElf_Sym *in)
 {
+	const struct elf_file *file = table->file;
+	const GElf_Shdr *section = &table->section;
 	unsigned type = GELF_ST_TYPE(in->st_info);
 	unsigned binding = GELF_ST_BIND(in->st_info);
-	// Names with '$' mark the kind of code on Arm; those with ".L" are the assembler's own.
-	if (!name || !*name || *name == '$' || str_starts(name, ".L") ||
-	    in->st_shndx == SHN_UNDEF ||
+	if (!in->st_name || in->st_name >= table->strings.left || in->st_shndx == SHN_UNDEF ||
 	    (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE))
 		return;
-	GElf_Shdr section;
-	bool has_section = gelf_getshdr(elf_getscn(file->elf, in->st_shndx), &section);
-	if (has_section ? !(section.sh_flags & SHF_EXECINSTR) : type == STT_NOTYPE || !in->st_size)
+	const char *name = (const char *)table->strings.at + in->st_name;
+	// Labels with '$' mark the kind of code on Arm; those with ".L" are the assembler's own.
+	if (!in->st_size && (!*name || *name == '$' || str_starts(name, ".L")))
+		return;
+	if (table->section_number != in->st_shndx)
+		table->has_section =
+			gelf_getshdr(elf_getscn(file->elf, in->st_shndx), &table->section);
+	table->section_number = in->st_shndx;
+	if (table->has_section ? !(section->sh_flags & SHF_EXECINSTR)
+			       : type == STT_NOTYPE || !in->st_size)
 		return;
 	uint64_t start =
 		in->st_value & (file->arch && file->arch->has_thumb ? ~UINT64_C(1) : UINT64_MAX);
 	struct symbol symbol = {
 		.start = start,
-		.end = in->st_size ? start + in->st_size : section.sh_addr + section.sh_size,
+		.end = in->st_size ? start + in->st_size : section->sh_addr + section->sh_size,
 		.name = name,
 		.is_thumb = start != in->st_value,
 		.binding_rank = binding == STB_GLOBAL || type == STT_GNU_IFUNC ? 0
@@ -33,18 +48,23 @@ static void symbol_add(struct symbols *symbols, const struct elf_file *file, con
 		VEC_PUSH(in->st_size ? &symbols->sized : &symbols->labels, symbol);
 }
 
-static const char *string_at(struct cursor strings, uint64_t offset)
-{
-	cursor_take(&strings, offset);
-	return cursor_string(&strings);
-}
-
-static void table_add(struct symbols *symbols, const struct elf_file *file, Elf_Data *table,
+static void table_add(struct symbols *symbols, const struct elf_file *file, Elf_Data *entries,
 		      struct cursor strings)
 {
 	GElf_Sym symbol;
-	for (int i = 1; table && gelf_getsym(table, i, &symbol); i++)
-		symbol_add(symbols, file, &symbol, string_at(strings, symbol.st_name));
+	while (strings.left && strings.at[strings.left - 1])
+		strings.left--;
+	struct table table = { file, strings };
+	for (int i = 1; entries && gelf_getsym(entries, i, &symbol); i++)
+		symbol_add(symbols, &table, &symbol);
+}
+
+// Whether the full table has all that the dynamic one has, under the same names.
+static bool exports_are_repeated(const struct elf_file *file)
+{
+	return elf_file_section_bytes(file, ".symtab").left >
+		       elf_file_section_bytes(file, ".dynsym").left &&
+	       !elf_file_section(file, ".gnu.version_d", NULL);
 }
 
 // A file without section headers still has its exports. Linkers put the strings after the table.
@@ -75,7 +95,7 @@ void symbols_add(struct symbols *symbols, const struct elf_file *file)
 	if (!elf_nextscn(file->elf, NULL))
 		exports_add(symbols, file);
 	// A file has at most one table of each kind.
-	bool seen[2] = { false, false };
+	bool seen[2] = { exports_are_repeated(file), false };
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header;
 		if (!gelf_getshdr(section, &header) ||

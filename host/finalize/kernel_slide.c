@@ -23,18 +23,16 @@ static bool symbol_address(const struct binary *binary, const char *name, uint64
 }
 
 // Any symbol that both have will do; aliases hide some.
-static bool slide_by_symbols(const struct binary *vmlinux, const struct kallsyms *kallsyms,
+static bool slide_by_symbols(const struct binary *vmlinux, struct kallsyms *kallsyms,
 			     uint64_t *slide)
 {
 	static const char *const anchors[] = { "schedule", "do_exit", "panic" };
-	VEC_EACH(symbol, &kallsyms->symbols) {
-		ARRAY_EACH(anchor, anchors) {
-			uint64_t linked;
-			if (!symbol->module && str_eq(symbol->name, *anchor) &&
-			    symbol_address(vmlinux, *anchor, &linked)) {
-				*slide = symbol->start - linked;
-				return true;
-			}
+	ARRAY_EACH(anchor, anchors) {
+		const struct kernel_symbol *symbol = kallsyms_named(kallsyms, *anchor);
+		uint64_t linked;
+		if (symbol && symbol_address(vmlinux, *anchor, &linked)) {
+			*slide = symbol->start - linked;
+			return true;
 		}
 	}
 	return false;
@@ -74,7 +72,7 @@ static bool follows_call(const struct elf_file *file, uint64_t address)
 	return is_arm ? cursor_uint(&code, 4, false) >> 26 == 0x25 : cursor_u8(&code) == 0xe8;
 }
 
-bool kernel_slide_find(const struct binary *vmlinux, const struct kallsyms *kallsyms,
+bool kernel_slide_find(const struct binary *vmlinux, struct kallsyms *kallsyms,
 		       const struct stream *stream, uint64_t *slide)
 {
 	GElf_Shdr text;
@@ -85,7 +83,7 @@ bool kernel_slide_find(const struct binary *vmlinux, const struct kallsyms *kall
 		*slide = recorded - linked;
 		return true;
 	}
-	if (kallsyms->symbols.len)
+	if (kallsyms->lines.len)
 		return slide_by_symbols(vmlinux, kallsyms, slide);
 	struct u64_vec returns = { 0 };
 	returns_gather(stream, &returns);

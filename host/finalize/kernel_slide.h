@@ -7,5 +7,5 @@
 
 // From kallsyms; where that is hidden, from the one placement at which the sampled return
 // addresses all follow calls. False if they are too few to tell.
-bool kernel_slide_find(const struct binary *vmlinux, const struct kallsyms *kallsyms,
+bool kernel_slide_find(const struct binary *vmlinux, struct kallsyms *kallsyms,
 		       const struct stream *stream, uint64_t *slide);

@@ -2,8 +2,6 @@
 
 #include "host/finalize/kernel_slide.h"
 
-#define KALLSYMS_MAX_BYTES (256 * MIB)
-
 static void module_close(struct module *module)
 {
 	if (module->binary.path) {
@@ -12,21 +10,14 @@ static void module_close(struct module *module)
 	}
 }
 
-static void owning_map_free(struct map *map)
-{
-	MAP_EACH(slot, map)
-		free(slot->pointer);
-	map_deinit(map);
-}
-
 void modules_deinit(struct modules *modules)
 {
 	VEC_EACH(slot, &modules->all) {
 		struct module *module = *slot;
 		module_close(module);
 		jit_map_deinit(&module->jit);
-		owning_map_free(&module->sites);
-		owning_map_free(&module->distinct_rules);
+		map_deinit_owning(&module->sites);
+		map_deinit_owning(&module->distinct_rules);
 		free(module->stored);
 		free(module->name);
 		free(module->path);
@@ -38,6 +29,9 @@ void modules_deinit(struct modules *modules)
 	map_deinit(&modules->by_identity);
 	map_deinit(&modules->ids);
 	kallsyms_deinit(&modules->kallsyms);
+	fs_unmap(&modules->kallsyms_text);
+	if (modules->cache.binaries_dir)
+		cache_deinit(&modules->cache);
 	kernel_layout_deinit(&modules->kernel_layout);
 }
 
@@ -112,7 +106,8 @@ static char *found_name(const struct modules *modules, const struct stream_file 
 static void binary_load(struct modules *modules, struct module *module)
 {
 	SCOPED_FREE char *path = stored_path(modules, module->stored);
-	SCOPED(err_release) struct err *err = binary_open(&module->binary, path);
+	SCOPED(err_release)
+	struct err *err = binary_open_cached(&module->binary, path, modules->expansions_dir);
 	if (err)
 		module->problem =
 			str_format("its copy in the result cannot be used (%s)", err->message);
@@ -153,14 +148,16 @@ static void kernel_load(struct modules *modules, struct module *module)
 	SCOPED_FREE char *path =
 		fetched_path(modules, file_of_kind(modules, PB__FILE_KIND__FILE_KALLSYMS, 0));
 	kernel_layout_read(&modules->kernel_layout, modules->stream);
-	if (path && io_read_file(path, &modules->kallsyms.text, KALLSYMS_MAX_BYTES))
-		kallsyms_parse(&modules->kallsyms);
+	if (path)
+		err_destroy(fs_map(&modules->kallsyms_text, path)); // it then reads as empty
+	kallsyms_parse(&modules->kallsyms,
+		       cursor_over(modules->kallsyms_text.bytes, modules->kallsyms_text.len));
 	if (*module->stored)
 		binary_load(modules, module);
 	if (module->binary.path && !kernel_slide_find(&module->binary, &modules->kallsyms,
 						      modules->stream, &modules->kernel_slide))
 		module_close(module);
-	bool has_names = module->binary.path || modules->kallsyms.symbols.len;
+	bool has_names = module->binary.path || modules->kallsyms.lines.len;
 	str_replace(&module->problem,
 		    has_names ? NULL
 			      : str_dup(path ? "the target hides their addresses from this user"
@@ -209,6 +206,9 @@ static struct module *region_module(struct modules *modules, const struct decode
 struct module *modules_find(struct modules *modules, const struct decoded_region *region)
 {
 	pthread_mutex_lock(&modules->lock);
+	if (!modules->cache.binaries_dir &&
+	    cache_init(&modules->cache, modules->result->binaries_dir))
+		modules->expansions_dir = modules->cache.binaries_dir;
 	struct map_slot *slot = map_claim(&modules->by_region, region->kind, region->id);
 	if (!slot->pointer)
 		slot->pointer = region_module(modules, region);

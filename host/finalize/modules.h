@@ -6,6 +6,7 @@
 #include "host/finalize/module.h"
 #include "host/finalize/stream.h"
 #include "host/profile/builder.h"
+#include "host/result/cache.h"
 #include "host/result/receipt.h"
 #include "proto/decoder.h"
 
@@ -18,6 +19,9 @@ struct modules {
 	pthread_mutex_t lock;
 	VEC(struct module *) all;
 	struct map by_region, by_identity, ids;
+	struct cache cache;
+	const char *expansions_dir; // NULL without a cache
+	struct mapped_file kallsyms_text;
 	struct kallsyms kallsyms;
 	struct kernel_layout kernel_layout;
 	uint64_t kernel_slide; // from the vmlinux's addresses to the running kernel's

@@ -99,7 +99,7 @@ static void describe_in_binary(struct description *out, struct module *module, u
 	out->address = address;
 }
 
-static void describe_in_kernel(struct description *out, const struct modules *modules,
+static void describe_in_kernel(struct description *out, struct modules *modules,
 			       struct module *kernel, struct source_frames *frames)
 {
 	const struct kernel_symbol *symbol = kallsyms_find(&modules->kallsyms, out->address);

@@ -59,6 +59,7 @@ static struct place *place_make(struct sites *sites, struct code_address code,
 				 .address = code.offset - code.is_return };
 	if (module->kind == REGION(ANONYMOUS)) {
 		rule = jit_rule(arch, entry, place->address);
+		rule_abridge(&rule, arch);
 	} else if (module->kind != REGION(KERNEL) && module->binary.path &&
 		   elf_file_address_of(&module->binary.file, place->address, &place->address)) {
 		rule = rule_finder_find(&module->rules, place->address + code.is_return,

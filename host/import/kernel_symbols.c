@@ -36,42 +36,42 @@ static bool is_of_module(const struct kernel_symbol *symbol, const struct kernel
 }
 
 // Modules are placed anew at each loading, so only one that starts where it did is named.
-static void module_put(struct buf *fitted, const struct kallsyms *table,
-		       const struct kernel_part *module)
+static void module_put(struct buf *fitted, struct kallsyms *table, const struct kernel_part *module)
 {
-	size_t i = VEC_COUNT_UP_TO(&table->symbols, start, module->start - 1);
-	const struct kernel_symbol *symbols = table->symbols.at;
-	if (i == table->symbols.len || symbols[i].start != module->start ||
-	    (i && is_of_module(&symbols[i - 1], module)))
+	size_t i = VEC_COUNT_UP_TO(&table->lines, start, module->start - 1);
+	if (i == table->lines.len || table->lines.at[i].start != module->start ||
+	    (i && is_of_module(kallsyms_at(table, i - 1), module)))
 		return;
-	for (; i < table->symbols.len && symbols[i].start < module->end &&
-	       is_of_module(&symbols[i], module);
-	     i++)
-		buf_format(fitted, "%" PRIx64 " t %s\t%s\n", symbols[i].start, symbols[i].name,
-			   symbols[i].module);
+	for (; i < table->lines.len; i++) {
+		const struct kernel_symbol *symbol = kallsyms_at(table, i);
+		if (symbol->start >= module->end || !is_of_module(symbol, module))
+			return;
+		buf_format(fitted, "%" PRIx64 " t %s\t%s\n", symbol->start, symbol->name,
+			   symbol->module);
+	}
 }
 
 const char *kernel_symbols_fit(struct buf *kallsyms, const struct mapped *mapped, bool may_move,
 			       struct buf *fitted)
 {
-	SCOPED(kallsyms_deinit) struct kallsyms table = { *kallsyms };
-	const struct kernel_symbol *anchor = NULL;
+	SCOPED_BUF struct buf text = *kallsyms;
+	SCOPED(kallsyms_deinit) struct kallsyms table = { 0 };
 	*kallsyms = (struct buf){ 0 };
-	kallsyms_parse(&table);
+	kallsyms_parse(&table, cursor_over(text.at, text.len));
 	if (!mapped->anchor)
 		return "perf was not permitted to see where the kernel lay";
-	VEC_EACH(symbol, &table.symbols)
-		if (!symbol->module && str_eq(symbol->name, mapped->anchor))
-			anchor = symbol;
+	const struct kernel_symbol *anchor = kallsyms_named(&table, mapped->anchor);
 	if (!anchor)
 		return "their addresses are hidden from this user";
 	uint64_t slide = mapped->anchor_address - anchor->start;
 	if (slide && !may_move)
 		return "the recording has no build id for it, and is from another boot";
-	VEC_EACH(symbol, &table.symbols)
+	for (size_t i = 0; i < table.lines.len; i++) {
+		const struct kernel_symbol *symbol = kallsyms_at(&table, i);
 		if (!symbol->module)
 			buf_format(fitted, "%" PRIx64 " t %s\n", symbol->start + slide,
 				   symbol->name);
+	}
 	for (size_t i = 0; i < mapped->modules.len && !slide; i++)
 		module_put(fitted, &table, &mapped->modules.at[i]);
 	buf_put(fitted, mapped->generated.at, mapped->generated.len);

@@ -19,9 +19,7 @@ void recording_deinit(struct recording *recording)
 	free(recording->cpu_name);
 	free(recording->kernel_build_id);
 	str_vec_deinit(&recording->command);
-	MAP_EACH(slot, &recording->build_ids)
-		free(slot->pointer);
-	map_deinit(&recording->build_ids);
+	map_deinit_owning(&recording->build_ids);
 }
 
 const char *feature_name(uint64_t feature)

@@ -2,7 +2,10 @@
 #include <perfmon/pfmlib.h>
 #include <pthread.h>
 
+#include "host/base/library.h"
 #include "host/pmu/event.h"
+
+#define PFM(function) LIBRARY_FUNCTION("libpfm.so.4", function)
 
 #define INACTIVE_TOO "LIBPFM_ENCODE_INACTIVE"
 // The bits of a selector that the kernel sets itself: rings, interrupt and enable.
@@ -14,7 +17,7 @@ static void library_start(void)
 {
 	bool was_set = getenv(INACTIVE_TOO);
 	setenv(INACTIVE_TOO, "1", 0);
-	pfm_initialize();
+	PFM(pfm_initialize)();
 	if (!was_set)
 		unsetenv(INACTIVE_TOO);
 }
@@ -29,7 +32,7 @@ static bool table_find(const struct pmu *pmu, pfm_pmu_info_t *info)
 		pthread_once(&once, library_start);
 		for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
 			*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
-			if (pfm_get_pmu_info(id, info) == PFM_SUCCESS &&
+			if (PFM(pfm_get_pmu_info)(id, info) == PFM_SUCCESS &&
 			    str_eq(info->name, wanted.at[i]))
 				return true;
 		}
@@ -46,7 +49,7 @@ bool event_from_library(const struct pmu *pmu, const char *name, struct event *e
 	if (!*name || strpbrk(name, ",/") || strstr(name, "::") || !table_find(pmu, &table))
 		return false;
 	SCOPED_FREE char *whole = str_format("%s::%s", table.name, name);
-	if (pfm_get_os_event_encoding(whole, PFM_PLM0 | PFM_PLM3, PFM_OS_NONE, &request) !=
+	if (PFM(pfm_get_os_event_encoding)(whole, PFM_PLM0 | PFM_PLM3, PFM_OS_NONE, &request) !=
 	    PFM_SUCCESS)
 		return false;
 	*event = (struct event){
@@ -69,7 +72,8 @@ static void variants_add(const pfm_event_info_t *event, struct str_vec *names)
 	size_t before = names->len;
 	for (int i = 0; i < event->nattrs; i++) {
 		pfm_event_attr_info_t variant = { .size = sizeof(variant) };
-		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &variant) == PFM_SUCCESS &&
+		if (PFM(pfm_get_event_attr_info)(event->idx, i, PFM_OS_NONE, &variant) ==
+			    PFM_SUCCESS &&
 		    variant.type == PFM_ATTR_UMASK)
 			VEC_PUSH(names, str_format("%s.%s", event->name, variant.name));
 	}
@@ -82,9 +86,9 @@ void library_names(const struct pmu *pmu, struct str_vec *names)
 	pfm_pmu_info_t table;
 	if (!table_find(pmu, &table))
 		return;
-	for (int index = table.first_event; index != -1; index = pfm_get_event_next(index)) {
+	for (int index = table.first_event; index != -1; index = PFM(pfm_get_event_next)(index)) {
 		pfm_event_info_t event = { .size = sizeof(event) };
-		if (pfm_get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS)
+		if (PFM(pfm_get_event_info)(index, PFM_OS_NONE, &event) == PFM_SUCCESS)
 			variants_add(&event, names);
 	}
 }

@@ -186,7 +186,9 @@ void armv7_effect(struct disassembler *disassembler, uint64_t address, struct ef
 	bool thumb = address & 1;
 	if (condition_find(disassembler->file, address, effect))
 		return;
-	cs_option(disassembler->handle, CS_OPT_MODE, thumb ? CS_MODE_THUMB : CS_MODE_ARM);
+	if (disassembler->set)
+		disassembler->set(disassembler->handle, CS_OPT_MODE,
+				  thumb ? CS_MODE_THUMB : CS_MODE_ARM);
 	const cs_insn *instruction = disassembler_at(disassembler, address - thumb);
 	if (!instruction || flow_find(instruction, thumb, effect) || list_add(instruction, effect))
 		return;

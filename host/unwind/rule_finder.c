@@ -15,9 +15,7 @@ void rule_finder_init(struct rule_finder *finder, struct binary *binary)
 void rule_finder_deinit(struct rule_finder *finder)
 {
 	dwarf_cfi_end(finder->eh_frame);
-	MAP_EACH(slot, &finder->rows)
-		free(slot->pointer);
-	map_deinit(&finder->rows);
+	map_deinit_owning(&finder->rows);
 	code_reader_deinit(&finder->reader);
 }
 
@@ -180,5 +178,7 @@ struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool 
 		struct symbol function = binary_function(finder->binary, address - is_return);
 		code_reader_measure(&finder->reader, &function, address, is_return, &rule);
 	}
+	if (finder->binary->file.arch)
+		rule_abridge(&rule, finder->binary->file.arch);
 	return rule;
 }

@@ -6,22 +6,6 @@ void trail_deinit(struct trail *trail)
 	VEC_FREE(&trail->fresh);
 }
 
-static bool is_saved(const struct rule *rule, unsigned reg)
-{
-	return rule->regs[reg].base == BASE_CFA && rule->regs[reg].load && !rule->regs[reg].after;
-}
-
-static bool rule_is_plain(const struct arch *arch, const struct rule *rule)
-{
-	const struct rule_value *sp = &rule->regs[arch->dwarf_sp];
-	return !rule->signal_frame && !rule->cfa.load &&
-	       (rule->cfa.base == arch->dwarf_sp || rule->cfa.base == arch->dwarf_fp) &&
-	       (!(rule->restored >> arch->dwarf_sp & 1) ||
-		(sp->base == BASE_CFA && !sp->load && !sp->offset)) &&
-	       rule->restored >> rule->return_column & 1 && is_saved(rule, rule->return_column) &&
-	       (!(rule->restored >> arch->dwarf_fp & 1) || is_saved(rule, arch->dwarf_fp));
-}
-
 static bool words_equal(struct word a, struct word b)
 {
 	return a.kind == b.kind && a.value == b.value;
@@ -71,26 +55,72 @@ static void trail_renew(struct trail *trail, size_t kept, struct walked_frames *
 		trail->steps.at[trail->steps.len++] = trail->fresh.at[i];
 }
 
-enum walk_end trail_walk(struct trail *trail, struct walk *walk, struct stack_window *window,
-			 struct walked_frames *frames)
+// Follows a plain rule, but for the registers other than sp and the frame pointer. False, with the
+// walk unchanged, wherever the full step might not agree.
+static inline bool step_plainly(struct walk *walk, struct stack_window *window,
+				struct walked_frame *frame)
+{
+	const struct rule *rule = walk->site.rule;
+	struct word *sp = &walk->regs[walk->arch->dwarf_sp];
+	struct word base = walk->regs[rule->cfa.base];
+	uint64_t cfa = base.value + (uint64_t)rule->cfa.offset;
+	sieved_t pc;
+	frame->slot = cfa + (uint64_t)rule->brief.return_offset;
+	if (base.kind != WORD_ADDRESS || cfa <= walk->sp ||
+	    !stack_window_read(window, frame->slot, &pc) || !sieved_is_code(pc))
+		return false;
+	struct site site = walk->book->site(walk->book, sieved_code(pc), true);
+	if (site.rule->kind == RULE_NONE ||
+	    (rule->brief.loads_fp && !walk_read(walk, window, cfa + (uint64_t)rule->brief.fp_offset,
+						&walk->regs[walk->arch->dwarf_fp])))
+		return false;
+	*sp = (struct word){ WORD_ADDRESS, cfa };
+	walk->sp = cfa;
+	walk->stood_still = false;
+	walk->site = site;
+	frame->location = site.location;
+	frame->code = sieved_code(pc);
+	return true;
+}
+
+static bool is_followed(const struct arch *arch, unsigned base)
+{
+	return base == BASE_CFA || base == arch->dwarf_sp || base == arch->dwarf_fp;
+}
+
+static bool needs_other_registers(const struct arch *arch, const struct rule *rule)
+{
+	bool needs = !is_followed(arch, rule->cfa.base);
+	for (uint64_t rest = rule->restored; rest; rest &= rest - 1)
+		needs |= !is_followed(arch, rule->regs[__builtin_ctzll(rest)].base);
+	return rule->kind == RULE_STEP && needs;
+}
+
+// In haste, only the root is a sure end, and the walk is then of no further use.
+static enum walk_end trail_follow(struct trail *trail, struct walk *walk,
+				  struct stack_window *window, struct walked_frames *frames,
+				  bool in_haste)
 {
 	const struct arch *arch = walk->arch;
 	size_t open = trail->steps.len;
 	enum walk_end end = WALK_STUCK;
 	trail->fresh.len = 0;
-	while (frames->len < WALK_FRAMES_MAX) {
+	for (bool knows_all = true; frames->len < WALK_FRAMES_MAX;) {
 		const struct rule *rule = walk->site.rule;
-		bool is_plain = !walk->interrupted && rule_is_plain(arch, rule);
+		bool is_plain = !walk->interrupted && rule->brief.is_plain;
 		struct walked_frame frame;
-		if (!walk_step(walk, window, &frame, &end))
+		if (in_haste && is_plain && step_plainly(walk, window, &frame))
+			knows_all = false;
+		else if ((!knows_all && needs_other_registers(arch, rule)) ||
+			 !walk_step(walk, window, &frame, &end))
 			break;
-		bool loads_fp = is_plain && rule->restored >> arch->dwarf_fp & 1;
 		struct trail_step step = {
 			.frame = frame,
 			.sp = walk->sp,
 			.fp = walk->regs[arch->dwarf_fp],
-			.fp_slot = loads_fp ? walk->sp + (uint64_t)rule->regs[arch->dwarf_fp].offset
-					    : 0,
+			.fp_slot = is_plain && rule->brief.loads_fp
+					   ? walk->sp + (uint64_t)rule->brief.fp_offset
+					   : 0,
 			.is_plain = is_plain && !walk->site.varies,
 		};
 		VEC_PUSH(frames, frame);
@@ -102,5 +132,20 @@ enum walk_end trail_walk(struct trail *trail, struct walk *walk, struct stack_wi
 	}
 	if (end == WALK_ROOT)
 		trail_renew(trail, 0, frames);
+	return end;
+}
+
+enum walk_end trail_walk(struct trail *trail, const struct walk *first, struct walk *walk,
+			 struct stack_window *window, struct walked_frames *frames)
+{
+	size_t before = frames->len;
+	*walk = *first;
+	enum walk_end end = trail_follow(trail, walk, window, frames, !trail->fell_short);
+	if (end != WALK_ROOT && !trail->fell_short) {
+		frames->len = before;
+		*walk = *first;
+		end = trail_follow(trail, walk, window, frames, false);
+	}
+	trail->fell_short = end != WALK_ROOT;
 	return end;
 }

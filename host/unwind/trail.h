@@ -16,10 +16,11 @@ struct trail_step {
 // All zeros is empty.
 struct trail {
 	VEC(struct trail_step) steps, fresh; // outermost first, and innermost first
+	bool fell_short;		     // the last walk did not reach the root
 };
 
 void trail_deinit(struct trail *trail);
 
-// As walk_outward(). At the root, the walk is left anywhere.
-enum walk_end trail_walk(struct trail *trail, struct walk *walk, struct stack_window *window,
-			 struct walked_frames *frames);
+// As walk_outward() on `walk`, which begins as a copy of `first`. At the root, it is left anywhere.
+enum walk_end trail_walk(struct trail *trail, const struct walk *first, struct walk *walk,
+			 struct stack_window *window, struct walked_frames *frames);

@@ -150,9 +150,9 @@ void unwind_sample(struct code_book *book, const struct arch *kernel, struct dec
 	out->end = STACK_TRUNCATED;
 	if (!walk_begin(&first, book, kernel, thread))
 		return;
-	struct walk walk = first;
-	VEC_PUSH(&out->inner, { .location = walk.site.location });
-	enum walk_end end = trail_walk(&history->trail, &walk, &thread->stack, &out->inner);
+	struct walk walk;
+	VEC_PUSH(&out->inner, { .location = first.site.location });
+	enum walk_end end = trail_walk(&history->trail, &first, &walk, &thread->stack, &out->inner);
 	bool gap = false;
 	if (end == WALK_STUCK)
 		end = sleeper_walk_on(&walk, &thread->stack, &out->inner, &gap);

@@ -2,29 +2,6 @@
 
 #define STACK_SWITCHES_MAX 16
 
-static inline struct word word_decode(const struct decoder *decoder, sieved_t sieved, uint64_t base,
-				      unsigned word_bytes)
-{
-	if (!sieved)
-		return (struct word){ WORD_UNKNOWN, 0 };
-	if (!sieved_is_code(sieved))
-		return (struct word){ WORD_ADDRESS, sieved_address(sieved, base, word_bytes) };
-	const struct decoded_code *code = &decoder->codes.at[sieved_code(sieved)];
-	if (decoder->regions.at[code->region].kind == REGION(STACK))
-		return (struct word){ WORD_ADDRESS, code->offset };
-	return (struct word){ WORD_CODE, sieved_code(sieved) };
-}
-
-bool walk_read(const struct walk *walk, struct stack_window *window, uint64_t address,
-	       struct word *word)
-{
-	sieved_t sieved;
-	if (!stack_window_read(window, address, &sieved))
-		return false;
-	*word = word_decode(walk->book->decoder, sieved, address, window->word_bytes);
-	return true;
-}
-
 bool walk_begin(struct walk *walk, struct code_book *book, const struct arch *kernel,
 		const struct decoded_thread *thread)
 {

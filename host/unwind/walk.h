@@ -66,6 +66,26 @@ bool walk_step(struct walk *walk, struct stack_window *window, struct walked_fra
 enum walk_end walk_outward(struct walk *walk, struct stack_window *window,
 			   struct walked_frames *frames);
 
+static inline struct word word_decode(const struct decoder *decoder, sieved_t sieved, uint64_t base,
+				      unsigned word_bytes)
+{
+	if (!sieved)
+		return (struct word){ WORD_UNKNOWN, 0 };
+	if (!sieved_is_code(sieved))
+		return (struct word){ WORD_ADDRESS, sieved_address(sieved, base, word_bytes) };
+	const struct decoded_code *code = &decoder->codes.at[sieved_code(sieved)];
+	if (decoder->regions.at[code->region].kind == REGION(STACK))
+		return (struct word){ WORD_ADDRESS, code->offset };
+	return (struct word){ WORD_CODE, sieved_code(sieved) };
+}
+
 // False outside the window.
-bool walk_read(const struct walk *walk, struct stack_window *window, uint64_t address,
-	       struct word *word);
+static inline bool walk_read(const struct walk *walk, struct stack_window *window, uint64_t address,
+			     struct word *word)
+{
+	sieved_t sieved;
+	if (!stack_window_read(window, address, &sieved))
+		return false;
+	*word = word_decode(walk->book->decoder, sieved, address, window->word_bytes);
+	return true;
+}

@@ -98,3 +98,11 @@ static inline void map_deinit(struct map *map)
 	free(map->slots);
 	*map = (struct map){ 0 };
 }
+
+// For a map whose pointers are its own.
+static inline void map_deinit_owning(struct map *map)
+{
+	MAP_EACH(slot, map)
+		free(slot->pointer);
+	map_deinit(map);
+}

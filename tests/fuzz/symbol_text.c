@@ -16,8 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	jit_map_read_perf_map(&map, cursor_over(data, size));
 	jit_map_read_jitdump(&map, cursor_over(data, size));
 	jit_map_find(&map, 0x1000, size, &varies);
-	buf_put(&kernel.text, data, size);
-	kallsyms_parse(&kernel);
+	kallsyms_parse(&kernel, cursor_over(data, size));
+	kallsyms_named(&kernel, "panic");
 	kallsyms_find(&kernel, 0x1000);
 	plain_name_init(&name, symbol);
 	SCOPED_FREE char *safe = text_safe(name.brief);

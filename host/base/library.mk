@@ -1,0 +1,1 @@
+HOST_LIBS := $(filter-out -lcapstone -lpfm,$(HOST_LIBS))

@@ -1,0 +1,11 @@
+#include "host/base/library.h"
+#include "host/cli/actions.h"
+
+void library_missing(const char *reason)
+{
+	fprintf(stderr,
+		"sonde: a library cannot be loaded (%s); install its package, then run 'sonde "
+		"finalize' on any result that was being made\n",
+		reason);
+	_exit(EXIT_FAILED);
+}
