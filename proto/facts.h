@@ -13,17 +13,22 @@
 
 #define FACTS_PMUS "/sys/bus/event_source/devices/"
 #define FACTS_CPUS "/sys/devices/system/cpu/"
+#define FACTS_PCI "/sys/bus/pci/devices/"
+#define FACTS_DRM "/sys/class/drm/"
+#define FACTS_ACCEL "/sys/class/accel/"
+#define FACTS_OPENCL "/etc/OpenCL/vendors/"
 #define FACTS_SYSCTL "/proc/sys/kernel/"
 
 // What an agent's greeting holds besides the few facts that every plan needs.
 enum survey_topic {
 	SURVEY_PMUS = 1, // with the topology
 	SURVEY_TRACEPOINTS = 2,
-	SURVEY_SYSTEM = 4,     // for people: the OS, devices, limits and folders
+	SURVEY_SYSTEM = 4,     // for people: the OS, limits and folders
 	SURVEY_FILES_ONLY = 8, // no event is opened, so the "probe.*" facts are missing
+	SURVEY_GPUS = 16,      // and other accelerators, with their PMUs
 };
 
-#define SURVEY_EVERYTHING (SURVEY_PMUS | SURVEY_SYSTEM)
+#define SURVEY_EVERYTHING (SURVEY_PMUS | SURVEY_SYSTEM | SURVEY_GPUS)
 
 // A view of a message's facts.
 struct facts {

@@ -126,6 +126,8 @@ void survey_gather(struct survey *survey, unsigned topics)
 			survey_add(survey, probe->key, probe_run(probe));
 	if (topics & SURVEY_SYSTEM)
 		survey_system(survey);
+	if (topics & SURVEY_GPUS)
+		survey_gpus(survey, !(topics & SURVEY_PMUS));
 	if (topics & SURVEY_TRACEPOINTS)
 		survey_tracepoints(survey);
 	if (topics & SURVEY_PMUS)

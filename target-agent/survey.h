@@ -21,5 +21,7 @@ void survey_add_files(struct survey *survey, const char *pattern);
 const char *survey_verdict(int fd);
 
 void survey_pmus(struct survey *survey, bool may_open);
+void survey_pmus_named(struct survey *survey, const char *pattern);
+void survey_gpus(struct survey *survey, bool with_pmus);
 void survey_tracepoints(struct survey *survey);
 void survey_system(struct survey *survey);

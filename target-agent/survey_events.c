@@ -74,19 +74,24 @@ static const char *probe_cycles(void)
 	return fd < 0 && errno == ENOENT ? PROBE_UNSUPPORTED : survey_verdict(fd);
 }
 
-void survey_pmus(struct survey *survey, bool may_open)
+void survey_pmus_named(struct survey *survey, const char *pattern)
 {
 	SCOPED(globfree) glob_t folders = { 0 };
 	SCOPED(str_vec_deinit) struct str_vec kinds = { 0 };
+	glob(pattern, 0, NULL, &folders);
+	for (size_t i = 0; i < folders.gl_pathc; i++)
+		add_pmu(survey, folders.gl_pathv[i], &kinds);
+}
+
+void survey_pmus(struct survey *survey, bool may_open)
+{
 	if (may_open)
 		survey_add(survey, "probe.cycles", probe_cycles());
 	survey_add_file(survey, FACTS_SYSCTL "nmi_watchdog");
 	survey_add_file(survey, FACTS_CPUS "smt/active");
 	add_cpu_sets(survey, "topology.cores", "thread_siblings_list");
 	add_cpu_sets(survey, "topology.packages", "core_siblings_list");
-	glob(FACTS_PMUS "*", 0, NULL, &folders);
-	for (size_t i = 0; i < folders.gl_pathc; i++)
-		add_pmu(survey, folders.gl_pathv[i], &kinds);
+	survey_pmus_named(survey, FACTS_PMUS "*");
 }
 
 // One fact, with a line "SYSTEM:NAME ID" for each.

@@ -11,9 +11,6 @@
 #include "sonde/io.h"
 #include "target-agent/survey.h"
 
-#define PCI_CLASS_DISPLAY 0x03
-#define PCI_CLASS_ACCELERATOR 0x12
-
 static const char *const patterns[] = {
 	"/etc/os-release",
 	"/proc/meminfo",
@@ -25,9 +22,6 @@ static const char *const patterns[] = {
 	"/sys/class/dmi/id/sys_vendor",
 	"/sys/class/dmi/id/product_name",
 	"/sys/devices/system/node/online",
-	"/sys/class/drm/card*/device/uevent",
-	"/sys/class/drm/card*/device/vendor",
-	"/sys/class/drm/card*/device/device",
 	"/sys/class/powercap/*/name",
 	(FACTS_SYSCTL "yama/ptrace_scope"),
 	(FACTS_SYSCTL "perf_event_max_stack"),
@@ -52,26 +46,6 @@ static void add_hypervisor(struct survey *survey)
 #else
 	(void)survey;
 #endif
-}
-
-// By class, so that a card without a driver, or of next year, is found too.
-static void add_pci_gpus(struct survey *survey)
-{
-	static const char *const names[] = { "vendor", "device", "uevent" };
-	SCOPED(globfree) glob_t classes = { 0 };
-	glob("/sys/bus/pci/devices/*/class", 0, NULL, &classes);
-	for (size_t i = 0; i < classes.gl_pathc; i++) {
-		SCOPED_BUF struct buf text = { 0 };
-		SCOPED_FREE char *folder = path_dir(classes.gl_pathv[i]);
-		io_read_file(classes.gl_pathv[i], &text, 32);
-		unsigned long class = strtoul(buf_text(&text), NULL, 16) >> 16;
-		if (class != PCI_CLASS_DISPLAY && class != PCI_CLASS_ACCELERATOR)
-			continue;
-		ARRAY_EACH(name, names) {
-			SCOPED_FREE char *path = str_format("%s/%s", folder, *name);
-			survey_add_file(survey, path);
-		}
-	}
 }
 
 // Only whether they can be read: their values are a side channel.
@@ -120,7 +94,6 @@ void survey_system(struct survey *survey)
 	    getenv("KUBERNETES_SERVICE_HOST"))
 		survey_add(survey, "container", "yes");
 	add_hypervisor(survey);
-	add_pci_gpus(survey);
 	add_energy_counters(survey, "/sys/class/powercap/*/energy_uj");
 	add_energy_counters(survey, "/sys/class/hwmon/*/energy*_input");
 	add_folders(survey);

@@ -14,6 +14,8 @@ static const struct row {
 	{ &analysis_hpc, "hpc" },
 	{ &analysis_memory, "macc" },
 	{ &analysis_system_overview, "so" },
+	{ &analysis_gpu_offload, "go gpu-concurrency cpugpu-concurrency" },
+	{ &analysis_gpu_hotspots, "gh gpu-profiling" },
 	{ &analysis_runsa, "" },
 };
 

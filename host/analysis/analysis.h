@@ -28,7 +28,8 @@ struct analysis {
 };
 
 extern const struct analysis analysis_hotspots, analysis_snapshot, analysis_uarch, analysis_hpc,
-	analysis_memory, analysis_runsa, analysis_threading, analysis_system_overview;
+	analysis_memory, analysis_runsa, analysis_threading, analysis_system_overview,
+	analysis_gpu_offload, analysis_gpu_hotspots;
 
 MUST_USE struct err *analysis_find(const char *name, const struct analysis **analysis);
 

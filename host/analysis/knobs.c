@@ -7,14 +7,35 @@
 #include "sonde/clock.h"
 #include "sonde/limits.h"
 
-static bool set_interval(struct knobs *knobs, const char *value)
+static bool interval_parse(const char *value, uint64_t *ns)
 {
 	char *end;
 	double ms = strtod(value, &end);
 	if (end == value || *end || !(ms >= 0.01 && ms <= 1000))
 		return false;
-	knobs->interval_ns = (uint64_t)(ms * (double)NS_PER_MS + 0.5);
+	*ns = (uint64_t)(ms * (double)NS_PER_MS + 0.5);
 	return true;
+}
+
+static bool switch_parse(const char *value, bool *off)
+{
+	*off = strcasecmp(value, "false") == 0 || str_eq(value, "0");
+	return *off || strcasecmp(value, "true") == 0 || str_eq(value, "1");
+}
+
+static bool set_interval(struct knobs *knobs, const char *value)
+{
+	return interval_parse(value, &knobs->interval_ns);
+}
+
+static bool set_device_interval(struct knobs *knobs, const char *value)
+{
+	return interval_parse(value, &knobs->device_interval_ns);
+}
+
+static bool set_tasks(struct knobs *knobs, const char *value)
+{
+	return switch_parse(value, &knobs->no_tasks);
 }
 
 static bool set_mode(struct knobs *knobs, const char *value)
@@ -28,8 +49,7 @@ static bool set_mode(struct knobs *knobs, const char *value)
 static bool set_stacks(struct knobs *knobs, const char *value)
 {
 	knobs->stacks_chosen = true;
-	knobs->no_stacks = strcasecmp(value, "false") == 0 || str_eq(value, "0");
-	return knobs->no_stacks || strcasecmp(value, "true") == 0 || str_eq(value, "1");
+	return switch_parse(value, &knobs->no_stacks);
 }
 
 static bool set_stack_size(struct knobs *knobs, const char *value)
@@ -70,6 +90,12 @@ static const struct knob knob_table[] = {
 	  "uarch-exploration runsa" },
 	{ "event-config", "one list, EVENT[:sa=PERIOD],...",
 	  "what runsa samples; ? lists the target's events", set_events, "runsa" },
+	{ "gpu-sampling-interval", "0.01 to 1000",
+	  "milliseconds between readings of a GPU; default 25, and 1 for less", set_device_interval,
+	  "gpu-offload gpu-hotspots" },
+	{ "collect-programming-api", "true or false",
+	  "time the program's kernels and transfers; default true", set_tasks,
+	  "gpu-offload gpu-hotspots" },
 };
 
 // VTune's knobs that have no equivalent.
@@ -105,6 +131,18 @@ static const char *const foreign_knobs[] = {
 	"collecting-mode",
 	"analyze-power-usage",
 	"analyze-throttling-reasons",
+	"profiling-mode",
+	"gpu-profiling-mode",
+	"characterization-mode",
+	"source-analysis",
+	"computing-task-of-interest",
+	"computing-tasks-of-interest",
+	"kernels-to-profile",
+	"target-gpu",
+	"collect-cpu-gpu-bandwidth",
+	"collect-host-gpu-pci-metrics",
+	"enable-tasks-stack-collection",
+	"analyze-xelink-usage",
 };
 
 struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *console)

@@ -1,5 +1,6 @@
 #include "host/finalize/sections.h"
 
+#include "host/finalize/gpu_sheet.h"
 #include "host/finalize/imported.h"
 
 static const struct section {
@@ -11,6 +12,8 @@ static const struct section {
 	{ NULL, hindrance_section },
 	{ "threading", threading_section },
 	{ "system-overview", system_section },
+	{ "gpu-offload", gpu_section },
+	{ "gpu-hotspots", gpu_section },
 };
 
 void sections_add(json_t *summary, const struct findings *findings)
@@ -19,4 +22,18 @@ void sections_add(json_t *summary, const struct findings *findings)
 		if (!section->analysis ||
 		    str_eq(section->analysis, json_get_text(summary, "analysis")))
 			section->add(summary, findings);
+}
+
+void sections_merge(json_t *merged, const json_t *part, const char *host)
+{
+	gpu_sheet_merge(merged, part, host);
+}
+
+void sections_merge_end(json_t *merged)
+{
+	if (!json_object_get(merged, GPU_LEDGER))
+		return;
+	json_object_del(merged, "tables");
+	json_object_del(merged, "advice");
+	gpu_sheet_render(merged);
 }

@@ -2,9 +2,7 @@
 
 #include "host/base/text.h"
 #include "host/pmu/family.h"
-
-#define PCI_DEVICES "/sys/bus/pci/devices/"
-#define DRM "/sys/class/drm/"
+#include "host/pmu/gpus.h"
 
 // Facts that are shown as they are, with what their absence means.
 static const struct plain {
@@ -168,43 +166,17 @@ static void put_pmus(struct context *context)
 	}
 }
 
-// `folder` is the device's. It appends the device's place on the PCI bus to `slots`.
-static void put_gpu(struct context *context, const char *name, const char *folder,
-		    struct str_vec *slots)
-{
-	SCOPED_FREE char *uevent = str_format("%s/uevent", folder);
-	SCOPED_FREE char *driver = line_of(context, uevent, "DRIVER");
-	SCOPED_FREE char *vendor = facts_trimmed(context->facts, "%s/vendor", folder);
-	SCOPED_FREE char *device = facts_trimmed(context->facts, "%s/device", folder);
-	SCOPED_FREE char *key = str_format("gpu.%zu", slots->len);
-	SCOPED_BUF struct buf text = { 0 };
-	char *slot = line_of(context, uevent, "PCI_SLOT_NAME");
-	if (*slot && !str_eq(slot, name))
-		buf_format(&text, " at %s", slot);
-	if (*vendor)
-		buf_format(&text, ", vendor %s, device %s", vendor, device);
-	put(context, key, "%s%s, driver %s", name, buf_text(&text), *driver ? driver : "none");
-	VEC_PUSH(slots, slot);
-}
-
 static void put_gpus(struct context *context)
 {
-	SCOPED(str_vec_deinit) struct str_vec cards = { 0 };
-	SCOPED(str_vec_deinit) struct str_vec devices = { 0 };
-	SCOPED(str_vec_deinit) struct str_vec slots = { 0 };
-	facts_names(context->facts, DRM, "/device/uevent", &cards);
-	facts_names(context->facts, PCI_DEVICES, "/vendor", &devices);
-	for (size_t i = 0; i < cards.len; i++) {
-		SCOPED_FREE char *folder = str_format(DRM "%s/device", cards.at[i]);
-		if (!strchr(cards.at[i], '-')) // which would make it a card's connector
-			put_gpu(context, cards.at[i], folder, &slots);
+	SCOPED(gpus_deinit) struct gpus gpus;
+	gpus_init(&gpus, context->facts);
+	for (size_t i = 0; i < gpus.len; i++) {
+		SCOPED_FREE char *key = str_format("gpu.%zu", i);
+		SCOPED_FREE char *text = gpu_describe(&gpus.at[i]);
+		put(context, key, "%s", text);
 	}
-	for (size_t i = 0; i < devices.len; i++) {
-		SCOPED_FREE char *folder = str_format(PCI_DEVICES "%s", devices.at[i]);
-		if (!str_vec_has(&slots, devices.at[i]))
-			put_gpu(context, devices.at[i], folder, &slots);
-	}
-	put(context, "gpu.count", "%zu", slots.len);
+	put(context, "gpu.count", "%zu", gpus.len);
+	put_fact(context, "gpu.nvidia_smi", "gpu.nvidia-smi", NULL);
 }
 
 static void put_energy(struct context *context)

@@ -27,7 +27,7 @@ struct packing {
 	VEC(struct bin) bins;
 };
 
-static void member_add(Pb__Group *group, const struct event *event)
+void planner_group_extend(Pb__Group *group, const struct event *event)
 {
 	Pb__Event *member = MEM_NEW(Pb__Event);
 	pb__event__init(member);
@@ -57,7 +57,7 @@ Pb__Group *planner_group_create(const struct machine *machine, const struct even
 		PB_SET(group, cpus, pb_text(str_dup(pmu->cpus)));
 	if (pmu && pmu->kind == PMU_UNCORE)
 		PB_SET(group, uncore, true);
-	member_add(group, event);
+	planner_group_extend(group, event);
 	return group;
 }
 
@@ -147,7 +147,7 @@ static struct err *led_bin_open(struct packing *packing, enum bin_kind kind, con
 	leader.name = name;
 	leader.exclude_user = member->exclude_user;
 	leader.exclude_kernel = member->exclude_kernel;
-	member_add(bin_open(packing, kind, &leader)->group, member);
+	planner_group_extend(bin_open(packing, kind, &leader)->group, member);
 	return NULL;
 }
 
@@ -162,7 +162,7 @@ static struct err *slots_share_place(struct packing *packing, const struct event
 			       bin->group->events[j]->exclude_user == event->exclude_user &&
 			       bin->group->events[j]->exclude_kernel == event->exclude_kernel;
 		if (fits) {
-			member_add(bin->group, event);
+			planner_group_extend(bin->group, event);
 			return NULL;
 		}
 	}
@@ -192,7 +192,7 @@ static struct err *event_place(struct packing *packing, const struct event *even
 		struct bin *bin = &packing->bins.at[i];
 		if (bin->kind == BIN_COUNTERS && bin->pmu == event->pmu &&
 		    bin_admits(bin, counters)) {
-			member_add(bin->group, event);
+			planner_group_extend(bin->group, event);
 			return NULL;
 		}
 	}
@@ -234,5 +234,7 @@ void plan_deinit(Pb__Plan *plan)
 {
 	groups_free(plan->groups, plan->n_groups);
 	groups_free(plan->clocks, plan->n_clocks);
+	if (plan->watch)
+		pb__watch__free_unpacked(plan->watch, NULL);
 	pb__plan__init(plan);
 }

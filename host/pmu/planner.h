@@ -13,6 +13,7 @@ MUST_USE struct err *planner_pack(const struct machine *machine, const struct ev
 
 // A group of that one event.
 Pb__Group *planner_group_create(const struct machine *machine, const struct event *event);
+void planner_group_extend(Pb__Group *group, const struct event *event);
 
-// Frees the plan's groups and clocks.
+// Frees the plan's groups, clocks and watch.
 void plan_deinit(Pb__Plan *plan);
