@@ -29,12 +29,6 @@ static const struct verb {
 	  NULL },
 };
 
-void commands_print(void)
-{
-	ARRAY_EACH(verb, verbs)
-		printf("  %-12s %s\n", verb->name, verb->help);
-}
-
 const char *command_at(size_t index, const char **help)
 {
 	if (index >= ARRAY_LEN(verbs))

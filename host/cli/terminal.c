@@ -33,6 +33,11 @@ void terminal_restore(void)
 		echo_set(silenced_fd, true);
 }
 
+void terminal_disown(struct terminal *terminal)
+{
+	row_is_reserved = terminal->shows_status = false;
+}
+
 static void restore_and_raise(int number)
 {
 	terminal_restore();

@@ -11,6 +11,9 @@ struct terminal {
 
 void terminal_init(struct terminal *terminal, bool quiet);
 
+// In a forked process: the status line stays the parent's.
+void terminal_disown(struct terminal *terminal);
+
 // Undoes what was done to the terminal. A signal handler may call it.
 void terminal_restore(void);
 

@@ -25,10 +25,15 @@ bool cache_init(struct cache *cache, const char *fallback_dir)
 		flock(cache->lock_fd, LOCK_SH);
 		return true;
 	}
-	cache->lock_fd = -1;
-	str_replace(&cache->binaries_dir, str_dup(fallback_dir));
-	str_replace(&cache->stamps_dir, NULL);
+	free(cache->binaries_dir);
+	free(cache->stamps_dir);
+	cache_init_none(cache, fallback_dir);
 	return false;
+}
+
+void cache_init_none(struct cache *cache, const char *dir)
+{
+	*cache = (struct cache){ str_dup(dir), .lock_fd = -1 };
 }
 
 void cache_deinit(struct cache *cache)
@@ -116,6 +121,12 @@ struct err *cache_publish(const struct cache *cache, struct draft *draft, struct
 	if (!digest_file(draft->fd, (uint64_t)lseek(draft->fd, 0, SEEK_END), digest))
 		return err_os(errno, "read back %s", draft->path);
 	SCOPED_FREE char *path = cache_path(cache, digest);
+	// On NFS, to replace an entry would make other machines' mappings of it stale.
+	if (file_has_digest(path, digest)) {
+		draft_deinit(draft);
+		*draft = (struct draft)DRAFT_INIT;
+		return NULL;
+	}
 	return draft_publish(draft, path, 0444);
 }
 

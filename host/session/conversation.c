@@ -174,6 +174,10 @@ static struct err *link_tend(struct session *session, uint64_t now_ns)
 	if (!session->intake.begun && now_ns - session->started_ns > BEGIN_LIMIT_S * NS_PER_S)
 		return connection_nonsense(session->setup.connection->name, "no data for a minute");
 	if (session->lifeline.joined) {
+		if (!session->fetcher.linked &&
+		    (session->intake.ended ||
+		     now_ns - session->started_ns >= session->setup.fetch_delay_ns))
+			fetcher_resume(&session->fetcher);
 		desk_send(&session->desk, session->link);
 		acknowledge(session, now_ns);
 	}
@@ -207,7 +211,7 @@ static void fellowship_tend(struct session *session, uint64_t now_ns)
 
 struct err *conversation_run(struct session *session)
 {
-	const struct fellowship *fellowship = session->setup.fellowship;
+	struct fellowship *fellowship = session->setup.fellowship;
 	for (session->ended_ns = session->started_ns;;) {
 		struct pollfd fds[4 + DESK_WATCHES + STDIO_RELAY_WATCHES] = {
 			{ .fd = session->setup.interrupt_fd, .events = POLLIN },
@@ -224,6 +228,8 @@ struct err *conversation_run(struct session *session)
 		desk_listen(&session->desk, fds + 4);
 		TRY(receive(session));
 		if (is_done(session)) {
+			if (fellowship)
+				fellowship->turn(fellowship, session);
 			if (session->finished)
 				acknowledge(session, clock_now_ns());
 			return NULL;

@@ -42,7 +42,9 @@ void fetcher_init(struct fetcher *fetcher, struct fetch_context context, struct 
 			   .uploaded_path = context.uploaded_path,
 			   .turns_fd = -1 },
 	};
-	if (!cache_init(&fetcher->depot.cache, context.result->binaries_dir))
+	if (context.no_cache)
+		cache_init_none(&fetcher->depot.cache, context.result->binaries_dir);
+	else if (!cache_init(&fetcher->depot.cache, context.result->binaries_dir))
 		console_note(console, "the cache cannot be written, so every run fetches its "
 				      "binaries; set XDG_CACHE_HOME to a folder of yours");
 }

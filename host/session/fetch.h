@@ -14,6 +14,7 @@ struct fetch_context {
 	struct receipt *receipt;
 	struct search *search;
 	const char *uploaded_path; // on the host; may be NULL
+	bool no_cache;		   // files go straight to the result
 };
 
 struct fetcher {

@@ -11,7 +11,8 @@ static struct err *collect(struct session *session)
 		TRY(ticket_save(setup->ticket, setup->result));
 		TRY(conversation_save_receipt(session));
 		session->lifeline.joined = session->is_controller = session->stdio.linked = true;
-		fetcher_resume(&session->fetcher);
+		if (!setup->fetch_delay_ns)
+			fetcher_resume(&session->fetcher);
 		launch_start(setup->connection, setup->launch, setup->plan, setup->ticket);
 	} else {
 		session->agent_waits = true;
@@ -72,11 +73,12 @@ struct err *session_run(const struct session_setup *setup, struct session_outcom
 	};
 	setup->receipt->uploaded_agent_bytes += connection->uploaded_agent_bytes;
 	lifeline_init(&session.lifeline, connection, setup->ticket, setup->console);
-	fetcher_init(
-		&session.fetcher,
-		(struct fetch_context){ session.link, setup->result, setup->receipt, setup->search,
-					launch && launch->upload ? launch->argv->at[0] : NULL },
-		setup->console);
+	fetcher_init(&session.fetcher,
+		     (struct fetch_context){ session.link, setup->result, setup->receipt,
+					     setup->search,
+					     launch && launch->upload ? launch->argv->at[0] : NULL,
+					     setup->no_cache },
+		     setup->console);
 	if (setup->fellowship)
 		session.fetcher.depot.turns_fd = setup->fellowship->turns_fd;
 	SCOPED(err_release) struct err *deaf = desk_open(&session.desk, setup->ticket);

@@ -30,6 +30,8 @@ struct session_setup {
 	struct console *console;
 	int interrupt_fd;	       // gives one byte, the signal's number, for a request to stop
 	struct fellowship *fellowship; // NULL for a session on its own
+	bool no_cache;		       // files go straight to the result, which other ranks share
+	uint64_t fetch_delay_ns; // another rank goes first, and has most likely stored them by then
 };
 
 struct session_outcome {
