@@ -1,6 +1,4 @@
 // The action `diff`, which is also `report hotspots` with two results.
-#include <glob.h>
-
 #include "host/cli/destination.h"
 #include "host/cli/viewing.h"
 #include "host/export/diff_flame.h"
@@ -10,8 +8,8 @@
 #define RUNS_MAX 100
 
 struct diff {
-	struct str_vec dirs[SIDE_COUNT];
-	struct viewing *runs[SIDE_COUNT]; // one for each of those
+	struct viewing *runs[SIDE_COUNT];
+	size_t counts[SIDE_COUNT];
 	struct comparison comparison;
 };
 
@@ -19,10 +17,9 @@ static void diff_deinit(struct diff *diff)
 {
 	comparison_deinit(&diff->comparison);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		for (size_t i = 0; diff->runs[side] && i < diff->dirs[side].len; i++)
+		for (size_t i = 0; i < diff->counts[side]; i++)
 			viewing_close(&diff->runs[side][i]);
 		free(diff->runs[side]);
-		str_vec_deinit(&diff->dirs[side]);
 	}
 }
 
@@ -40,37 +37,20 @@ static struct err *share_read(const struct arguments *arguments, enum option opt
 	return NULL;
 }
 
-// A side is one result, or several: a list between commas, or a pattern like 'base*'.
-static void dirs_expand(struct str_vec *dirs, const char *value)
-{
-	SCOPED(str_vec_deinit) struct str_vec patterns = { 0 };
-	if (access(value, F_OK) != 0)
-		str_vec_split(&patterns, value, ",");
-	for (size_t i = 0; i < patterns.len; i++) {
-		glob_t found;
-		if (glob(patterns.at[i], GLOB_NOCHECK, NULL, &found) != 0)
-			mem_exhausted();
-		for (size_t path = 0; path < found.gl_pathc; path++)
-			if (!str_vec_has(dirs, found.gl_pathv[path]))
-				str_vec_add(dirs, found.gl_pathv[path]);
-		globfree(&found);
-	}
-	if (!dirs->len)
-		str_vec_add(dirs, value);
-}
-
+// A side of several folders is several runs, unless they are the parts of one job.
 static struct err *side_open(struct diff *diff, const struct invocation *invocation, enum side side)
 {
 	const char *value = invocation->arguments->values[OPT_RESULT_DIR].at[side];
-	struct str_vec *dirs = &diff->dirs[side];
-	dirs_expand(dirs, value);
-	if (dirs->len > RUNS_MAX)
+	SCOPED(str_vec_deinit) struct str_vec dirs = { 0 };
+	viewing_dirs_add(&dirs, value);
+	size_t each = viewing_is_one_job(&dirs) ? dirs.len : 1;
+	if (dirs.len > RUNS_MAX * each)
 		return err_new(ERR_USAGE, "'%s' names %zu results; compare at most %d on a side",
-			       value, dirs->len, RUNS_MAX);
-	diff->runs[side] = mem_zalloc(dirs->len, sizeof(struct viewing));
-	for (size_t i = 0; i < dirs->len; i++) {
-		struct viewing *run = &diff->runs[side][i];
-		TRY(viewing_open(run, invocation, dirs->at[i]));
+			       value, dirs.len, RUNS_MAX);
+	diff->runs[side] = mem_zalloc(dirs.len, sizeof(struct viewing));
+	for (size_t i = 0; i < dirs.len; i += each) {
+		struct viewing *run = &diff->runs[side][diff->counts[side]++];
+		TRY(viewing_open_all(run, invocation, &(struct str_vec){ dirs.at + i, each }));
 		if (!run->query.groups.len)
 			VEC_PUSH(&run->query.groups, GROUP_FUNCTION);
 	}
@@ -83,7 +63,8 @@ static struct err *run_check(struct viewing *run, const struct viewing *first,
 {
 	const json_t *summary = run->profile.summary;
 	TRY(viewing_ask(run, invocation, true));
-	if (!run->profile.table->n_sample_stack && !run->profile.table->n_hit_event)
+	if (!run->profile.table->n_sample_stack && !run->profile.table->n_hit_event &&
+	    !run->profile.table->n_task_name)
 		return err_new(ERR_FAILED,
 			       "%s has no samples to compare; 'sonde report summary' says why",
 			       run->result.dir);
@@ -105,7 +86,7 @@ static struct err *sides_compare(struct diff *diff, const struct invocation *inv
 				 double drift)
 {
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		for (size_t i = 0; i < diff->dirs[side].len; i++) {
+		for (size_t i = 0; i < diff->counts[side]; i++) {
 			struct viewing *run = &diff->runs[side][i];
 			TRY(run_check(run, diff->runs[SIDE_BASE], invocation));
 			comparison_add(&diff->comparison, side, &run->profile, &run->query,
@@ -130,8 +111,8 @@ static struct err *diff_write(struct diff *diff, const struct arguments *argumen
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		buf_format(&heading, " %s %s", side ? "to" : "from",
 			   arguments->values[OPT_RESULT_DIR].at[side]);
-		if (diff->dirs[side].len > 1)
-			buf_format(&heading, " (mean of %zu)", diff->dirs[side].len);
+		if (diff->counts[side] > 1)
+			buf_format(&heading, " (mean of %zu)", diff->counts[side]);
 	}
 	TRY(destination_open(&destination, arguments, &output));
 	request->output = output;
@@ -143,9 +124,19 @@ static struct err *diff_write(struct diff *diff, const struct arguments *argumen
 	return destination_finish(&destination);
 }
 
+// `report hotspots` merges two folders of one job, where it compares any others.
+static bool is_merge(const struct arguments *arguments)
+{
+	SCOPED(str_vec_deinit) struct str_vec dirs = { 0 };
+	viewing_dirs(arguments, &dirs);
+	return arguments->subject && dirs.len > 1 && viewing_is_one_job(&dirs);
+}
+
 struct err *action_diff(struct invocation *invocation)
 {
 	const struct arguments *arguments = invocation->arguments;
+	if (is_merge(arguments))
+		return action_report(invocation);
 	const char *format = argument(arguments, OPT_FORMAT);
 	bool is_picture = format && str_eq(format, "svg");
 	double drift = NOISE_PERCENT / 100.0;

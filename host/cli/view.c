@@ -80,7 +80,9 @@ static struct err *view(struct invocation *invocation, const struct report *repo
 	const struct arguments *arguments = invocation->arguments;
 	SCOPED(viewing_close) struct viewing viewing = { 0 };
 	SCOPED(destination_close) struct destination destination = DESTINATION_INIT;
-	TRY(viewing_open(&viewing, invocation, argument(arguments, OPT_RESULT_DIR)));
+	SCOPED(str_vec_deinit) struct str_vec dirs = { 0 };
+	viewing_dirs(arguments, &dirs);
+	TRY(viewing_open_all(&viewing, invocation, &dirs));
 	if (viewing_lists_metrics(&viewing, arguments))
 		return NULL;
 	TRY(viewing_ask(&viewing, invocation, report != &report_summary));
@@ -121,8 +123,10 @@ struct err *action_finalize(struct invocation *invocation)
 	SCOPED(search_deinit) struct search search = { 0 };
 	SCOPED(result_close) struct result result = { 0 };
 	SCOPED(profile_deinit) struct profile profile = { 0 };
+	SCOPED(str_vec_deinit) struct str_vec dirs = { 0 };
+	viewing_dirs(invocation->arguments, &dirs);
 	TRY(search_init(&search, &invocation->arguments->values[OPT_SEARCH_DIR]));
-	TRY(result_open(&result, argument(invocation->arguments, OPT_RESULT_DIR)));
+	TRY(result_open_all(&result, &dirs));
 	TRY(finalize_result(&result, &search, invocation->console, &profile));
 	warnings_print(&profile, invocation->console);
 	console_note(invocation->console, "finalized %s: %s samples, %s without a name", result.dir,

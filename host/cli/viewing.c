@@ -1,7 +1,10 @@
 #include "host/cli/viewing.h"
 
+#include <glob.h>
+
 #include "host/base/text.h"
 #include "host/finalize/finalize.h"
+#include "host/profile/members.h"
 
 static struct err *source_object_read(const struct arguments *arguments, struct query *query,
 				      struct report_request *request)
@@ -34,18 +37,35 @@ static struct err *arrangement_read(const struct arguments *arguments,
 	return NULL;
 }
 
+void viewing_dirs_add(struct str_vec *dirs, const char *value)
+{
+	SCOPED(str_vec_deinit) struct str_vec patterns = { 0 };
+	if (access(value, F_OK) != 0)
+		str_vec_split(&patterns, value, ",");
+	for (size_t i = 0; i < patterns.len; i++) {
+		glob_t found;
+		if (glob(patterns.at[i], GLOB_NOCHECK, NULL, &found) != 0)
+			mem_exhausted();
+		for (size_t path = 0; path < found.gl_pathc; path++)
+			if (!str_vec_has(dirs, found.gl_pathv[path]))
+				str_vec_add(dirs, found.gl_pathv[path]);
+		globfree(&found);
+	}
+	if (!patterns.len)
+		str_vec_add(dirs, value);
+}
+
+void viewing_dirs(const struct arguments *arguments, struct str_vec *dirs)
+{
+	for (size_t i = 0; i < arguments->values[OPT_RESULT_DIR].len; i++)
+		viewing_dirs_add(dirs, arguments->values[OPT_RESULT_DIR].at[i]);
+}
+
 bool viewing_is_one_job(const struct str_vec *dirs)
 {
 	SCOPED(result_close) struct result result = { 0 };
 	SCOPED(err_release) struct err *apart = result_open_all(&result, dirs);
 	return !apart;
-}
-
-struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
-			 const char *dir)
-{
-	char *dirs[] = { (char *)dir };
-	return viewing_open_all(viewing, invocation, &(struct str_vec){ dirs, dir != NULL });
 }
 
 struct err *viewing_open_all(struct viewing *viewing, const struct invocation *invocation,
@@ -67,6 +87,13 @@ struct err *viewing_open_all(struct viewing *viewing, const struct invocation *i
 	TRY(result_open_all(&viewing->result, dirs));
 	return finalize_load(&viewing->result, &viewing->search, invocation->console,
 			     &viewing->profile);
+}
+
+struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
+			 const char *dir)
+{
+	char *dirs[] = { (char *)dir };
+	return viewing_open_all(viewing, invocation, &(struct str_vec){ dirs, dir != NULL });
 }
 
 bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments)
@@ -94,11 +121,6 @@ static void loss_print(const struct profile *profile, const struct result *resul
 			     text_count(lost).text);
 }
 
-static bool asks_for(const struct query *query, enum grouping grouping)
-{
-	return query_groups_by(query, grouping) || query_filters_by(query, grouping);
-}
-
 struct err *viewing_ask(struct viewing *viewing, const struct invocation *invocation,
 			bool warns_of_loss)
 {
@@ -108,16 +130,16 @@ struct err *viewing_ask(struct viewing *viewing, const struct invocation *invoca
 				argument(invocation->arguments, OPT_METRIC)));
 	if (warns_of_loss)
 		loss_print(&viewing->profile, &viewing->result, console);
-	if (asks_for(&viewing->query, GROUP_RANK))
+	if (query_asks_for(&viewing->query, GROUP_RANK) && !profile_has_ranks(&viewing->profile))
 		console_note(console,
-			     "%s has no MPI ranks; -group-by process tells its processes apart",
+			     "%s has no MPI ranks; -group-by host or process tells its parts apart",
 			     dir);
-	if (asks_for(&viewing->query, GROUP_TASK))
+	if (query_is_of_tasks(&viewing->query) && !viewing->profile.table->n_task_name)
 		console_note(console,
-			     "%s has no computing tasks, which are work on a GPU; -group-by "
-			     "function shows the work on its CPUs",
+			     "%s has no computing tasks, which are work on a GPU; 'sonde collect "
+			     "gpu-offload' records them",
 			     dir);
-	if (asks_for(&viewing->query, GROUP_OBJECT) && viewing->query.metric == METRIC_CPU)
+	if (query_asks_for(&viewing->query, GROUP_OBJECT) && viewing->query.metric == METRIC_CPU)
 		console_note(console, "CPU time has no objects; the analyses threading and "
 				      "memory-access find locks and mappings");
 	return NULL;

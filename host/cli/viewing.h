@@ -13,14 +13,19 @@ struct viewing {
 	struct report_request request; // lacks only its output
 };
 
-// With a NULL `dir`, the newest result here.
-MUST_USE struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
-				  const char *dir);
+// The value of a -r is one folder, or several: a list between commas, or a pattern like 'job*'.
+void viewing_dirs_add(struct str_vec *dirs, const char *value);
+void viewing_dirs(const struct arguments *arguments, struct str_vec *dirs); // of every -r
 
-// Merges folders that each hold some streams of one job.
+// Whether the folders each hold some streams of one job.
 bool viewing_is_one_job(const struct str_vec *dirs);
+
+// Merges the folders, which are of one job. With none, it opens the newest result here.
 MUST_USE struct err *viewing_open_all(struct viewing *viewing, const struct invocation *invocation,
 				      const struct str_vec *dirs);
+
+MUST_USE struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
+				  const char *dir);
 
 // Answers "-metric ?", if that was asked.
 bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments);

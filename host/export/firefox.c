@@ -1,4 +1,5 @@
-// For profiler.firefox.com: threads on a common time axis, with their waits and the run's marks.
+// For profiler.firefox.com: threads on a common time axis, with their waits and the run's marks,
+// and devices' queues with their tasks.
 #include "host/export/firefox.h"
 
 #include "host/profile/moments.h"
@@ -23,11 +24,16 @@ static json_t *meta_json(const struct report_request *request)
 	const char *program =
 		json_string_value(json_array_get(json_object_get(summary, "command"), 0));
 	uint64_t interval_ns = seconds_get_ns(summary, "sampling_interval_s");
-	SCOPED_FREE char *system = str_format("Linux %s on %s", json_get_text(target, "kernel"),
-					      json_get_text(target, "hostname"));
-	json_t *meta = json_pack("{s:i, s:i, s:i, s:i, s:[]}", "preprocessedProfileVersion",
-				 PROCESSED_VERSION, "version", GECKO_VERSION, "processType", 0,
-				 "stackwalk", 1, "markerSchema");
+	size_t others = MAX(json_array_size(json_object_get(summary, "targets")), 1) - 1;
+	SCOPED_FREE char *system =
+		str_format("Linux %s on %s%s%.0zu%s", json_get_text(target, "kernel"),
+			   json_get_text(target, "hostname"), others ? ", and " : "", others,
+			   others ? " more" : "");
+	json_t *meta =
+		json_pack("{s:i, s:i, s:i, s:i, s:[{s:s, s:[s, s, s], s:[]}]}",
+			  "preprocessedProfileVersion", PROCESSED_VERSION, "version", GECKO_VERSION,
+			  "processType", 0, "stackwalk", 1, "markerSchema", "name", TASK_MARKER,
+			  "display", "marker-chart", "marker-table", "timeline-overview", "data");
 	json_object_update_new(meta,
 			       json_pack("{s:f, s:i, s:i, s:f}", "interval",
 					 interval_ns ? (double)interval_ns / 1e6 : 1, "startTime",
@@ -66,11 +72,49 @@ static json_t *libs_json(const struct profile *profile)
 	return libs;
 }
 
+// The reader wants each id once, though hosts repeat them, and a thread that runs exec is two of
+// ours.
+static void identity_put(const struct profile *profile, const struct track *track, struct buf *out)
+{
+	const Pb__Profile *in = profile->table;
+	uint32_t thread = track->thread;
+	struct subject subject = { .thread = thread, .task = track->task };
+	SCOPED_BUF struct buf name = { 0 };
+	if (track->task) {
+		grouping_label(profile, GROUP_QUEUE, subject, &name);
+		buf_put_text(&name, " on ");
+		grouping_label(profile, GROUP_DEVICE, subject, &name);
+	} else {
+		buf_put_text(&name, profile_text(profile, in->thread_name[thread]));
+	}
+	buf_put_text(out, "\"name\":");
+	put_json_text(out, buf_text(&name));
+	name.len = 0;
+	grouping_label_alone(profile, GROUP_PROCESS, subject, &name);
+	buf_put_text(out, ",\"processName\":");
+	put_json_text(out, buf_text(&name));
+	buf_format(out, ",\"pid\":\"%u", in->thread_pid[thread]);
+	if (in->n_stream_number > 1)
+		buf_format(out, ".%u", in->thread_stream[thread]);
+	if (track->task)
+		buf_format(out, "\",\"tid\":\"queue.%u\",\"showMarkersInTimeline\":true",
+			   track->task);
+	else
+		buf_format(out, "\",\"tid\":\"%u.%u\"", in->thread_tid[thread], thread);
+	buf_format(out,
+		   ",\"isMainThread\":%s,\"processType\":\"default\","
+		   "\"processStartupTime\":0,\"processShutdownTime\":null,\"registerTime\":0,"
+		   "\"unregisterTime\":null,\"pausedRanges\":[]",
+		   !track->task && in->thread_pid[thread] == in->thread_tid[thread] ? "true"
+										    : "false");
+}
+
 static struct err *print(const struct report_request *request)
 {
 	FILE *file = request->output.file;
 	SCOPED(tracks_deinit) struct tracks tracks;
 	tracks_init(&tracks, request->profile, request->query, WEIGH_TIMES);
+	tracks_add_queues(&tracks, request->profile, request->query);
 	if (!tracks.list.len)
 		return err_new(
 			ERR_FAILED,
@@ -85,8 +129,10 @@ static struct err *print(const struct report_request *request)
 		   JSON_EMBED | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
 	buf_put_text(&out, ",\"threads\":[");
 	for (size_t i = 0; i < tracks.list.len; i++) {
-		buf_put_text(&out, i ? ",\n" : "\n");
+		buf_put_text(&out, i ? ",\n{" : "\n{");
 		firefox_thread_put(request, &tracks, &tracks.list.at[i], stacks, &out);
+		identity_put(request->profile, &tracks.list.at[i], &out);
+		put_char(&out, '}');
 	}
 	buf_put_text(&out, "]}\n");
 	put_flush(&out, file);

@@ -203,7 +203,7 @@ static void resources_put(struct writer *writer)
 }
 
 // Phase 0 is an instant, and 1 an interval.
-static void markers_put(struct writer *writer)
+static void markers_put(struct writer *writer, const char *data)
 {
 	const struct marker *markers = writer->markers.at;
 	size_t count = writer->markers.len;
@@ -214,7 +214,7 @@ static void markers_put(struct writer *writer)
 	COLUMN(writer, "phase", count,
 	       put_count(writer->out, markers[i].end_ns > markers[i].begin_ns));
 	same_put(writer, "category", count, "0");
-	same_put(writer, "data", count, "null");
+	same_put(writer, "data", count, data);
 	table_end(writer, count);
 }
 
@@ -223,7 +223,14 @@ static void steps_sort_out(struct writer *writer, const struct track *track, uin
 	for (size_t i = 0; i < track->steps.len; i++) {
 		const struct step *step = &track->steps.at[i];
 		uint64_t ns = step->time_us * NS_PER_US;
-		if (step->metric == metric)
+		if (track->task) {
+			uint32_t name = writer->profile->table->task_name[step->task - 1];
+			uint64_t start_ns =
+				MAX(ns, writer->profile->table->task_start_ns[step->task - 1]);
+			VEC_PUSH(&writer->markers,
+				 { string_number(writer, profile_text(writer->profile, name)),
+				   start_ns, start_ns + step->weight });
+		} else if (step->metric == metric)
 			VEC_PUSH(&writer->samples, step);
 		if (step->metric && metric_is_wait(writer->profile, step->metric))
 			VEC_PUSH(&writer->markers,
@@ -231,23 +238,6 @@ static void steps_sort_out(struct writer *writer, const struct track *track, uin
 						 metric_title(writer->profile, step->metric)),
 				   ns, ns + step->weight });
 	}
-}
-
-static void identity_put(struct writer *writer, uint32_t thread)
-{
-	const Pb__Profile *in = writer->profile->table;
-	buf_put_text(writer->out, "\"name\":");
-	put_json_text(writer->out, profile_text(writer->profile, in->thread_name[thread]));
-	buf_put_text(writer->out, ",\"processName\":");
-	put_json_text(writer->out, profile_text(writer->profile, in->thread_process[thread]));
-	// A thread that runs exec is two of ours, and the reader wants each id once.
-	buf_format(
-		writer->out,
-		",\"pid\":\"%u\",\"tid\":\"%u.%u\",\"isMainThread\":%s,\"processType\":\"default\","
-		"\"processStartupTime\":0,\"processShutdownTime\":null,\"registerTime\":0,"
-		"\"unregisterTime\":null,\"pausedRanges\":[]",
-		in->thread_pid[thread], in->thread_tid[thread], thread,
-		in->thread_pid[thread] == in->thread_tid[thread] ? "true" : "false");
 }
 
 static void writer_deinit(struct writer *writer)
@@ -278,15 +268,12 @@ void firefox_thread_put(const struct report_request *request, const struct track
 			 { string_number(&writer, *moment.label ? moment.label : "mark"),
 			   moment.begin_ns, moment.end_ns });
 	steps_sort_out(&writer, track, request->query->metric);
-	put_char(out, '{');
 	stacks_put(&writer);
 	samples_put(&writer, request->query->metric);
 	frames_put(&writer);
 	functions_put(&writer);
 	resources_put(&writer);
-	markers_put(&writer);
+	markers_put(&writer, track->task ? "{\"type\":\"" TASK_MARKER "\"}" : "null");
 	COLUMN(&writer, "stringArray", writer.strings.len,
 	       put_json_text(out, writer.strings.at[i]));
-	identity_put(&writer, track->thread);
-	put_char(out, '}');
 }

@@ -25,10 +25,11 @@ static void name_make(const void *profile, const struct node *node, struct buf *
 		*at = ':';
 }
 
-// Samples, unless -metric names another time, which is in microseconds, or an event.
+// Samples, unless the user asks for another time, which is in microseconds, or an event.
 static uint64_t count_of(const struct report_request *request, const struct cost *cost)
 {
-	if (request->query->metric == METRIC_CPU || !request->names_metric)
+	if (request->query->metric == METRIC_CPU ||
+	    (!request->names_metric && !query_is_of_tasks(request->query)))
 		return cost->samples;
 	return metric_is_time(request->profile, request->query->metric)
 		       ? (cost->weight + NS_PER_US / 2) / NS_PER_US
@@ -37,7 +38,7 @@ static uint64_t count_of(const struct report_request *request, const struct cost
 
 static struct err *print(const struct report_request *request)
 {
-	struct query query = query_regrouped(request->query, GROUP_PROCESS, GROUPING_COUNT);
+	struct query query = query_of_flames(request->query);
 	query.samples_only = true;
 	SCOPED_NODES struct nodes tree = { 0 };
 	SCOPED(paths_deinit) struct paths paths = { 0 };

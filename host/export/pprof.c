@@ -9,8 +9,6 @@
 #include "host/profile/scan.h"
 #include "sonde/digest.h"
 
-#define LABELS_MAX 4
-
 struct writer {
 	const struct profile *profile;
 	const struct query *query;
@@ -118,7 +116,7 @@ static void location_write(struct writer *writer, uint32_t ours)
 		lines[i].line = in->location_line[at];
 	}
 	location.id = 1 + (uint64_t)ours;
-	location.mapping_id = mapping_id(writer, in->function_module[in->location_function[ours]]);
+	location.mapping_id = mapping_id(writer, profile_location_module(writer->profile, ours));
 	location.address = in->location_address[ours];
 	location.line = list;
 	ONE_WRITE(writer, location, &location);
@@ -136,24 +134,29 @@ static void path_make(struct writer *writer, uint32_t stack)
 	}
 }
 
+static bool has_label(const struct profile *profile, enum grouping grouping, struct subject subject)
+{
+	if (grouping == GROUP_RANK)
+		return grouping_key(profile, grouping, subject) != RANK_NONE;
+	return grouping < GROUP_OBJECT || grouping_key(profile, grouping, subject) != 0;
+}
+
 // `values` has room for every sample type, and is all zeros before and after.
 static void sample_write(struct writer *writer, const struct bundle *bundle, int64_t *values)
 {
-	static const enum grouping labelled[LABELS_MAX] = { GROUP_PROCESS, GROUP_THREAD,
-							    GROUP_OBJECT, GROUP_CPU };
 	const Pb__Profile *in = writer->profile->table;
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	Pprof__Label labels[LABELS_MAX];
-	Pprof__Label *list[LABELS_MAX];
+	Pprof__Label labels[GROUPING_COUNT];
+	Pprof__Label *list[GROUPING_COUNT];
 	SCOPED_BUF struct buf text = { 0 };
-	ARRAY_EACH(grouping, labelled) {
-		if (!query_groups_by(writer->query, *grouping) ||
-		    (*grouping == GROUP_OBJECT && !bundle->subject.object))
+	VEC_EACH(grouping, &writer->query->groups) {
+		if (!has_label(writer->profile, *grouping, bundle->subject))
 			continue;
 		Pprof__Label *label = list[sample.n_label] = &labels[sample.n_label];
 		sample.n_label++;
 		text.len = 0;
-		grouping_label(writer->profile, *grouping, bundle->subject, &text);
+		(*grouping == GROUP_THREAD ? grouping_label_alone : grouping_label)(
+			writer->profile, *grouping, bundle->subject, &text);
 		pprof__label__init(label);
 		label->key = string_id(writer, grouping_name(*grouping));
 		label->str = string_id(writer, buf_text(&text));
@@ -226,14 +229,26 @@ static void program_write(struct writer *writer, const struct bundles *bundles)
 	mapping_id(writer, module);
 }
 
+// Its groups are the labels. Those that would make many more samples are there only if asked for.
+static struct query query_of_labels(const struct report_request *request)
+{
+	const Pb__Profile *in = request->profile->table;
+	struct query query = query_regrouped(request->query, GROUP_PROCESS, GROUP_THREAD);
+	VEC_PUSH(&query.groups, GROUP_OBJECT);
+	for (enum grouping grouping = GROUP_HOST; grouping < GROUPING_COUNT; grouping++)
+		if (grouping != GROUP_OBJECT &&
+		    (query_groups_by(request->query, grouping) || grouping == GROUP_RANK ||
+		     (grouping == GROUP_HOST && in->n_stream_host > 1) ||
+		     (grouping_is_of_task(grouping) && in->n_task_name)))
+			VEC_PUSH(&query.groups, grouping);
+	query.breadth = WEIGH_ALL;
+	return query;
+}
+
 static struct err *print(const struct report_request *request)
 {
 	const struct profile *profile = request->profile;
-	struct query query = query_regrouped(request->query, GROUP_PROCESS, GROUP_THREAD);
-	VEC_PUSH(&query.groups, GROUP_OBJECT);
-	if (query_groups_by(request->query, GROUP_CPU))
-		VEC_PUSH(&query.groups, GROUP_CPU);
-	query.breadth = WEIGH_ALL;
+	struct query query = query_of_labels(request);
 	SCOPED_FREE bool *locations = mem_zalloc(profile->table->n_location_outer, sizeof(bool));
 	SCOPED_FREE int64_t *values = mem_zalloc(1 + metric_count(profile), sizeof(*values));
 	struct writer writer = { profile, &query, .locations = locations,

@@ -114,8 +114,8 @@ static struct err *print(const struct report_request *request)
 	for (size_t i = 0; i < tracks.list.len; i++) {
 		const struct track *track = &tracks.list.at[i];
 		SCOPED_BUF struct buf name = { 0 };
-		grouping_label(profile, GROUP_THREAD, (struct subject){ .thread = track->thread },
-			       &name);
+		grouping_label_alone(profile, GROUP_THREAD,
+				     (struct subject){ .thread = track->thread }, &name);
 		profile_begin(&writer, tracks.list.len == 1, buf_text(&name));
 		for (size_t step = 0; step < track->steps.len; step++)
 			stack_put(&writer, track->steps.at[step].node,

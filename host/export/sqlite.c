@@ -1,11 +1,12 @@
-// An SQLite database of every sample and hit that passes the query. docs/exports.md has its schema.
-#include <sqlite3.h>
-
-#include "host/base/text.h"
+// An SQLite database of every sample, hit and task that passes the query. docs/exports.md has its
+// schema.
 #include "host/export/export.h"
+#include "host/export/inserter.h"
 #include "host/export/tracks.h"
+#include "host/profile/members.h"
 #include "host/profile/moments.h"
 #include "host/profile/scan.h"
+#include "host/profile/task_totals.h"
 #include "sonde/clock.h"
 
 static const char schema[] =
@@ -19,12 +20,17 @@ static const char schema[] =
 	"CREATE TABLE stacks(id INTEGER PRIMARY KEY, caller_id REFERENCES stacks,\n"
 	"  function_id REFERENCES functions, depth INTEGER, last_id INTEGER);\n"
 	"CREATE TABLE threads(id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT,\n"
-	"  process TEXT);\n"
+	"  process TEXT, host TEXT, rank INTEGER);\n"
+	"CREATE TABLE streams(number INTEGER, host TEXT, rank INTEGER, role TEXT, state TEXT);\n"
+	"CREATE TABLE tasks(name TEXT, kind TEXT, state TEXT, device TEXT, queue INTEGER,\n"
+	"  thread_id REFERENCES threads, stack_id REFERENCES stacks, queued_ns INTEGER,\n"
+	"  start_ns INTEGER, end_ns INTEGER, bytes INTEGER, work_size TEXT);\n"
 	"CREATE TABLE metrics(id INTEGER PRIMARY KEY, name TEXT, unit TEXT);\n"
 	"CREATE TABLE samples(metric_id REFERENCES metrics, time_ns INTEGER, weight INTEGER,\n"
 	"  thread_id REFERENCES threads, cpu INTEGER, stack_id REFERENCES stacks,\n"
 	"  location_id REFERENCES locations, object TEXT);\n"
-	"CREATE TABLE series(name TEXT, unit TEXT, time_ns INTEGER, value REAL);\n"
+	"CREATE TABLE series(name TEXT, unit TEXT, time_ns INTEGER, value REAL, host TEXT,\n"
+	"  rank INTEGER);\n"
 	"CREATE TABLE marks(kind TEXT, label TEXT, begin_ns INTEGER, end_ns INTEGER);\n"
 	"CREATE VIEW hotspots AS\n"
 	"  SELECT metrics.name AS metric, functions.name AS function, modules.name AS module,\n"
@@ -44,177 +50,175 @@ static const char schema[] =
 	"function_id)\n"
 	"  SELECT stack_id, path FROM walk WHERE caller_id IS NULL;\n";
 
-// After a failure, all calls do nothing.
-struct writer {
-	const struct profile *profile;
-	sqlite3 *db;
-	sqlite3_stmt *insert;
-	int column, status;
-};
-
-static void check(struct writer *writer, int status)
-{
-	if (writer->status == SQLITE_OK && status != SQLITE_DONE)
-		writer->status = status;
-}
-
-static void table_begin(struct writer *writer, const char *table, int columns)
-{
-	SCOPED_FREE char *sql = str_format("INSERT INTO %s VALUES(%.*s)", table, 2 * columns - 1,
-					   "?,?,?,?,?,?,?,?");
-	sqlite3_finalize(writer->insert);
-	check(writer, sqlite3_prepare_v2(writer->db, sql, -1, &writer->insert, NULL));
-}
-
-// The row is inserted with its last value.
-static void value_end(struct writer *writer, int status)
-{
-	check(writer, status);
-	if (writer->column < sqlite3_bind_parameter_count(writer->insert))
-		return;
-	if (writer->status == SQLITE_OK)
-		check(writer, sqlite3_step(writer->insert));
-	sqlite3_reset(writer->insert);
-	writer->column = 0;
-}
-
-static void optional_put(struct writer *writer, bool is_known, uint64_t number)
-{
-	writer->column++;
-	value_end(writer,
-		  is_known ? sqlite3_bind_int64(writer->insert, writer->column, (int64_t)number)
-			   : sqlite3_bind_null(writer->insert, writer->column));
-}
-
-static void number_put(struct writer *writer, uint64_t number)
-{
-	optional_put(writer, true, number);
-}
-
-// The sqlite3 shell prints text as it is, so it is made safe for a terminal here.
-static void text_put(struct writer *writer, const char *text)
-{
-	value_end(writer, sqlite3_bind_text(writer->insert, ++writer->column,
-					    *text ? text_safe(text) : NULL, -1, free));
-}
-
-static void name_put(struct writer *writer, uint32_t string)
-{
-	text_put(writer, profile_text(writer->profile, string));
-}
-
-static void code_write(struct writer *writer)
+static void code_write(struct inserter *writer)
 {
 	const Pb__Profile *in = writer->profile->table;
-	table_begin(writer, "modules", 3);
+	insert_begin(writer, "modules", 3);
 	for (size_t i = 0; i < in->n_module_name; i++) {
-		number_put(writer, i);
-		name_put(writer, in->module_name[i]);
-		name_put(writer, in->module_path[i]);
+		insert_number(writer, i);
+		insert_name(writer, in->module_name[i]);
+		insert_name(writer, in->module_path[i]);
 	}
-	table_begin(writer, "functions", 6);
+	insert_begin(writer, "functions", 6);
 	for (size_t i = 0; i < in->n_function_name; i++) {
-		number_put(writer, i);
-		name_put(writer, in->function_name[i]);
-		name_put(writer, in->function_full[i]);
-		number_put(writer, in->function_module[i]);
-		name_put(writer, in->function_file[i]);
-		optional_put(writer, in->function_line[i], in->function_line[i]);
+		insert_number(writer, i);
+		insert_name(writer, in->function_name[i]);
+		insert_name(writer, in->function_full[i]);
+		insert_number(writer, in->function_module[i]);
+		insert_name(writer, in->function_file[i]);
+		insert_optional(writer, in->function_line[i], in->function_line[i]);
 	}
-	table_begin(writer, "locations", 5);
+	insert_begin(writer, "locations", 5);
 	for (size_t i = 0; i < in->n_location_function; i++) {
-		number_put(writer, i);
-		number_put(writer, in->location_function[i]);
-		name_put(writer, in->location_file[i]);
-		optional_put(writer, in->location_line[i], in->location_line[i]);
-		optional_put(writer, in->location_address[i], in->location_address[i]);
+		insert_number(writer, i);
+		insert_number(writer, in->location_function[i]);
+		insert_name(writer, in->location_file[i]);
+		insert_optional(writer, in->location_line[i], in->location_line[i]);
+		insert_optional(writer, in->location_address[i], in->location_address[i]);
 	}
 }
 
-static void stacks_write(struct writer *writer, const struct nodes *tree)
+static void stacks_write(struct inserter *writer, const struct nodes *tree)
 {
 	SCOPED_FREE uint32_t *descendants = mem_zalloc(tree->len, sizeof(*descendants));
 	for (size_t i = tree->len; i-- > 1;)
 		descendants[tree->at[i].parent] += descendants[i] + 1;
-	table_begin(writer, "stacks", 5);
+	insert_begin(writer, "stacks", 5);
 	for (size_t i = 1; i < tree->len; i++) {
-		number_put(writer, i);
-		optional_put(writer, tree->at[i].parent, tree->at[i].parent);
-		number_put(writer, node_function(writer->profile, &tree->at[i]));
-		number_put(writer, tree->at[i].depth);
-		number_put(writer, i + descendants[i]);
+		insert_number(writer, i);
+		insert_optional(writer, tree->at[i].parent, tree->at[i].parent);
+		insert_number(writer, node_function(writer->profile, &tree->at[i]));
+		insert_number(writer, tree->at[i].depth);
+		insert_number(writer, i + descendants[i]);
 	}
 }
 
-static void samples_write(struct writer *writer, const struct query *query,
+static void samples_write(struct inserter *writer, const struct query *query,
 			  const struct nodes *tree)
 {
 	const Pb__Profile *in = writer->profile->table;
 	SCOPED_SCAN struct scan scan;
 	scan_init(&scan, writer->profile, query);
-	table_begin(writer, "samples", 8);
+	insert_begin(writer, "samples", 8);
 	for (const struct entry *entry; (entry = scan_next(&scan));) {
 		struct subject subject = entry->subject;
 		bool counted = in->function_kind[in->location_function[subject.location]] ==
 			       FUNCTION_UNSAMPLED;
-		number_put(writer, entry->metric);
-		optional_put(writer, !counted, entry->time_us * NS_PER_US);
-		number_put(writer, entry->weight);
-		number_put(writer, subject.thread);
-		optional_put(writer, subject.cpu != CPU_UNKNOWN, subject.cpu);
-		optional_put(writer, tree->of_stack[entry->stack], tree->of_stack[entry->stack]);
-		number_put(writer, subject.location);
-		name_put(writer, subject.object);
+		insert_number(writer, entry->metric);
+		insert_optional(writer, !counted, entry->time_us * NS_PER_US);
+		insert_number(writer, entry->weight);
+		insert_number(writer, subject.thread);
+		insert_optional(writer, subject.cpu != CPU_UNKNOWN, subject.cpu);
+		insert_optional(writer, tree->of_stack[entry->stack], tree->of_stack[entry->stack]);
+		insert_number(writer, subject.location);
+		insert_name(writer, subject.object);
 	}
 }
 
-static void run_write(struct writer *writer)
+static void tasks_write(struct inserter *writer, const struct query *given,
+			const struct nodes *tree)
+{
+	static const char *const states[] = { "done", "failed", "unfinished", "untimed" };
+	const Pb__Profile *in = writer->profile->table;
+	if (!in->n_task_name ||
+	    !query_weighs(given, writer->profile, metric_of_tasks(writer->profile)))
+		return;
+	struct query query = *given;
+	query.metric = metric_of_tasks(writer->profile);
+	query.breadth = WEIGH_METRIC;
+	SCOPED_SCAN struct scan scan;
+	scan_init(&scan, writer->profile, &query);
+	insert_begin(writer, "tasks", 12);
+	size_t i = SIZE_MAX;
+	for (const struct entry *entry; (entry = scan_next(&scan));) {
+		if (i == entry->subject.task - 1)
+			continue;
+		i = entry->subject.task - 1;
+		insert_name(writer, in->task_name[i]);
+		insert_text(writer, task_kind_name(in->task_kind[i]));
+		insert_text(writer, states[in->task_state[i]]);
+		insert_name(writer, in->device_name[in->task_device[i]]);
+		insert_number(writer, in->task_queue[i]);
+		insert_number(writer, in->task_thread[i]);
+		insert_optional(writer, tree->of_stack[entry->stack], tree->of_stack[entry->stack]);
+		insert_number(writer, in->task_queued_ns[i]);
+		insert_optional(writer, task_is_timed(in, i), in->task_start_ns[i]);
+		insert_optional(writer, task_is_timed(in, i), in->task_end_ns[i]);
+		insert_number(writer, in->task_bytes[i]);
+		insert_name(writer, in->task_sizes[i]);
+	}
+}
+
+static void place_write(struct inserter *writer, size_t stream)
+{
+	const Pb__Profile *in = writer->profile->table;
+	insert_name(writer, in->stream_host[stream]);
+	insert_optional(writer, in->stream_rank[stream] != RANK_NONE, in->stream_rank[stream]);
+}
+
+static void streams_write(struct inserter *writer)
+{
+	static const char *const states[] = { "complete", "partial", "absent" };
+	const Pb__Profile *in = writer->profile->table;
+	insert_begin(writer, "streams", 5);
+	for (size_t i = 0; i < in->n_stream_number; i++) {
+		insert_number(writer, in->stream_number[i]);
+		place_write(writer, i);
+		insert_text(writer, in->stream_role[i] == ROLE_WATCHED ? "watched" : "program");
+		insert_text(writer, states[in->stream_state[i]]);
+	}
+}
+
+static void run_write(struct inserter *writer)
 {
 	const struct profile *profile = writer->profile;
 	const Pb__Profile *in = profile->table;
 	SCOPED_FREE char *summary = mem_check(
 		json_dumps(profile->summary, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)));
-	table_begin(writer, "run", 1);
-	value_end(writer,
-		  sqlite3_bind_text(writer->insert, ++writer->column, MEM_TAKE(summary), -1, free));
-	table_begin(writer, "threads", 5);
+	insert_begin(writer, "run", 1);
+	insert_text(writer, summary);
+	insert_begin(writer, "threads", 7);
 	for (size_t i = 0; i < in->n_thread_pid; i++) {
-		number_put(writer, i);
-		optional_put(writer, in->thread_pid[i], in->thread_pid[i]);
-		optional_put(writer, in->thread_tid[i], in->thread_tid[i]);
-		name_put(writer, in->thread_name[i]);
-		name_put(writer, in->thread_process[i]);
+		insert_number(writer, i);
+		insert_optional(writer, in->thread_pid[i], in->thread_pid[i]);
+		insert_optional(writer, in->thread_tid[i], in->thread_tid[i]);
+		insert_name(writer, in->thread_name[i]);
+		insert_name(writer, in->thread_process[i]);
+		place_write(writer, in->thread_stream[i]);
 	}
-	table_begin(writer, "metrics", 3);
+	insert_begin(writer, "metrics", 3);
 	for (uint32_t metric = 0; metric < metric_count(profile); metric++) {
-		number_put(writer, metric);
-		text_put(writer, metric_name(profile, metric));
-		text_put(writer, metric_is_time(profile, metric) ? "ns" : "count");
+		insert_number(writer, metric);
+		insert_text(writer, metric_name(profile, metric));
+		insert_text(writer, metric_is_time(profile, metric) ? "ns" : "count");
 	}
 }
 
-static void course_write(struct writer *writer)
+static void course_write(struct inserter *writer, const struct query *query)
 {
 	const Pb__Profile *in = writer->profile->table;
 	struct moment moment;
-	table_begin(writer, "series", 4);
+	insert_begin(writer, "series", 6);
 	for (size_t i = 0; i < in->n_point_series; i++) {
-		name_put(writer, in->series_name[in->point_series[i]]);
-		name_put(writer, in->series_unit[in->point_series[i]]);
-		number_put(writer, in->point_time_us[i] * NS_PER_US);
-		value_end(writer, sqlite3_bind_double(writer->insert, ++writer->column,
-						      in->point_value[i]));
+		uint32_t stream = in->series_stream[in->point_series[i]];
+		if (!query_passes_stream(query, writer->profile, stream))
+			continue;
+		insert_name(writer, in->series_name[in->point_series[i]]);
+		insert_name(writer, in->series_unit[in->point_series[i]]);
+		insert_number(writer, in->point_time_us[i] * NS_PER_US);
+		insert_real(writer, in->point_value[i]);
+		place_write(writer, stream);
 	}
-	table_begin(writer, "marks", 4);
+	insert_begin(writer, "marks", 4);
 	for (size_t i = 0; moment_get(writer->profile, i, &moment); i++) {
-		text_put(writer, moment.is_pause ? "pause" : "mark");
-		text_put(writer, moment.is_pause ? "" : moment.label);
-		number_put(writer, moment.begin_ns);
-		number_put(writer, moment.end_ns);
+		insert_text(writer, moment.is_pause ? "pause" : "mark");
+		insert_text(writer, moment.is_pause ? "" : moment.label);
+		insert_number(writer, moment.begin_ns);
+		insert_number(writer, moment.end_ns);
 	}
 }
 
-static void writer_deinit(struct writer *writer)
+static void writer_deinit(struct inserter *writer)
 {
 	sqlite3_finalize(writer->insert);
 	sqlite3_close(writer->db);
@@ -223,7 +227,7 @@ static void writer_deinit(struct writer *writer)
 // The database is made in memory, so that it can go to a pipe as well as to a file.
 static struct err *print(const struct report_request *request)
 {
-	SCOPED(writer_deinit) struct writer writer = { request->profile };
+	SCOPED(writer_deinit) struct inserter writer = { request->profile };
 	SCOPED_NODES struct nodes tree = { 0 };
 	struct query query = query_regrouped(request->query, GROUPING_COUNT, GROUPING_COUNT);
 	query.breadth = request->names_metric ? WEIGH_METRIC : WEIGH_ALL;
@@ -232,13 +236,15 @@ static struct err *print(const struct report_request *request)
 	if (sqlite3_open_v2(":memory:", &writer.db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
 			    NULL) != SQLITE_OK)
 		mem_exhausted();
-	check(&writer, sqlite3_exec(writer.db, schema, NULL, NULL, NULL));
+	insert_check(&writer, sqlite3_exec(writer.db, schema, NULL, NULL, NULL));
 	run_write(&writer);
+	streams_write(&writer);
 	code_write(&writer);
 	stacks_write(&writer, &tree);
 	samples_write(&writer, &query, &tree);
-	course_write(&writer);
-	check(&writer, sqlite3_exec(writer.db, "COMMIT", NULL, NULL, NULL));
+	tasks_write(&writer, &query, &tree);
+	course_write(&writer, &query);
+	insert_check(&writer, sqlite3_exec(writer.db, "COMMIT", NULL, NULL, NULL));
 	sqlite3_int64 len = 0;
 	uint8_t *bytes =
 		writer.status == SQLITE_OK ? sqlite3_serialize(writer.db, "main", &len, 0) : NULL;

@@ -39,13 +39,36 @@ void tracks_init(struct tracks *tracks, const struct profile *profile, const str
 			numbers[thread] = 1 + VEC_PUSH(&tracks->list, { thread });
 		struct track *track = &tracks->list.at[numbers[thread] - 1];
 		track->weight += entry->metric == query->metric ? entry->weight : 0;
-		VEC_PUSH(&track->steps, { entry->time_us, entry->weight,
-					  tracks->tree.of_stack[entry->stack], entry->metric });
+		VEC_PUSH(&track->steps,
+			 { entry->time_us, entry->weight, tracks->tree.of_stack[entry->stack],
+			   entry->metric, entry->subject.task });
 	}
 	for (size_t i = 0; i < tracks->list.len; i++)
 		if (!is_in_order(&tracks->list.at[i]))
 			VEC_SORT(&tracks->list.at[i].steps, step_compare);
 	VEC_SORT(&tracks->list, track_compare);
+}
+
+void tracks_add_queues(struct tracks *tracks, const struct profile *profile,
+		       const struct query *query)
+{
+	if (!profile->table->n_task_name)
+		return;
+	struct query of_tasks = *query;
+	of_tasks.metric = metric_of_tasks(profile);
+	of_tasks.breadth = WEIGH_METRIC;
+	SCOPED(map_deinit) struct map numbers = { 0 };
+	SCOPED_SCAN struct scan scan;
+	scan_init(&scan, profile, &of_tasks);
+	for (const struct entry *entry; (entry = scan_next(&scan));) {
+		struct subject subject = entry->subject;
+		struct map_slot *slot =
+			map_claim(&numbers, grouping_key(profile, GROUP_QUEUE, subject), 0);
+		if (!slot->value)
+			slot->value = 1 + VEC_PUSH(&tracks->list, { subject.thread, subject.task });
+		VEC_PUSH(&tracks->list.at[slot->value - 1].steps,
+			 { entry->time_us, entry->weight, 0, entry->metric, subject.task });
+	}
 }
 
 void tracks_deinit(struct tracks *tracks)

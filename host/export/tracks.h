@@ -6,10 +6,12 @@
 struct step {
 	uint64_t time_us, weight;
 	uint32_t node, metric;
+	uint32_t task; // as in struct subject
 };
 
 struct track {
 	uint32_t thread;
+	uint32_t task;	 // of a device's queue, its first, as in struct subject; else 0
 	uint64_t weight; // of the query's metric
 	VEC(struct step) steps;
 };
@@ -21,6 +23,9 @@ struct tracks {
 
 void tracks_init(struct tracks *tracks, const struct profile *profile, const struct query *query,
 		 enum breadth breadth);
+// Adds, after the threads, a track for each queue with its tasks. They have no nodes.
+void tracks_add_queues(struct tracks *tracks, const struct profile *profile,
+		       const struct query *query);
 void tracks_deinit(struct tracks *tracks);
 
 static inline uint32_t node_function(const struct profile *profile, const struct node *node)

@@ -75,7 +75,7 @@ static void gather(struct gatherer *gatherer, const struct query *query)
 	scan_init(&scan, profile, query);
 	path_add(gatherer, 0, 0);
 	for (const struct entry *entry; (entry = scan_next(&scan));) {
-		bool lasts = entry->metric && metric_is_wait(profile, entry->metric);
+		bool lasts = entry->metric && metric_lasts(profile, entry->metric);
 		uint64_t length_us = lasts ? (entry->weight + NS_PER_US - 1) / NS_PER_US : 1;
 		VEC_PUSH(&gatherer->samples[entry->metric],
 			 { names_thread(gatherer->names, entry->subject), site_of(gatherer, entry),

@@ -22,7 +22,7 @@ static json_t *metrics_json(const struct profile *profile)
 {
 	json_t *metrics = json_array();
 	for (uint32_t metric = 0; metric < metric_count(profile); metric++) {
-		const char *kind = metric_is_wait(profile, metric)   ? "wait"
+		const char *kind = metric_lasts(profile, metric)     ? "wait"
 				   : metric_is_time(profile, metric) ? "cpu"
 								     : "count";
 		json_array_append_new(

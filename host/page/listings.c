@@ -111,7 +111,7 @@ static void annotate_alone(struct lister *lister, uint32_t function,
 	alone.sample_time_us = alone.sample_weight_ns = ones;
 	alone.n_sample_stack = alone.n_sample_thread = alone.n_sample_cpu = stacks->len;
 	alone.n_sample_time_us = alone.n_sample_weight_ns = stacks->len;
-	alone.n_hit_event = 0;
+	alone.n_hit_event = alone.n_task_name = 0;
 	profile.table = &alone;
 
 	struct query query = { .no_inlines = lister->request->query->no_inlines };
@@ -145,7 +145,8 @@ static uint64_t file_hash(const char *path)
 static const char *cell_text(const struct table *table, size_t row, const char *title)
 {
 	for (size_t column = 0; column < table->columns.len; column++)
-		if (str_eq(table->columns.at[column].title, title))
+		if (table->columns.at[column].use != USE_NEVER &&
+		    str_eq(table->columns.at[column].title, title))
 			return table_cell(table, row, column)->text;
 	return "";
 }
@@ -157,7 +158,8 @@ static uint32_t key_take(struct lister *lister, const struct table *table, size_
 	struct map *keys = is_source ? &lister->lines : &lister->instructions;
 	uint64_t a =
 		strtoull(cell_text(table, row, is_source ? "Source Line" : "Address"), NULL, 0);
-	uint64_t b = is_source ? file_hash(cell_text(table, row, "Source File")) : 0;
+	uint64_t b = is_source ? file_hash(cell_text(table, row, "Source File"))
+			       : table_cell(table, row, table->columns.len - 1)->count;
 	uint32_t key = (uint32_t)map_get(keys, a, b);
 	map_remove(keys, a, b);
 	return key;
@@ -186,6 +188,9 @@ static json_t *rows_json(struct lister *lister, uint32_t function, bool is_sourc
 	for (size_t row = 0; row < count; row++) {
 		const char *place = cell_text(&table, row, is_source ? "Source File" : "Address");
 		const char *text = cell_text(&table, row, is_source ? "Source" : "Assembly");
+		const char *build = cell_text(&table, row, ASSEMBLY_BUILD);
+		if (*build && (!row || build != cell_text(&table, row - 1, ASSEMBLY_BUILD)))
+			json_array_append_new(rows, row_json(0, "", build, ""));
 		if (count <= WHOLE_ROWS || is_near[row])
 			json_array_append_new(rows, row_json(keys[row],
 							     cell_text(&table, row, "Source Line"),
@@ -210,7 +215,8 @@ static json_t *listing_json(struct lister *lister, uint32_t function, struct nam
 		keys[at].line = key_of(lister, &lister->lines, in->location_line[at],
 				       file_hash(profile_text(profile, in->location_file[at])));
 		keys[at].instruction =
-			key_of(lister, &lister->instructions, in->location_address[at], 0);
+			key_of(lister, &lister->instructions, in->location_address[at],
+			       profile_location_module(profile, at));
 	}
 	lister->notes = json_array();
 	json_t *source =

@@ -1,4 +1,4 @@
-// The call tree as a flame graph, below a level of processes.
+// The call tree as a flame graph, below a level of programs.
 #include "host/base/text.h"
 #include "host/page/flame.h"
 #include "host/page/page.h"
@@ -6,7 +6,6 @@
 #include "host/page/scope.h"
 #include "host/report/columns.h"
 #include "host/report/summary.h"
-#include "sonde/map.h"
 
 static char *amount_text(const struct report_request *request, uint64_t weight)
 {
@@ -22,33 +21,17 @@ static char *name_of(const struct profile *profile, const struct node *node)
 	return buf_take_text(&label);
 }
 
-// Processes of one name become one frame, as do their callees: a build has thousands of them.
 static void frames_gather(const struct profile *profile, const struct nodes *tree,
 			  struct flame *flame)
 {
-	const Pb__Profile *in = profile->table;
-	SCOPED(map_deinit) struct map index = { 0 };
 	SCOPED_FREE uint32_t *colours = palette_make(profile);
-	SCOPED_FREE uint32_t *frame_of = mem_zalloc(tree->len, sizeof(*frame_of));
-	VEC_PUSH(flame, { str_dup("Total"), .colour = COLOUR_OF_GROUP,
-			  .total = tree->at[0].total.weight });
-	for (size_t i = 1; i < tree->len; i++) {
+	for (size_t i = 0; i < tree->len; i++) {
 		const struct node *node = &tree->at[i];
-		uint32_t parent = frame_of[node->parent];
-		uint64_t key = node->grouping == GROUP_PROCESS
-				       ? in->thread_process[node->subject.thread]
-				       : grouping_key(profile, node->grouping, node->subject);
-		struct map_slot *slot = map_claim(&index, parent, key);
-		if (!slot->value) {
-			uint32_t function = in->location_function[node->subject.location];
-			slot->value =
-				VEC_PUSH(flame, { name_of(profile, node), .parent = parent,
-						  .colour = grouping_is_of_frame(node->grouping)
-								    ? colours[function]
-								    : COLOUR_OF_GROUP });
-		}
-		frame_of[i] = (uint32_t)slot->value;
-		flame->at[slot->value].total += node->total.weight;
+		uint32_t function = profile->table->location_function[node->subject.location];
+		VEC_PUSH(flame, { name_of(profile, node), .parent = node->parent,
+				  .colour = grouping_is_of_frame(node->grouping) ? colours[function]
+										 : COLOUR_OF_GROUP,
+				  .total = node->total.weight });
 	}
 }
 
@@ -64,7 +47,7 @@ static char *subheading_of(const struct report_request *request, uint64_t total)
 
 static struct err *print(const struct report_request *request)
 {
-	struct query query = query_regrouped(request->query, GROUP_PROCESS, GROUPING_COUNT);
+	struct query query = query_of_flames(request->query);
 	SCOPED_NODES struct nodes tree = { 0 };
 	SCOPED(flame_deinit) struct flame flame = { 0 };
 	query_tree(request->profile, &query, &tree);

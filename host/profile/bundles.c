@@ -1,19 +1,22 @@
 // An entry's first bundle is found by arithmetic alone: its place is its stack, or as little of its
 // location as the groups look at, together with its thread while that makes few enough places. Only
-// what differs from the first bundle of its place is hashed.
+// what differs from the first bundle of its place is hashed, and every computing task.
 #include "host/profile/bundles.h"
 
 #include "host/profile/bulk.h"
 #include "host/profile/scan.h"
+#include "sonde/digest.h"
 
 #define PLACES_WITH_THREADS_MAX (2U << 20)
 
 struct gatherer {
 	struct bundles *bundles;
+	const Pb__Profile *table;
 	uint32_t *peers;	   // for each thread, a number that is equal within a group
 	uint32_t *location_places; // NULL where the place is the stack
 	uint32_t peer_count, peer_stride;
 	uint32_t cpu_mask, object_mask;
+	bool by_task;
 	struct map further;
 };
 
@@ -21,13 +24,19 @@ static void peers_number(struct gatherer *gatherer, const struct profile *profil
 			 const struct query *query)
 {
 	SCOPED(map_deinit) struct map numbers = { 0 };
+	bool by_host = query_groups_by(query, GROUP_HOST) || query_groups_by(query, GROUP_CPU);
+	bool by_rank = query_groups_by(query, GROUP_RANK);
 	enum grouping finest = query_groups_by(query, GROUP_THREAD)    ? GROUP_THREAD
 			       : query_groups_by(query, GROUP_PROCESS) ? GROUP_PROCESS
-								       : GROUP_HOST;
+			       : query_groups_by(query, GROUP_PROGRAM) ? GROUP_PROGRAM
+								       : GROUPING_COUNT;
 	gatherer->peers = mem_zalloc(profile->table->n_thread_pid, sizeof(*gatherer->peers));
 	for (uint32_t thread = 0; thread < profile->table->n_thread_pid; thread++) {
-		uint64_t key = grouping_key(profile, finest, (struct subject){ .thread = thread });
-		struct map_slot *slot = map_claim(&numbers, key, 0);
+		struct subject subject = { .thread = thread };
+		uint64_t host = by_host ? grouping_key(profile, GROUP_HOST, subject) : 0;
+		uint64_t rank = by_rank ? grouping_key(profile, GROUP_RANK, subject) : 0;
+		struct map_slot *slot = map_claim(&numbers, grouping_key(profile, finest, subject),
+						  host << 32 | rank);
 		if (!slot->value)
 			slot->value = ++gatherer->peer_count;
 		gatherer->peers[thread] = (uint32_t)slot->value - 1;
@@ -56,20 +65,39 @@ static size_t locations_place(struct gatherer *gatherer, const Pb__Profile *in,
 	return (size_t)last + 1;
 }
 
+// What the query can see of an entry besides its place and its peer.
+static uint64_t circumstance_of(const struct gatherer *gatherer, const struct entry *entry)
+{
+	const Pb__Profile *in = gatherer->table;
+	struct subject subject = entry->subject;
+	uint32_t parts[] = { entry->metric,
+			     subject.cpu & gatherer->cpu_mask,
+			     subject.object & gatherer->object_mask,
+			     subject.call,
+			     0,
+			     0,
+			     0 };
+	if (subject.task && gatherer->by_task) {
+		parts[4] = in->task_name[subject.task - 1];
+		parts[5] = in->task_device[subject.task - 1];
+		parts[6] = in->task_queue[subject.task - 1];
+	}
+	return XXH3_64bits(parts, sizeof(parts));
+}
+
 static inline void entry_add(struct gatherer *gatherer, const struct entry *entry, uint32_t place)
 {
 	struct subject subject = entry->subject;
 	struct bundle *bundle = &gatherer->bundles->at[place];
 	uint32_t peer = gatherer->peers[subject.thread];
-	if (bundle->count &&
-	    (gatherer->peers[bundle->subject.thread] != peer || bundle->metric != entry->metric ||
-	     (bundle->subject.cpu ^ subject.cpu) & gatherer->cpu_mask ||
-	     (bundle->subject.object ^ subject.object) & gatherer->object_mask)) {
-		// CPU numbers and events are far fewer than 2^16 each.
-		uint32_t circumstance = (subject.cpu & gatherer->cpu_mask) << 16 ^ entry->metric;
+	if (subject.task ||
+	    (bundle->count &&
+	     (gatherer->peers[bundle->subject.thread] != peer || bundle->metric != entry->metric ||
+	      bundle->subject.call != subject.call ||
+	      (bundle->subject.cpu ^ subject.cpu) & gatherer->cpu_mask ||
+	      (bundle->subject.object ^ subject.object) & gatherer->object_mask))) {
 		struct map_slot *slot = map_claim(&gatherer->further, (uint64_t)place << 32 | peer,
-						  (uint64_t)circumstance << 32 |
-							  (subject.object & gatherer->object_mask));
+						  circumstance_of(gatherer, entry));
 		if (!slot->value)
 			slot->value = VEC_PUSH(gatherer->bundles, { 0 });
 		bundle = &gatherer->bundles->at[slot->value];
@@ -100,6 +128,8 @@ void bundles_gather(struct bundles *bundles, const struct profile *profile,
 {
 	struct gatherer gatherer = {
 		bundles,
+		profile->table,
+		.by_task = query_is_of_tasks(query),
 		.cpu_mask = query_groups_by(query, GROUP_CPU) ? UINT32_MAX : 0,
 		.object_mask = query_groups_by(query, GROUP_OBJECT) ? UINT32_MAX : 0,
 	};

@@ -26,7 +26,7 @@ struct doubt entry_doubt(const struct profile *profile, const struct entry *entr
 	double weight = (double)entry->weight;
 	if (entry->metric != METRIC_CPU) {
 		double step =
-			metric_is_wait(profile, entry->metric) ? fmin(weight, WAKE_UP_NS) : weight;
+			metric_lasts(profile, entry->metric) ? fmin(weight, WAKE_UP_NS) : weight;
 		return (struct doubt){ step * step, step * step };
 	}
 	if (entry->subject.cpu == CPU_UNKNOWN &&

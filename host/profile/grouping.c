@@ -4,12 +4,11 @@
 #include <strings.h>
 
 #include "host/base/nearest.h"
-
-#define UNKNOWN "[unknown]"
+#include "host/profile/mpi_calls.h"
 
 static const struct {
 	const char *name, *title;
-	const char *none; // the label where there is no value, if not UNKNOWN
+	const char *none; // the label where there is no value, if not UNKNOWN_LABEL
 } groupings[GROUPING_COUNT] = {
 	[GROUP_FUNCTION] = { "function", "Function" },
 	[GROUP_MODULE] = { "module", "Module" },
@@ -17,12 +16,16 @@ static const struct {
 	[GROUP_SOURCE_LINE] = { "source-line", "Source Line" },
 	[GROUP_ADDRESS] = { "address", "Address" },
 	[GROUP_PROCESS] = { "process", "Process" },
+	[GROUP_PROGRAM] = { "program", "Program" },
 	[GROUP_THREAD] = { "thread", "Thread" },
 	[GROUP_CPU] = { "cpuid", "Logical Core" },
 	[GROUP_HOST] = { "host", "Host" },
-	[GROUP_RANK] = { "rank", "Rank", "[no rank]" },
+	[GROUP_RANK] = { "rank", "Rank" },
 	[GROUP_TASK] = { "computing-task", "Computing Task", "[no computing task]" },
 	[GROUP_OBJECT] = { "object", "Object", "[no object]" },
+	[GROUP_MPI_CALL] = { "mpi-call", "MPI Call" },
+	[GROUP_DEVICE] = { "device", "Device", "[no device]" },
+	[GROUP_QUEUE] = { "queue", "Queue", "[no queue]" },
 };
 
 struct err *grouping_find(const char *name, enum grouping *grouping)
@@ -47,6 +50,26 @@ const char *grouping_title(enum grouping grouping)
 	return groupings[grouping].title;
 }
 
+// Keys that do not fit in 64 bits together. Those of the first stream stay as they are.
+static uint64_t key_within(uint64_t key, uint64_t whole)
+{
+	return key ^ whole * 0x9e3779b97f4a7c15ULL;
+}
+
+static uint64_t process_key(const Pb__Profile *table, uint32_t thread)
+{
+	return key_within((uint64_t)table->thread_pid[thread] << 32 | table->thread_process[thread],
+			  table->thread_stream[thread]);
+}
+
+static uint64_t task_key(const Pb__Profile *table, enum grouping grouping, size_t task)
+{
+	uint64_t device = 1 + (uint64_t)table->task_device[task];
+	if (grouping == GROUP_TASK)
+		return 1 + (uint64_t)table->task_name[task];
+	return grouping == GROUP_DEVICE ? device : device << 32 | table->task_queue[task];
+}
+
 uint64_t grouping_key(const struct profile *profile, enum grouping grouping, struct subject subject)
 {
 	const Pb__Profile *table = profile->table;
@@ -61,31 +84,44 @@ uint64_t grouping_key(const struct profile *profile, enum grouping grouping, str
 	case GROUP_SOURCE_LINE:
 		return (uint64_t)table->location_file[subject.location] << 32 |
 		       table->location_line[subject.location];
-	case GROUP_ADDRESS: // addresses of one module differ in their low bits
-		return table->location_address[subject.location] ^
-		       (uint64_t)table->function_module[function] << 48;
+	case GROUP_ADDRESS:
+		return key_within(table->location_address[subject.location],
+				  profile_location_module(profile, subject.location));
 	case GROUP_PROCESS:
-		return (uint64_t)table->thread_pid[subject.thread] << 32 |
-		       table->thread_process[subject.thread];
+		return process_key(table, subject.thread);
+	case GROUP_PROGRAM:
+		return table->thread_process[subject.thread];
 	case GROUP_THREAD:
 		return subject.thread;
+	case GROUP_HOST:
+		return table->stream_host[subject_stream(profile, subject)];
+	case GROUP_RANK:
+		return table->stream_rank[subject_stream(profile, subject)];
 	case GROUP_CPU:
-		return subject.cpu;
+		return (uint64_t)table->stream_host[subject_stream(profile, subject)] << 32 |
+		       subject.cpu;
 	case GROUP_OBJECT:
 		return subject.object;
+	case GROUP_MPI_CALL:
+		return subject.call;
 	default:
-		return 0;
+		return subject.task ? task_key(table, grouping, subject.task - 1) : 0;
 	}
 }
 
-// A grouping's name for a subject, another name that it is known by, and its number.
-struct names {
-	const char *name, *other;
-	uint64_t number;
-};
+static struct group_names task_names(const struct profile *profile, enum grouping grouping,
+				     size_t task)
+{
+	const Pb__Profile *table = profile->table;
+	if (grouping == GROUP_QUEUE)
+		return (struct group_names){ "", "", table->task_queue[task] };
+	uint32_t name = grouping == GROUP_TASK ? table->task_name[task]
+					       : table->device_name[table->task_device[task]];
+	return (struct group_names){ profile_text(profile, name), "", 0 };
+}
 
-static struct names names_of(const struct profile *profile, enum grouping grouping,
-			     struct subject subject)
+struct group_names grouping_names(const struct profile *profile, enum grouping grouping,
+				  struct subject subject)
 {
 	const Pb__Profile *table = profile->table;
 	uint32_t function = table->location_function[subject.location];
@@ -93,45 +129,61 @@ static struct names names_of(const struct profile *profile, enum grouping groupi
 	const char *file = profile_text(profile, table->location_file[subject.location]);
 	switch (grouping) {
 	case GROUP_FUNCTION:
-		return (struct names){ profile_text(profile, table->function_name[function]),
-				       profile_text(profile, table->function_full[function]), 0 };
+		return (struct group_names){ profile_text(profile, table->function_name[function]),
+					     profile_text(profile, table->function_full[function]),
+					     0 };
 	case GROUP_MODULE:
-		return (struct names){ profile_text(profile, table->module_name[module]),
-				       profile_text(profile, table->module_path[module]), 0 };
+		return (struct group_names){ profile_text(profile, table->module_name[module]),
+					     profile_text(profile, table->module_path[module]), 0 };
 	case GROUP_SOURCE_FILE:
-		return (struct names){ path_base(file), file, 0 };
+		return (struct group_names){ path_base(file), file, 0 };
 	case GROUP_SOURCE_LINE:
-		return (struct names){ "", "", table->location_line[subject.location] };
+		return (struct group_names){ "", "", table->location_line[subject.location] };
 	case GROUP_ADDRESS:
-		return (struct names){ "", "", table->location_address[subject.location] };
+		return (struct group_names){ "", "", table->location_address[subject.location] };
 	case GROUP_PROCESS:
-		return (struct names){ profile_text(profile, table->thread_process[subject.thread]),
-				       "", table->thread_pid[subject.thread] };
-	case GROUP_THREAD:
-		return (struct names){ profile_text(profile, table->thread_name[subject.thread]),
-				       "", table->thread_tid[subject.thread] };
-	case GROUP_CPU:
-		return (struct names){ "", "", subject.cpu };
-	case GROUP_OBJECT:
-		return (struct names){ profile_text(profile, subject.object), "", 0 };
-	case GROUP_RANK:
-	case GROUP_TASK:
-		return (struct names){ "", "", 0 };
-	default:
-		return (struct names){
-			json_get_text(
-				json_array_get(json_object_get(profile->summary, "targets"), 0),
-				"hostname"),
-			"", 0
+	case GROUP_PROGRAM:
+		return (struct group_names){
+			profile_text(profile, table->thread_process[subject.thread]), "",
+			grouping == GROUP_PROCESS ? table->thread_pid[subject.thread] : 0
 		};
+	case GROUP_THREAD:
+		return (struct group_names){ profile_text(profile,
+							  table->thread_name[subject.thread]),
+					     "", table->thread_tid[subject.thread] };
+	case GROUP_CPU:
+		return (struct group_names){ "", "", subject.cpu };
+	case GROUP_OBJECT:
+		return (struct group_names){ profile_text(profile, subject.object), "", 0 };
+	default:
+		return subject.task && grouping_is_of_task(grouping)
+			       ? task_names(profile, grouping, subject.task - 1)
+			       : (struct group_names){ "", "", 0 };
 	}
+}
+
+void stream_label(const struct profile *profile, enum grouping grouping, uint32_t stream,
+		  struct buf *out)
+{
+	const char *host = profile_text(profile, profile->table->stream_host[stream]);
+	uint32_t rank = profile->table->stream_rank[stream];
+	if (grouping == GROUP_HOST)
+		buf_put_text(out, *host ? host : UNKNOWN_LABEL);
+	else if (rank == RANK_NONE)
+		buf_put_text(out, RANK_NONE_LABEL);
+	else
+		buf_format(out, "%u", rank);
 }
 
 void grouping_label(const struct profile *profile, enum grouping grouping, struct subject subject,
 		    struct buf *out)
 {
-	struct names names = names_of(profile, grouping, subject);
-	if (grouping == GROUP_SOURCE_LINE && names.number)
+	struct group_names names = grouping_names(profile, grouping, subject);
+	if (grouping_is_of_stream(grouping))
+		stream_label(profile, grouping, subject_stream(profile, subject), out);
+	else if (grouping == GROUP_MPI_CALL)
+		mpi_call_label(profile, subject.call, out);
+	else if (grouping == GROUP_SOURCE_LINE && names.number)
 		buf_format(out, "%" PRIu64, names.number);
 	else if (grouping == GROUP_ADDRESS && names.number)
 		buf_format(out, "0x%" PRIx64, names.number);
@@ -139,23 +191,41 @@ void grouping_label(const struct profile *profile, enum grouping grouping, struc
 		buf_format(out, "cpu_%u", subject.cpu);
 	else if (grouping == GROUP_THREAD && names.number)
 		buf_format(out, "%s (TID: %" PRIu64 ")", names.name, names.number);
+	else if (grouping == GROUP_QUEUE && subject.task)
+		buf_format(out, "queue %" PRIu64, names.number);
 	else if (*names.name)
 		buf_put_text(out, names.name);
+	else if (groupings[grouping].none && !(subject.task && grouping_is_of_task(grouping)))
+		buf_put_text(out, groupings[grouping].none);
 	else
-		buf_put_text(out, groupings[grouping].none ? groupings[grouping].none : UNKNOWN);
+		buf_put_text(out, UNKNOWN_LABEL);
 }
 
-bool grouping_matches(const struct profile *profile, enum grouping grouping, struct subject subject,
-		      const char *value)
+static void place_put(const struct profile *profile, enum grouping grouping, uint32_t stream,
+		      struct buf *out)
 {
-	struct names names = names_of(profile, grouping, subject);
-	SCOPED_BUF struct buf label = { 0 };
-	char *end;
-	uint64_t number = strtoull(value, &end, str_starts(value, "0x") ? 16 : 10);
-	if (str_eq(value, names.name) || str_eq(value, names.other))
-		return *value != 0;
-	if (end > value && !*end && number == names.number && (number || grouping == GROUP_CPU))
-		return true;
-	grouping_label(profile, grouping, subject, &label);
-	return str_eq(buf_text(&label), value);
+	if (profile->table->n_stream_host < 2)
+		return;
+	buf_put_text(out, grouping == GROUP_RANK ? " [rank " : " [");
+	stream_label(profile, grouping, stream, out);
+	buf_put_text(out, "]");
+}
+
+void stream_put_place(const struct profile *profile, uint32_t stream, struct buf *out)
+{
+	place_put(profile,
+		  profile->table->stream_rank[stream] == RANK_NONE ? GROUP_HOST : GROUP_RANK,
+		  stream, out);
+}
+
+void grouping_label_alone(const struct profile *profile, enum grouping grouping,
+			  struct subject subject, struct buf *out)
+{
+	if (grouping == GROUP_RANK && grouping_key(profile, grouping, subject) != RANK_NONE)
+		buf_put_text(out, "rank ");
+	grouping_label(profile, grouping, subject, out);
+	if (grouping_is_within_stream(grouping))
+		stream_put_place(profile, subject_stream(profile, subject), out);
+	else if (grouping == GROUP_CPU)
+		place_put(profile, GROUP_HOST, subject_stream(profile, subject), out);
 }

@@ -6,6 +6,8 @@
 
 const char *metric_name(const struct profile *profile, uint32_t metric)
 {
+	if (metric == metric_of_tasks(profile))
+		return METRIC_DEVICE_NAME;
 	return metric ? profile_text(profile, profile->table->event_name[metric - 1])
 		      : METRIC_CPU_NAME;
 }
@@ -15,6 +17,8 @@ const char *metric_title(const struct profile *profile, uint32_t metric)
 	const char *name = metric_name(profile, metric);
 	if (!metric)
 		return "CPU Time";
+	if (metric == metric_of_tasks(profile))
+		return "Device Time";
 	if (str_eq(name, EVENT_WAIT))
 		return "Wait Time";
 	return str_eq(name, EVENT_PREEMPTED) ? "Preempted Time" : name;
@@ -22,7 +26,8 @@ const char *metric_title(const struct profile *profile, uint32_t metric)
 
 bool metric_is_time(const struct profile *profile, uint32_t metric)
 {
-	return !metric || profile->table->event_unit[metric - 1] == EVENT_UNIT_NS;
+	return !metric || metric == metric_of_tasks(profile) ||
+	       profile->table->event_unit[metric - 1] == EVENT_UNIT_NS;
 }
 
 bool metric_is_wait(const struct profile *profile, uint32_t metric)
@@ -45,5 +50,8 @@ struct err *metric_find(const struct profile *profile, const char *name, uint32_
 		return err_new(ERR_FAILED,
 			       "this result holds no %s; 'sonde collect threading' records waits",
 			       name);
+	if (str_eq(name, METRIC_DEVICE_NAME))
+		return err_new(ERR_FAILED, "this result holds no computing tasks; 'sonde collect "
+					   "gpu-offload' records them");
 	return nearest_error("metric", name, &names);
 }

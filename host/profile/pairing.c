@@ -49,7 +49,7 @@ static void function_label(const struct pairing *pairing, struct subject subject
 {
 	const Pb__Profile *in = pairing->profile->table;
 	uint32_t function = in->location_function[subject.location];
-	uint32_t module = in->function_module[function];
+	uint32_t module = profile_location_module(pairing->profile, subject.location);
 	const char *name = profile_text(pairing->profile, in->function_name[function]);
 	if (pairing->bonds[module] == BOND_FILE ||
 	    (!str_starts(name, "func@0x") && !str_eq(name, "[unknown]")))

@@ -1,5 +1,7 @@
 #include "host/profile/query.h"
 
+#include "host/profile/matching.h"
+
 #define RANGE_MAX_SECONDS 1e9
 
 void query_deinit(struct query *query)
@@ -26,6 +28,20 @@ struct query query_regrouped(const struct query *query, enum grouping first, enu
 	return view;
 }
 
+struct query query_of_flames(const struct query *query)
+{
+	struct query view = query_regrouped(query, GROUPING_COUNT, GROUPING_COUNT);
+	enum grouping top = query_groups_by(query, GROUP_PROCESS) ? GROUP_PROCESS : GROUP_PROGRAM;
+	for (size_t i = 0; i < query->groups.len; i++)
+		if (grouping_is_of_stream(query->groups.at[i]))
+			VEC_PUSH(&view.groups, query->groups.at[i]);
+	VEC_PUSH(&view.groups, top);
+	for (size_t i = 0; i < query->groups.len; i++)
+		if (!query_groups_by(&view, query->groups.at[i]))
+			VEC_PUSH(&view.groups, query->groups.at[i]);
+	return view;
+}
+
 enum grouping query_frame_grouping(const struct query *query)
 {
 	for (size_t i = 0; i < query->groups.len; i++)
@@ -46,6 +62,27 @@ bool query_groups_by(const struct query *query, enum grouping grouping)
 {
 	VEC_EACH(group, &query->groups)
 		if (*group == grouping)
+			return true;
+	return false;
+}
+
+bool query_groups_only_frames(const struct query *query)
+{
+	for (size_t i = 0; i < query->groups.len; i++)
+		if (!grouping_is_of_frame(query->groups.at[i]))
+			return false;
+	return true;
+}
+
+bool query_asks_for(const struct query *query, enum grouping grouping)
+{
+	return query_groups_by(query, grouping) || query_filters_by(query, grouping);
+}
+
+bool query_is_of_tasks(const struct query *query)
+{
+	for (enum grouping grouping = GROUP_TASK; grouping < GROUPING_COUNT; grouping++)
+		if (query_asks_for(query, grouping))
 			return true;
 	return false;
 }
@@ -78,6 +115,10 @@ struct err *query_add_filter(struct query *query, const char *text)
 	struct filter filter = { .negated = equals[-1] == '!' };
 	SCOPED_FREE char *column = str_from(text, (size_t)(equals - text) - filter.negated);
 	TRY(grouping_find(column, &filter.column));
+	if (filter.column == GROUP_RANK && !is_rank_list(equals + 1))
+		return err_new(ERR_USAGE,
+			       "'%s' names no ranks; write numbers and ranges, like rank=0,8-15",
+			       text);
 	filter.value = str_dup(equals + 1);
 	VEC_PUSH(&query->filters, filter);
 	return NULL;
@@ -131,7 +172,9 @@ struct err *query_choose_metric(struct query *query, const struct profile *profi
 	if (name)
 		return metric_find(profile, name, &query->metric);
 	query->metric = in->n_event_name && !in->n_sample_stack ? 1 : METRIC_CPU;
-	if (!query_groups_by(query, GROUP_OBJECT) && !query_filters_by(query, GROUP_OBJECT))
+	if (in->n_task_name && query_is_of_tasks(query))
+		query->metric = metric_of_tasks(profile);
+	if (!query_asks_for(query, GROUP_OBJECT))
 		return NULL;
 	uint32_t first = UINT32_MAX;
 	for (size_t i = 0; i < in->n_hit_event; i++)
@@ -144,6 +187,6 @@ struct err *query_choose_metric(struct query *query, const struct profile *profi
 bool query_weighs(const struct query *query, const struct profile *profile, uint32_t metric)
 {
 	return metric == query->metric || query->breadth == WEIGH_ALL ||
-	       (query->breadth == WEIGH_TIMES &&
+	       (query->breadth == WEIGH_TIMES && !query_is_of_tasks(query) &&
 		(metric == METRIC_CPU || metric_is_wait(profile, metric)));
 }

@@ -11,6 +11,24 @@ struct filter {
 	char *value; // owned
 };
 
+// The verdict of several filters on one subject. All zeros passes.
+struct tally {
+	unsigned required, matched; // a bit for each column
+	bool is_refused;
+};
+
+static inline void tally_add(struct tally *tally, const struct filter *filter, bool matches)
+{
+	tally->is_refused |= filter->negated && matches;
+	tally->required |= (unsigned)!filter->negated << filter->column;
+	tally->matched |= (unsigned)matches << filter->column;
+}
+
+static inline bool tally_passes(struct tally tally)
+{
+	return !tally.is_refused && tally.matched == tally.required;
+}
+
 struct time_range {
 	uint64_t begin_ns, end_ns; // since the start; the end is outside
 };
@@ -18,7 +36,7 @@ struct time_range {
 // What is weighed beside the query's metric. Whatever is weighed makes rows.
 enum breadth {
 	WEIGH_METRIC,
-	WEIGH_TIMES, // also CPU time, and waits
+	WEIGH_TIMES, // also CPU time and waits, unless the query is of tasks
 	WEIGH_ALL,
 };
 
@@ -42,7 +60,7 @@ MUST_USE struct err *query_add_groups(struct query *query, const char *list);
 MUST_USE struct err *query_add_filter(struct query *query, const char *text);
 MUST_USE struct err *query_add_range(struct query *query, const char *text);
 
-// Sets the metric by its name. NULL chooses CPU time, unless only an event can give an answer.
+// Sets the metric by its name. NULL chooses CPU time, unless only another can give an answer.
 MUST_USE struct err *query_choose_metric(struct query *query, const struct profile *profile,
 					 const char *name);
 
@@ -50,9 +68,16 @@ MUST_USE struct err *query_choose_metric(struct query *query, const struct profi
 // GROUPING_COUNT as the second stands for the query's own groups, and as the first for none.
 struct query query_regrouped(const struct query *query, enum grouping first, enum grouping second);
 
+// The same, as flame graphs have their levels: hosts and ranks, if the query groups by them, then
+// the program, unless it groups by process, and then its other groups.
+struct query query_of_flames(const struct query *query);
+
 bool query_groups_by(const struct query *query, enum grouping grouping);
+bool query_groups_only_frames(const struct query *query);
 enum grouping query_frame_grouping(const struct query *query); // what a tree's frames are
 bool query_filters_by(const struct query *query, enum grouping grouping);
+bool query_asks_for(const struct query *query, enum grouping grouping); // either of those
+bool query_is_of_tasks(const struct query *query); // it asks for what only computing tasks have
 bool query_weighs(const struct query *query, const struct profile *profile, uint32_t metric);
 
 struct cost {

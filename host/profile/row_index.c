@@ -3,17 +3,19 @@
 #include "sonde/digest.h"
 
 // Up to two groups are the key as they are, and more are hashed.
-static XXH128_hash_t key_of(const struct row_index *index, struct subject subject)
+struct row_key row_key_of(const struct profile *profile, const struct query *query,
+			  struct subject subject)
 {
-	const struct query *query = index->query;
 	uint64_t keys[GROUPING_COUNT];
-	keys[0] = grouping_key(index->profile,
-			       query->groups.len ? query->groups.at[0] : GROUP_FUNCTION, subject);
+	keys[0] = grouping_key(profile, query->groups.len ? query->groups.at[0] : GROUP_FUNCTION,
+			       subject);
 	keys[1] = 0;
 	for (size_t i = 1; i < query->groups.len; i++)
-		keys[i] = grouping_key(index->profile, query->groups.at[i], subject);
-	return query->groups.len > 2 ? XXH3_128bits(keys, query->groups.len * sizeof(*keys))
-				     : (XXH128_hash_t){ keys[0], keys[1] };
+		keys[i] = grouping_key(profile, query->groups.at[i], subject);
+	if (query->groups.len <= 2)
+		return (struct row_key){ keys[0], keys[1] };
+	XXH128_hash_t hash = XXH3_128bits(keys, query->groups.len * sizeof(*keys));
+	return (struct row_key){ hash.low64, hash.high64 };
 }
 
 void row_index_init(struct row_index *index, const struct profile *profile,
@@ -21,8 +23,8 @@ void row_index_init(struct row_index *index, const struct profile *profile,
 {
 	*index = (struct row_index){ profile, query };
 	for (size_t row = 0; row < MIN(count, rows->len); row++) {
-		XXH128_hash_t key = key_of(index, rows->at[row].subject);
-		map_claim(&index->rows, key.low64, key.high64)->value = row + 1;
+		struct row_key key = row_key_of(profile, query, rows->at[row].subject);
+		map_claim(&index->rows, key.first, key.second)->value = row + 1;
 	}
 }
 
@@ -33,6 +35,6 @@ void row_index_deinit(struct row_index *index)
 
 size_t row_index_find(const struct row_index *index, struct subject subject)
 {
-	XXH128_hash_t key = key_of(index, subject);
-	return (size_t)map_get(&index->rows, key.low64, key.high64) - 1;
+	struct row_key key = row_key_of(index->profile, index->query, subject);
+	return (size_t)map_get(&index->rows, key.first, key.second) - 1;
 }

@@ -4,6 +4,14 @@
 #include "host/profile/query.h"
 #include "sonde/map.h"
 
+// Equal for two subjects if they belong in one row of the query's list.
+struct row_key {
+	uint64_t first, second;
+};
+
+struct row_key row_key_of(const struct profile *profile, const struct query *query,
+			  struct subject subject);
+
 struct row_index {
 	const struct profile *profile;
 	const struct query *query;

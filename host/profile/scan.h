@@ -1,4 +1,5 @@
-// The samples and then the hits that pass a query, one at a time, in the order they are stored.
+// The samples, the hits and then the tasks that pass a query, one at a time, in the order they are
+// stored.
 #pragma once
 
 #include "host/profile/query.h"
@@ -7,7 +8,7 @@
 struct entry {
 	struct subject subject; // with its innermost frame
 	uint32_t stack, metric;
-	// A wait is clipped to the query's ranges, and comes once for each range that it meets.
+	// What lasts is clipped to the query's ranges, and comes once for each range that it meets.
 	uint64_t time_us, weight;
 };
 
@@ -16,9 +17,10 @@ struct entry {
 struct scan {
 	const struct profile *profile;
 	const struct query *query;
-	size_t sample, hit, range;		// where to go on
+	size_t sample, hit, task, range;	// where to go on
 	uint8_t *metrics, *locations, *threads; // verdicts; the last two NULL where all pass
-	struct map others;			// verdicts by CPU and object
+	struct map others;			// verdicts by the rest of a subject
+	uint32_t *calls;			// of each stack, if the query asks for MPI calls
 	bool filters_others;
 	size_t at, len;
 	struct entry batch[SCAN_BATCH];

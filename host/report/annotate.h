@@ -4,6 +4,10 @@
 #include "host/report/columns.h"
 
 MUST_USE struct err *annotate_source(const struct report_request *request, struct table *table);
+
+// Where the function is in several binaries, as on hosts of two architectures, each is listed in
+// turn, and this column is shown. The last column is never shown, and holds the module's number.
+#define ASSEMBLY_BUILD "Binary"
 MUST_USE struct err *annotate_assembly(const struct report_request *request, struct table *table);
 
 // Closes what annotate_assembly() has kept in a request's `binaries`.

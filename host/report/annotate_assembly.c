@@ -14,6 +14,7 @@ struct listing {
 	struct nodes rows;
 	struct map pending; // row + 1, by module and address, until it is printed
 	struct source_frames frames;
+	char *build; // says which binary the rows at hand are of
 };
 
 static void row_add(struct listing *listing, uint32_t module, uint64_t address, uint32_t line,
@@ -26,6 +27,8 @@ static void row_add(struct listing *listing, uint32_t module, uint64_t address, 
 	table_add_text(listing->table, "%s", text);
 	weight_cells_add(listing->table, listing->request->profile, &listing->rows,
 			 row ? row - 1 : ROW_NONE);
+	table_add_name(listing->table, listing->build);
+	table_add_count(listing->table, module);
 }
 
 // A jump or call to another function gets that one's name.
@@ -117,7 +120,7 @@ static struct binary *binary_of(const struct report_request *request, struct map
 		return binary;
 	const char *stored =
 		path_base(profile_text(profile, profile->table->module_stored[module]));
-	SCOPED_FREE char *path = str_format("%s/%s", request->result->binaries_dir, stored);
+	SCOPED_FREE char *path = result_binary_path(request->result, stored);
 	binary = MEM_NEW(struct binary);
 	SCOPED(err_release) struct err *err = binary_open(binary, path);
 	if (!err)
@@ -135,6 +138,11 @@ static void module_list(struct listing *listing, uint32_t module)
 	SCOPED(annotate_binaries_close) struct map own = { 0 };
 	struct binary *binary =
 		binary_of(request, request->binaries ? request->binaries : &own, module);
+	const struct arch *arch = binary ? binary->file.arch : NULL;
+	listing->build = str_format("%s (%s, %.8s)", profile_text(profile, in->module_name[module]),
+				    arch ? arch->name : "unknown",
+				    path_base(profile_text(profile, in->module_stored[module])));
+	VEC_PUSH(&listing->table->owned, listing->build);
 	if (!binary)
 		console_note(listing->request->console,
 			     "warning: the result does not hold the code of %s, so only addresses "
@@ -143,7 +151,7 @@ static void module_list(struct listing *listing, uint32_t module)
 	VEC_EACH(row, &listing->rows) {
 		uint32_t function = in->location_function[row->subject.location];
 		uint64_t address = in->location_address[row->subject.location];
-		if (in->function_module[function] != module)
+		if (profile_location_module(profile, row->subject.location) != module)
 			continue;
 		if (binary && map_get(&listing->pending, module, address))
 			function_list(listing, binary, module, address,
@@ -164,17 +172,20 @@ struct err *annotate_assembly(const struct report_request *request, struct table
 	table_add_column(table, "Source Line", CELL_NUMERAL, USE_IF_FILLED);
 	table_add_column(table, "Assembly", CELL_TEXT, USE_KEY);
 	weight_columns_add(table, request->profile, request->query, &listing.rows);
+	size_t build = VEC_PUSH(&table->columns, { ASSEMBLY_BUILD, CELL_TEXT, USE_NEVER });
+	table_add_column(table, "", CELL_COUNT, USE_NEVER);
 	for (size_t i = 0; i < listing.rows.len; i++) {
 		uint32_t location = listing.rows.at[i].subject.location;
-		map_claim(&listing.pending, in->function_module[in->location_function[location]],
+		map_claim(&listing.pending, profile_location_module(request->profile, location),
 			  in->location_address[location])
 			->value = i + 1;
 	}
 	VEC_EACH(row, &listing.rows) {
-		uint32_t module = in->function_module[in->location_function[row->subject.location]];
+		uint32_t module = profile_location_module(request->profile, row->subject.location);
 		if (!map_claim(&listed, module, 0)->value++)
 			module_list(&listing, module);
 	}
+	table->columns.at[build].use = listed.len > 1 ? USE_ALWAYS : USE_NEVER;
 	nodes_deinit(&listing.rows);
 	VEC_FREE(&listing.frames);
 	map_deinit(&listing.pending);

@@ -86,6 +86,15 @@ static void endings_gather(struct endings *endings, const struct report_request 
 	VEC_SORT(endings, row_compare);
 }
 
+static void group_cell_add(struct table *table, const struct profile *profile,
+			   enum grouping grouping, struct subject subject)
+{
+	if (grouping_is_of_stream(grouping))
+		label_cell_add(table, profile, grouping, subject);
+	else
+		frame_cell_add(table, profile, &(struct node){ subject, grouping, .depth = 1 });
+}
+
 static struct err *print(const struct report_request *request)
 {
 	const struct profile *profile = request->profile;
@@ -100,7 +109,9 @@ static struct err *print(const struct report_request *request)
 	endings_gather(&endings, request, &query, &rows, &tree);
 	table.total = tree.at[0].total.weight;
 	for (size_t i = 0; i < query.groups.len; i++)
-		table_add_column(&table, grouping_title(query.groups.at[i]), CELL_TEXT, USE_KEY);
+		table_add_column(&table, grouping_title(query.groups.at[i]),
+				 query.groups.at[i] == GROUP_RANK ? CELL_NUMERAL : CELL_TEXT,
+				 USE_KEY);
 	table_add_column(&table, "Function Stack", CELL_TEXT, USE_KEY);
 	weight_columns_add(&table, profile, &query, &rows);
 	function_columns_add(&table);
@@ -109,7 +120,7 @@ static struct err *print(const struct report_request *request)
 		if (!i || endings.at[i].row != endings.at[i - 1].row) {
 			VEC_PUSH(&table.sections, { table_rows(&table), table_rows(&table) });
 			for (size_t group = 0; group + 1 < query.groups.len; group++)
-				label_cell_add(&table, profile, query.groups.at[group],
+				group_cell_add(&table, profile, query.groups.at[group],
 					       last->subject);
 			frame_cell_add(&table, profile, last);
 			table_add_name(&table, "");

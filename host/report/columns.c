@@ -84,7 +84,7 @@ void function_cells_add(struct table *table, const struct profile *profile, uint
 	table_add_count(table, in->function_start[function]);
 }
 
-static void buf_cell_add(struct table *table, struct buf *text)
+void buf_cell_add(struct table *table, struct buf *text)
 {
 	VEC_PUSH(&table->owned, buf_take_text(text));
 	table_add_name(table, VEC_LAST(&table->owned));
@@ -113,7 +113,7 @@ void frame_label(const struct profile *profile, const struct node *node, struct 
 		buf_put_text(out, ":");
 	}
 	if (node->depth)
-		grouping_label(profile, node->grouping, node->subject, out);
+		grouping_label_alone(profile, node->grouping, node->subject, out);
 	else
 		buf_put_text(out, "Total");
 }

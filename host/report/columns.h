@@ -26,10 +26,12 @@ void weight_cells_add(struct table *table, const struct profile *profile, const 
 void function_columns_add(struct table *table);
 void function_cells_add(struct table *table, const struct profile *profile, uint32_t function);
 
+void buf_cell_add(struct table *table, struct buf *text); // takes the text
 void label_cell_add(struct table *table, const struct profile *profile, enum grouping grouping,
 		    struct subject subject);
 
-// A node of a tree, where a line or an address also needs its file or its function.
+// A node of a tree, where a line or an address also needs its file or its function, and a
+// thread its host.
 void frame_label(const struct profile *profile, const struct node *node, struct buf *out);
 void frame_cell_add(struct table *table, const struct profile *profile, const struct node *node);
 void frame_details_add(struct table *table, const struct profile *profile, const struct node *node);

@@ -1,9 +1,53 @@
 // Where the time is spent, hottest first.
+#include "host/profile/mpi_calls.h"
+#include "host/profile/row_index.h"
 #include "host/report/annotate.h"
 #include "host/report/list.h"
+#include "host/report/spreads.h"
+#include "host/report/tasks.h"
 
-size_t hotspots_table(const struct profile *profile, const struct query *query, size_t limit,
-		      struct table *table)
+// How each row of a list is spread over the ranks or the hosts.
+struct spreading {
+	const struct report_request *request;
+	struct imbalance imbalance;
+	struct map rows;
+};
+
+static void spreading_deinit(struct spreading *spreading)
+{
+	imbalance_deinit(&spreading->imbalance);
+	map_deinit(&spreading->rows);
+}
+
+// False where there is nothing to compare, or the rows are not of code.
+static bool spreading_find(struct spreading *spreading)
+{
+	const struct profile *profile = spreading->request->profile;
+	const struct query *query = spreading->request->query;
+	struct imbalance *imbalance = &spreading->imbalance;
+	if (profile->table->n_stream_host < 2 || !query_groups_only_frames(query))
+		return false;
+	imbalance_init(imbalance, profile, query, SPREAD_BY_GROUPS);
+	for (size_t i = 0; i < imbalance->rows.len; i++) {
+		struct row_key key = row_key_of(profile, query, imbalance->rows.at[i].subject);
+		map_claim(&spreading->rows, key.first, key.second)->pointer =
+			&imbalance->rows.at[i];
+	}
+	return imbalance->members.streams.len > 1;
+}
+
+static void spread_add(struct table *table, const struct spreading *spreading,
+		       struct subject subject)
+{
+	const struct report_request *request = spreading->request;
+	struct row_key key = row_key_of(request->profile, request->query, subject);
+	const struct spread *spread = map_get_pointer(&spreading->rows, key.first, key.second);
+	spread_cells_add(table, request, &spreading->imbalance.members,
+			 spread ? spread : &(struct spread){ 0 }, true);
+}
+
+static size_t table_fill(const struct profile *profile, const struct query *query, size_t limit,
+			 const struct spreading *spreading, struct table *table)
 {
 	SCOPED_NODES struct nodes rows = { 0 };
 	struct query wider = *query;
@@ -11,39 +55,64 @@ size_t hotspots_table(const struct profile *profile, const struct query *query, 
 	query_list(profile, &wider, &rows);
 	list_columns_add(table, query);
 	weight_columns_add(table, profile, query, &rows);
-	detail_columns_add(table, query);
+	if (spreading)
+		spread_columns_add(table, spreading->request, &spreading->imbalance.members, true);
+	detail_columns_add(table, profile, query);
 	for (size_t row = 0; row < rows.len; row++) {
 		table->total += rows.at[row].self.weight;
 		if (limit && row >= limit)
 			continue;
 		list_cells_add(table, profile, query, rows.at[row].subject);
 		weight_cells_add(table, profile, &rows, row);
+		if (spreading)
+			spread_add(table, spreading, rows.at[row].subject);
 		detail_cells_add(table, profile, query, rows.at[row].subject);
 	}
 	return rows.len;
 }
 
-// Samples of a CPU belong to no computing task, so this list has columns and no rows.
-static void tasks_table(const struct query *query, struct table *table)
+size_t hotspots_table(const struct profile *profile, const struct query *query, size_t limit,
+		      struct table *table)
 {
-	list_columns_add(table, query);
-	table_add_column(table, "Total Time", CELL_TIME, USE_ALWAYS);
-	table_add_column(table, "Instance Count", CELL_COUNT, USE_ALWAYS);
+	return table_fill(profile, query, limit, NULL, table);
+}
+
+// CSV and JSON have the same columns for any number of streams.
+static struct err *list_print(const struct report_request *request)
+{
+	SCOPED(table_deinit) struct table table = { 0 };
+	SCOPED(spreading_deinit) struct spreading spreading = { request };
+	const struct members *members = &spreading.imbalance.members;
+	bool spreads = request->output.format == FORMAT_TEXT && spreading_find(&spreading);
+	report_note_empty(request, table_fill(request->profile, request->query, 0,
+					      spreads ? &spreading : NULL, &table));
+	TRY(report_print(request, &table));
+	fflush(request->output.file);
+	if (spreads)
+		console_note(request->console,
+			     "Min, Mean and Max are over %zu %ss; 'sonde report imbalance' names "
+			     "the outliers%s",
+			     members->streams.len, grouping_name(members->grouping),
+			     profile_has_mpi(request->profile)
+				     ? ", and 'sonde report mpi' the calls"
+				     : "");
+	return NULL;
 }
 
 static struct err *print(const struct report_request *request)
 {
 	const struct query *query = request->query;
+	bool annotates = request->function && query_groups_only_frames(query);
 	SCOPED(table_deinit) struct table table = { 0 };
-	if (query_groups_by(query, GROUP_TASK))
-		tasks_table(query, &table);
-	else if (request->function && query_groups_by(query, GROUP_ADDRESS))
+	if (query_groups_by(query, GROUP_TASK) || query_groups_by(query, GROUP_DEVICE) ||
+	    query_groups_by(query, GROUP_QUEUE))
+		tasks_table(request, &table);
+	else if (annotates && query_groups_by(query, GROUP_ADDRESS))
 		TRY(annotate_assembly(request, &table));
-	else if (request->function &&
-		 (!query->groups.len || query_groups_by(query, GROUP_SOURCE_LINE)))
+	else if (annotates && (!query->groups.len || query_groups_by(query, GROUP_SOURCE_LINE)))
 		TRY(annotate_source(request, &table));
 	else
-		report_note_empty(request, hotspots_table(request->profile, query, 0, &table));
+		return list_print(request);
 	return report_print(request, &table);
 }
 

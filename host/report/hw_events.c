@@ -37,7 +37,7 @@ static void table_fill(struct table *table, const struct profile *profile,
 		table_add_column(table, VEC_LAST(&table->owned), CELL_REAL, USE_IF_FILLED);
 	}
 	weight_columns_add(table, profile, query, rows);
-	detail_columns_add(table, query);
+	detail_columns_add(table, profile, query);
 	for (size_t row = 0; row < rows->len; row++) {
 		table->total += rows->at[row].self.weight;
 		list_cells_add(table, profile, query, rows->at[row].subject);
@@ -53,9 +53,9 @@ static struct err *print(const struct report_request *request)
 	const struct profile *profile = request->profile;
 	struct query query = *request->query;
 	uint32_t first = 1;
-	while (first < metric_count(profile) && metric_is_wait(profile, first))
+	while (first < metric_of_tasks(profile) && metric_is_wait(profile, first))
 		first++;
-	if (first == metric_count(profile))
+	if (first == metric_of_tasks(profile))
 		return err_new(ERR_FAILED,
 			       "%s holds no samples of events; take some with 'sonde collect runsa "
 			       "-knob event-config=EVENT,...', or see 'sonde report hotspots'",

@@ -7,6 +7,7 @@ void list_columns_add(struct table *table, const struct query *query);
 void list_cells_add(struct table *table, const struct profile *profile, const struct query *query,
 		    struct subject subject);
 
-void detail_columns_add(struct table *table, const struct query *query);
+void detail_columns_add(struct table *table, const struct profile *profile,
+			const struct query *query);
 void detail_cells_add(struct table *table, const struct profile *profile, const struct query *query,
 		      struct subject subject);

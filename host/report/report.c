@@ -5,7 +5,8 @@
 const struct report *const reports[] = { &report_summary,  &report_hotspots,
 					 &report_top_down, &report_callstacks,
 					 &report_gprof_cc, &report_hw_events,
-					 &report_timeline, NULL };
+					 &report_timeline, &report_imbalance,
+					 &report_mpi,	   NULL };
 
 struct err *report_find(const struct report *const *list, const char *what, const char *name,
 			const struct report **report)

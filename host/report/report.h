@@ -36,7 +36,7 @@ struct report {
 };
 
 extern const struct report report_summary, report_hotspots, report_top_down, report_callstacks,
-	report_gprof_cc, report_hw_events, report_timeline;
+	report_gprof_cc, report_hw_events, report_timeline, report_imbalance, report_mpi;
 
 // Ends with NULL.
 extern const struct report *const reports[];

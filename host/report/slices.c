@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "host/profile/members.h"
 #include "host/profile/row_index.h"
 #include "host/profile/scan.h"
 #include "sonde/clock.h"
@@ -18,6 +19,29 @@ void slices_init(struct slices *slices, const struct profile *profile, const str
 	query_list(profile, query, &slices->rows);
 	slices->lanes = MIN(slices->rows.len, lanes_max);
 	slices->metrics = 1 + slices->rows.events.len;
+}
+
+struct lane_order {
+	const struct profile *profile;
+	enum grouping grouping;
+};
+
+static int lane_compare(const void *left, const void *right, void *context)
+{
+	const struct lane_order *order = context;
+	const struct node *a = left;
+	const struct node *b = right;
+	int by_label = stream_order(order->profile, order->grouping,
+				    subject_stream(order->profile, a->subject),
+				    subject_stream(order->profile, b->subject));
+	return by_label ? by_label : ORDER(b->self.weight, a->self.weight);
+}
+
+void slices_sort_by_label(struct slices *slices, const struct profile *profile,
+			  enum grouping grouping)
+{
+	qsort_r(slices->rows.at, slices->lanes, sizeof(*slices->rows.at), lane_compare,
+		&(struct lane_order){ profile, grouping });
 }
 
 void slices_deinit(struct slices *slices)
@@ -43,11 +67,11 @@ static uint64_t overlap_ns(const struct slices *slices, size_t slice, uint64_t f
 }
 
 static void entry_add(struct slices *slices, size_t lane, size_t column, const struct entry *entry,
-		      bool is_wait)
+		      bool lasts)
 {
 	uint64_t from = entry->time_us * NS_PER_US;
 	size_t first = slices_at(slices, from);
-	size_t last = is_wait ? slices_at(slices, from + entry->weight) : first;
+	size_t last = lasts ? slices_at(slices, from + entry->weight) : first;
 	for (size_t slice = first; slice <= last; slice++) {
 		uint64_t weight = first == last
 					  ? entry->weight
@@ -69,12 +93,12 @@ void slices_fill(struct slices *slices, const struct profile *profile, const str
 				     sizeof(*slices->weights));
 	SCOPED_FREE struct {
 		size_t column;
-		bool is_wait;
+		bool lasts;
 	} *metrics = mem_zalloc(metric_count(profile), sizeof(*metrics));
 	for (size_t i = 0; i < slices->rows.events.len; i++) {
 		metrics[slices->rows.events.at[i]].column = 1 + i;
-		metrics[slices->rows.events.at[i]].is_wait =
-			metric_is_wait(profile, slices->rows.events.at[i]);
+		metrics[slices->rows.events.at[i]].lasts =
+			metric_lasts(profile, slices->rows.events.at[i]);
 	}
 	SCOPED(row_index_deinit) struct row_index index;
 	SCOPED_SCAN struct scan scan;
@@ -82,7 +106,7 @@ void slices_fill(struct slices *slices, const struct profile *profile, const str
 	scan_init(&scan, profile, query);
 	for (const struct entry *entry; (entry = scan_next(&scan));)
 		entry_add(slices, row_index_find(&index, entry->subject),
-			  metrics[entry->metric].column, entry, metrics[entry->metric].is_wait);
+			  metrics[entry->metric].column, entry, metrics[entry->metric].lasts);
 }
 
 double *slices_of_series(const struct slices *slices, const struct profile *profile)
@@ -92,6 +116,8 @@ double *slices_of_series(const struct slices *slices, const struct profile *prof
 	double *means = mem_zalloc(cells, sizeof(*means));
 	SCOPED_FREE uint64_t *covered = mem_zalloc(cells, sizeof(*covered));
 	SCOPED_FREE uint64_t *latest = mem_zalloc(in->n_series_name, sizeof(*latest));
+	for (size_t series = 0; series < in->n_series_name; series++)
+		latest[series] = in->stream_start_us[in->series_stream[series]] * NS_PER_US;
 	for (size_t i = 0; i < in->n_point_series; i++) {
 		uint32_t series = in->point_series[i];
 		uint64_t from = MAX(latest[series], slices->begin_ns);

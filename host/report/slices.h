@@ -16,6 +16,9 @@ struct slices {
 // Lists the rows. The query must outlive slices_fill().
 void slices_init(struct slices *slices, const struct profile *profile, const struct query *query,
 		 size_t lanes_max);
+// Before slices_fill(): puts the lanes in the order of their ranks or hosts.
+void slices_sort_by_label(struct slices *slices, const struct profile *profile,
+			  enum grouping grouping);
 // Chooses a round step that gives no more than `count_max` slices, and weighs them.
 void slices_fill(struct slices *slices, const struct profile *profile, const struct query *query,
 		 size_t count_max);

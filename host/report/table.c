@@ -26,6 +26,12 @@ void table_add_real(struct table *table, double real)
 	VEC_PUSH(&table->cells, { .text = isfinite(real) ? NULL : "", .real = real });
 }
 
+void table_end_row(struct table *table)
+{
+	while (table->cells.len % table->columns.len)
+		table_add_name(table, "");
+}
+
 void table_deinit(struct table *table)
 {
 	str_vec_deinit(&table->owned);
@@ -46,6 +52,8 @@ static void number_put(struct buf *out, enum column_type type, const struct tabl
 {
 	if (type == CELL_TIME)
 		put_decimal(out, (cell->ns + NS_PER_US / 2) / NS_PER_US, 6);
+	else if (type == CELL_SHORT_TIME)
+		put_decimal(out, cell->ns, 9);
 	else if (type == CELL_ADDRESS)
 		put_address(out, cell->count);
 	else if (type >= CELL_REAL)

@@ -9,6 +9,7 @@ enum column_type {
 	CELL_TEXT,
 	CELL_NUMERAL, // text that is aligned as a number
 	CELL_TIME,
+	CELL_SHORT_TIME, // as text in microseconds, and else to the nanosecond
 	CELL_COUNT,
 	CELL_ADDRESS,
 	CELL_REAL,	  // from here on, cells are real
@@ -87,6 +88,7 @@ void table_add_column(struct table *table, const char *title, enum column_type t
 		      enum column_use use);
 PRINTF_LIKE(2, 3) void table_add_text(struct table *table, const char *format, ...);
 void table_add_real(struct table *table, double real); // one that is not finite has no value
+void table_end_row(struct table *table);	       // leaves the rest of its cells empty
 void table_deinit(struct table *table);
 
 // Borrows the text.

@@ -27,6 +27,9 @@ static void number_put(struct buf *out, enum column_type type, const struct tabl
 	if (type == CELL_TIME) {
 		put_decimal(out, (cell->ns + NS_PER_MS / 2) / NS_PER_MS, 3);
 		put_char(out, 's');
+	} else if (type == CELL_SHORT_TIME) {
+		put_decimal(out, (cell->ns + 50) / 100, 1);
+		buf_put_text(out, "us");
 	} else if (type == CELL_ADDRESS) {
 		put_address(out, cell->count);
 	} else if (type == CELL_REAL) {

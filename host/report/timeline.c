@@ -1,7 +1,9 @@
-// What each thread did over time, with the run's marks and series.
+// What each thread did over time, with the run's devices, marks and series.
 #include "host/report/timeline.h"
 
 #include <math.h>
+
+#include "host/profile/members.h"
 
 #define TEXT_LANES 20
 #define DATA_LANES 1000
@@ -17,6 +19,12 @@ void timeline_label(const struct profile *profile, const struct query *query,
 		frame_label(profile, &node, out);
 	}
 	buf_put_text(out, lane < slices->lanes ? "" : "Total");
+}
+
+void timeline_series_label(const struct profile *profile, size_t series, struct buf *out)
+{
+	buf_put_text(out, profile_text(profile, profile->table->series_name[series]));
+	stream_put_place(profile, profile->table->series_stream[series], out);
 }
 
 // The columns of weights come between these cells and row_end()'s.
@@ -54,14 +62,40 @@ static void lane_add(struct table *table, const struct profile *profile, const s
 	}
 }
 
-static void series_add(struct table *table, const struct profile *profile,
+static void device_lane_add(struct table *table, const struct profile *profile,
+			    const struct device_lane *lane)
+{
+	const struct slices *slices = lane->slices;
+	struct buf label = { 0 };
+	grouping_label_alone(profile, GROUP_QUEUE, device_lane_subject(lane), &label);
+	buf_put_text(&label, lane->grouping == GROUP_TASK ? " / " : " on ");
+	grouping_label(profile, lane->grouping == GROUP_TASK ? GROUP_TASK : GROUP_DEVICE,
+		       device_lane_subject(lane), &label);
+	VEC_PUSH(&table->owned, buf_take_text(&label));
+	for (size_t slice = 0; slice < slices->count; slice++) {
+		row_begin(table, VEC_LAST(&table->owned), grouping_name(lane->grouping),
+			  slices_edge_ns(slices, slice), slices_edge_ns(slices, slice + 1));
+		while (table->cells.len % table->columns.len < table->columns.len - 3)
+			table_add_name(table, "");
+		table_add_time(table, slices_of(slices, lane->lane, DEVICE_TIME_COLUMN)[slice]);
+		row_end(table, NAN, "");
+	}
+}
+
+static void series_add(struct table *table, const struct report_request *request,
 		       const struct slices *slices)
 {
+	const struct profile *profile = request->profile;
 	const Pb__Profile *in = profile->table;
 	SCOPED_FREE double *means = slices_of_series(slices, profile);
 	for (size_t series = 0; series < in->n_series_name; series++) {
+		struct buf label = { 0 };
+		if (!query_passes_stream(request->query, profile, in->series_stream[series]))
+			continue;
+		timeline_series_label(profile, series, &label);
+		VEC_PUSH(&table->owned, buf_take_text(&label));
 		for (size_t slice = 0; slice < slices->count; slice++) {
-			row_begin(table, profile_text(profile, in->series_name[series]), "series",
+			row_begin(table, VEC_LAST(&table->owned), "series",
 				  slices_edge_ns(slices, slice), slices_edge_ns(slices, slice + 1));
 			row_end(table, means[series * slices->count + slice],
 				profile_text(profile, in->series_unit[series]));
@@ -74,7 +108,10 @@ static struct err *print_data(const struct report_request *request, const struct
 {
 	const struct profile *profile = request->profile;
 	SCOPED(table_deinit) struct table table = { 0 };
+	SCOPED(device_lanes_deinit) struct device_lanes devices = { 0 };
 	slices_fill(slices, profile, query, DATA_SLICES);
+	device_lanes_find(&devices, request, request->limit ? request->limit : DATA_LANES,
+			  DATA_SLICES);
 	table_add_column(&table, "Track", CELL_TEXT, USE_KEY);
 	table_add_column(&table, "Kind", CELL_TEXT, USE_KEY);
 	table_add_column(&table, "Begin", CELL_TIME, USE_KEY);
@@ -83,11 +120,15 @@ static struct err *print_data(const struct report_request *request, const struct
 		metric_column_add(&table, profile, METRIC_CPU, "", USE_ALWAYS);
 	for (size_t i = 0; i < slices->rows.events.len; i++)
 		metric_column_add(&table, profile, slices->rows.events.at[i], "", USE_ALWAYS);
+	if (devices.list.len)
+		metric_column_add(&table, profile, metric_of_tasks(profile), "", USE_ALWAYS);
 	table_add_column(&table, "Value", CELL_REAL, USE_ALWAYS);
 	table_add_column(&table, "Unit", CELL_TEXT, USE_ALWAYS);
 	for (size_t lane = 0; lane <= slices->lanes; lane++)
 		lane_add(&table, profile, query, slices, lane);
-	series_add(&table, profile, slices);
+	for (size_t i = 0; i < devices.list.len; i++)
+		device_lane_add(&table, profile, &devices.list.at[i]);
+	series_add(&table, request, slices);
 	struct moment moment;
 	for (size_t i = 0; moment_get(profile, i, &moment); i++) {
 		if (moment.end_ns < slices->begin_ns || moment.begin_ns > slices->end_ns)
@@ -115,6 +156,8 @@ static struct err *print(const struct report_request *request)
 		    request->limit ? request->limit
 		    : is_text	   ? TEXT_LANES
 				   : DATA_LANES);
+	if (grouping_is_of_stream(query.groups.at[0]))
+		slices_sort_by_label(&slices, request->profile, query.groups.at[0]);
 	report_note_empty(request, slices.rows.len);
 	if (!request->limit && slices.lanes < slices.rows.len)
 		console_note(request->console,
@@ -126,6 +169,6 @@ static struct err *print(const struct report_request *request)
 	return err;
 }
 
-const struct report report_timeline = { "timeline",
-					"each thread over time, with waits, marks and sensors",
-					print };
+const struct report report_timeline = {
+	"timeline", "each thread over time, with waits, devices, marks and sensors", print
+};

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "host/base/text.h"
+#include "host/profile/members.h"
 #include "host/report/put.h"
 #include "host/report/timeline.h"
 
@@ -13,6 +14,8 @@
 #define SLICES_MOST 400
 #define TICK_EVERY 10
 #define LISTED_MARKS 26
+#define DEVICE_LANES 12
+#define MERGED_SERIES 24 // of several streams together
 
 struct chart {
 	const struct profile *profile;
@@ -57,7 +60,8 @@ static double full_rate(const struct chart *chart, size_t first_lane, size_t end
 			peak = fmax(peak, rate_of(chart->slices, lane, chart->drawn, slice));
 	if (!metric_is_time(chart->profile, chart->query->metric))
 		return peak;
-	return end_lane <= chart->slices->lanes && query_groups_by(chart->query, GROUP_THREAD)
+	return end_lane <= chart->slices->lanes && query_groups_by(chart->query, GROUP_THREAD) &&
+			       chart->query->metric != metric_of_tasks(chart->profile)
 		       ? 1
 		       : fmax(round(peak), 1);
 }
@@ -97,14 +101,58 @@ static void lane_add(struct chart *chart, size_t lane, double full)
 	row_end(chart, &text);
 }
 
-static void series_add(struct chart *chart, struct buf *legend)
+static void devices_add(struct chart *chart, const struct report_request *request, size_t count_max,
+			struct buf *legend)
 {
+	SCOPED(device_lanes_deinit) struct device_lanes devices = { 0 };
+	device_lanes_find(&devices, request, request->limit ? request->limit : DEVICE_LANES,
+			  count_max);
+	if (devices.list.len) {
+		table_add_name(&chart->table, grouping_title(GROUP_QUEUE));
+		table_add_name(&chart->table,
+			       metric_title(chart->profile, metric_of_tasks(chart->profile)));
+		table_end_row(&chart->table);
+	}
+	for (size_t i = 0; i < devices.list.len; i++) {
+		const struct device_lane *lane = &devices.list.at[i];
+		struct buf text = { 0 };
+		text_put_spaces(&text, lane->grouping == GROUP_TASK ? 2 : 0);
+		grouping_label_alone(chart->profile, lane->grouping, device_lane_subject(lane),
+				     &text);
+		if (lane->grouping == GROUP_QUEUE) {
+			SCOPED_BUF struct buf device = { 0 };
+			grouping_label(chart->profile, GROUP_DEVICE, device_lane_subject(lane),
+				       &device);
+			put_safe(legend, buf_text(&text));
+			buf_put_text(legend, " is on ");
+			put_safe(legend, buf_text(&device));
+			put_char(legend, '\n');
+		}
+		buf_cell_add(&chart->table, &text);
+		table_add_time(&chart->table,
+			       lane_sum(lane->slices, lane->lane, DEVICE_TIME_COLUMN));
+		for (size_t slice = 0; slice < lane->slices->count; slice++)
+			buf_put_text(&text,
+				     chart->glyphs[level_of(rate_of(lane->slices, lane->lane,
+								    DEVICE_TIME_COLUMN, slice),
+							    1)]);
+		row_end(chart, &text);
+	}
+}
+
+static void series_add(struct chart *chart, const struct report_request *request,
+		       struct buf *legend)
+{
+	size_t most = chart->profile->table->n_stream_host > 1 ? MAX(request->limit, MERGED_SERIES)
+							       : SIZE_MAX;
+	size_t passed = 0;
 	const Pb__Profile *in = chart->profile->table;
 	size_t count = chart->slices->count;
 	SCOPED_FREE double *all = slices_of_series(chart->slices, chart->profile);
 	for (size_t series = 0; series < in->n_series_name; series++) {
 		const double *means = all + series * count;
-		const char *name = profile_text(chart->profile, in->series_name[series]);
+		const char *unit = profile_text(chart->profile, in->series_unit[series]);
+		SCOPED_BUF struct buf name = { 0 };
 		struct buf graph = { 0 };
 		double low = NAN;
 		double high = NAN;
@@ -112,18 +160,27 @@ static void series_add(struct chart *chart, struct buf *legend)
 			low = fmin(low, means[slice]);
 			high = fmax(high, means[slice]);
 		}
-		if (isnan(high))
+		if (isnan(high) ||
+		    !query_passes_stream(chart->query, chart->profile, in->series_stream[series]) ||
+		    passed++ >= most)
 			continue;
+		timeline_series_label(chart->profile, series, &name);
+		double full = str_eq(unit, "%") ? fmax(high, 100) : high;
 		for (size_t slice = 0; slice < count; slice++)
-			buf_put_text(&graph, chart->glyphs[level_of(means[slice], high)]);
-		table_add_name(&chart->table, name);
+			buf_put_text(&graph, chart->glyphs[level_of(means[slice], full)]);
+		table_add_text(&chart->table, "%s", buf_text(&name));
 		row_end(chart, &graph);
-		put_safe(legend, name);
+		put_safe(legend, buf_text(&name));
 		buf_format(legend, high < 1e4 ? ": %.4g to %.4g" : ": %.0f to %.0f", low, high);
 		buf_put_text(legend, in->series_unit[series] ? " " : "");
-		put_safe(legend, profile_text(chart->profile, in->series_unit[series]));
+		put_safe(legend, unit);
 		put_char(legend, '\n');
 	}
+	if (passed > most)
+		console_note(request->console,
+			     "these are %zu of %zu series; -filter host=NAME chooses, and -limit "
+			     "shows more",
+			     most, passed);
 }
 
 // The first marks are lettered, and listed below.
@@ -222,8 +279,8 @@ struct err *timeline_print_text(const struct report_request *request, const stru
 	}
 	size_t width = request->output.columns ? request->output.columns : DEFAULT_COLUMNS;
 	size_t taken = NAME_COLUMNS + WEIGHT_COLUMNS * (chart.waiting ? 2 : 1) + 2;
-	slices_fill(slices, profile, query,
-		    MIN(MAX(width, taken + SLICES_LEAST) - taken, SLICES_MOST));
+	size_t count_max = MIN(MAX(width, taken + SLICES_LEAST) - taken, SLICES_MOST);
+	slices_fill(slices, profile, query, count_max);
 	table_add_column(&chart.table, grouping_title(VEC_LAST(&query->groups)), CELL_TEXT,
 			 USE_KEY);
 	metric_column_add(&chart.table, profile, query->metric, "", USE_ALWAYS);
@@ -240,7 +297,8 @@ struct err *timeline_print_text(const struct report_request *request, const stru
 	TRY(table_arrange(&chart.table, &request->arrangement, 0));
 	lane_add(&chart, slices->lanes, total_full);
 	scale_explain(&chart, full, total_full, &legend);
-	series_add(&chart, &legend);
+	devices_add(&chart, request, count_max, &legend);
+	series_add(&chart, request, &legend);
 	moments_add(&chart, &legend);
 	table_print(&chart.table, &request->output);
 	if (!chart.table.lists_columns)

@@ -7,6 +7,9 @@ from driver import Result
 from lab import BUILD
 
 MS = 1_000_000
+KERNEL, TO_DEVICE, FROM_DEVICE = range(3)
+DONE, FAILED, UNFINISHED = range(3)
+COMPLETE, PARTIAL, ABSENT = range(3)
 
 
 def entry(stack, at_ms, weight=MS, event="", unit="ns", process="app", tid=1, object=""):
@@ -25,6 +28,20 @@ def waiting(stack, begin_ms, end_ms, event="wait-time", **details):
 
 def point(series, unit, at_ms, value):
     return ["point", series, unit, at_ms * 1000, value]
+
+
+def device(name):
+    """The tasks that follow run on it."""
+    return ["device", name]
+
+
+def task(name, stack, begin_ms, end_ms, kind=KERNEL, state=DONE, queue=1, tid=1, bytes=0, sizes=""):
+    return ["task", name, kind, state, queue, tid, round(begin_ms * MS), round(end_ms * MS), bytes,
+            sizes, *stack.split(";"), ""]
+
+
+def stream(host, records, rank=None, watched=False, state=COMPLETE):
+    return [*records, ["stream", host, 2**32 - 1 if rank is None else rank, int(watched), state]]
 
 
 def make_up(sonde, records, **summary):

@@ -121,7 +121,8 @@ def test_formats_agree_and_text_fits(known, report):
 
 def test_groups_that_the_result_lacks(known):
     done = known.sonde.run("report", "hotspots", "-group-by", "computing-task", "-format", "csv")
-    assert done.out == "Computing Task\tTotal Time\tInstance Count\n"
+    assert done.out.startswith("Computing Task\tTotal Time\tInstance Count\t")
+    assert done.out.count("\n") == 1
     assert "no computing tasks" in done.err
     done = known.sonde.run("report", "hotspots", "-group-by", "rank")
     assert "[no rank]" in done.out and "no MPI ranks" in done.err
