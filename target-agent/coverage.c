@@ -4,6 +4,7 @@
 
 // Threads that begin while the others get their events may inherit none, so the list is reread.
 #define ATTACH_PASSES 4
+#define STRAY_SIGHTINGS 2
 
 // An attached process is sampled on the CPUs that it may use, which it can change.
 static void whole_widen(struct coverage *coverage)
@@ -173,12 +174,52 @@ static void cpus_tend(struct coverage *coverage)
 	}
 }
 
+static bool process_strays(const struct subject *subject, uint32_t pid)
+{
+	struct u32_vec tids = { 0 };
+	bool strays = false;
+	procfs_threads(pid, &tids);
+	for (size_t i = 0; i < tids.len && !strays; i++) {
+		struct cpu_mask allowed = subject->cpus;
+		struct process_stat stat;
+		cpus_add_allowed(&allowed, (pid_t)tids.at[i]);
+		// A runtime's helper threads are often unbound, and asleep.
+		strays = cpus_count(&allowed) > cpus_count(&subject->cpus) &&
+			 procfs_thread_stat(pid, tids.at[i], &stat) && stat.state == 'R' &&
+			 !cpus_has(&subject->cpus, stat.cpu % CPUS_MAX);
+	}
+	VEC_FREE(&tids);
+	return strays;
+}
+
+// hwloc visits each CPU for a moment, so one sighting is none.
+static void strays_tend(struct coverage *coverage)
+{
+	const struct subject *subject = coverage->subject;
+	struct u32_vec pids = { 0 };
+	bool seen = false;
+	if (!subject->confined || coverage->stray_sightings >= STRAY_SIGHTINGS ||
+	    cpus_count(&subject->cpus) >= cpus_count(&coverage->known))
+		return;
+	family_list(coverage->sideband->family, &pids);
+	for (size_t i = 0; i < pids.len && !seen; i++)
+		seen = process_strays(subject, pids.at[i]);
+	VEC_FREE(&pids);
+	if (seen && ++coverage->stray_sightings == STRAY_SIGHTINGS)
+		outbox_warn(
+			coverage->sideband->files->outbox,
+			"the program left the CPUs that its launcher bound it to, and is not "
+			"sampled on others; let the launcher bind it, or put taskset or numactl "
+			"before sonde");
+}
+
 void coverage_tend(struct coverage *coverage)
 {
 	const struct subject *subject = coverage->subject;
 	struct family *family = coverage->sideband->family;
 	whole_widen(coverage);
 	cpus_tend(coverage);
+	strays_tend(coverage);
 	family_prune(family);
 	if (coverage->reach == REACH(BUSIEST)) {
 		busiest_tend(&coverage->busiest);

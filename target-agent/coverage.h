@@ -18,6 +18,7 @@ struct coverage {
 	struct busiest busiest;
 	uint64_t doubts_seen;
 	uint32_t cpus_rejoined;
+	uint32_t stray_sightings; // of a confined subject on other CPUs
 };
 
 // Sets `reach`, and opens nothing. `budget` is the number of descriptors for sources.

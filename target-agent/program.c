@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "proto/keeping.h"
 #include "proto/message.h"
 #include "sonde/clock.h"
 #include "sonde/io.h"
@@ -26,6 +27,24 @@ static void signals_restore(void)
 	signal(SIGQUIT, SIG_DFL);
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_DFL);
+}
+
+// Makes this child what the launcher would have started, once the keeper knows of it.
+static bool keeper_meet(int fd)
+{
+	struct heritage heritage;
+	char answer;
+	if (!keeping_receive(fd, &heritage, sizeof(heritage)))
+		return false;
+	signals_block_only(UINT64_MAX);
+	signals_ignore_only(heritage.ignored);
+	if (heritage.group)
+		setpgid(0, (pid_t)heritage.group);
+	if (!keeping_send(fd, &(struct tidings){ getpid() }, sizeof(struct tidings)) ||
+	    !keeping_receive(fd, &answer, 1))
+		return false;
+	signals_block_only(heritage.blocked);
+	return true;
 }
 
 static void environment_set(const Pb__Program *request)
@@ -51,12 +70,15 @@ _Noreturn static void child_run(const struct program *program, const Pb__Program
 	setrlimit(RLIMIT_NOFILE, descriptor_limit);
 	if (!owner_become())
 		_exit(127);
-	prctl(PR_SET_PDEATHSIG, SIGKILL); // or a killed agent would leave it running for ever
 	prctl(PR_SET_PTRACER, getppid()); // Yama then admits the agent's tracer
-	signals_restore();
+	if (!program->keeper_fd) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL); // or a killed agent would leave it running
+		signals_restore();
+	}
 
 	char go;
-	if (read(program->go_fd, &go, 1) != 1)
+	if (read(program->go_fd, &go, 1) != 1 ||
+	    (program->keeper_fd && !keeper_meet(program->keeper_fd)))
 		_exit(127);
 	struct child_failure failure = { .in_chdir = program->working_dir &&
 						     chdir(program->working_dir) != 0 };
@@ -79,7 +101,12 @@ struct err *program_fork(struct program *program, const Pb__Program *request,
 		.report_fd = -1,
 		.file = uploaded_path ? str_dup(uploaded_path) : pb_to_text(request->argv[0]),
 		.working_dir = request->has_working_dir ? pb_to_text(request->working_dir) : NULL,
+		.keeper_fd = request->keeper_fd,
 	};
+	if (program->keeper_fd) {
+		fcntl(program->keeper_fd, F_SETFD, FD_CLOEXEC);
+		signals_leave_to_program();
+	}
 	if (pipe2(go, O_CLOEXEC) != 0 || pipe2(report, O_CLOEXEC) != 0)
 		return err_os(errno, "make a pipe");
 	// Orphans then stay our descendants, so that they can be found, counted and ended.
@@ -129,23 +156,42 @@ bool program_has_ended(const struct program *program)
 	return program->exited || info.si_pid == program->pid;
 }
 
+// The keeper hears of the end before the reaping, so that the status cannot die with the agent.
+static void program_note_end(struct program *program, const siginfo_t *info)
+{
+	program->exited = true;
+	program->status = info->si_code == CLD_EXITED ? info->si_status << 8 : info->si_status;
+	struct tidings tidings = { program->pid, true, program->status, program->signalled };
+	if (program->keeper_fd)
+		keeping_send(program->keeper_fd, &tidings, sizeof(tidings));
+}
+
 bool program_reap(struct program *program)
 {
-	int status;
-	pid_t pid;
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		if (pid == program->pid) {
-			program->exited = true;
-			program->status = status;
-		}
+	for (;;) {
+		siginfo_t info = { 0 };
+		if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0)
+			return true;
+		if (!info.si_pid)
+			return false;
+		if (info.si_pid == program->pid)
+			program_note_end(program, &info);
+		waitpid(info.si_pid, NULL, 0);
 	}
-	return pid < 0;
+}
+
+// The other ranks depend on it, so only the user's wish ends it.
+bool program_is_spared(const struct program *program, Pb__StopReason reason)
+{
+	return program->keeper_fd && reason != PB__STOP_REASON__STOP_DURATION &&
+	       reason != PB__STOP_REASON__STOP_REQUESTED;
 }
 
 void program_signal(struct program *program, int signal)
 {
 	struct u32_vec pids = { 0 };
 	uint64_t system_ns = 0;
+	program->signalled = true;
 	procfs_descendants((uint32_t)getpid(), &pids, &system_ns);
 	if (!pids.len && !program->exited && program->pid > 0) // no /proc
 		kill(program->own_group ? -program->pid : program->pid, signal);

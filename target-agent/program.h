@@ -14,6 +14,10 @@ struct program {
 	bool own_group;
 	int go_fd, report_fd; // between fork and exec
 	char *file, *working_dir;
+	// For a rank of a job, else 0: the socket to its keeper, which takes over if the agent
+	// leaves.
+	int keeper_fd;
+	bool signalled;
 };
 
 // Forks a child that waits for program_release(). It will have `stdio` as 0, 1 and 2, and
@@ -30,6 +34,9 @@ bool program_has_ended(const struct program *program);
 
 // Collects exited children. True if none are left.
 bool program_reap(struct program *program);
+
+// Whether the program runs on after a collection that stopped for this reason.
+bool program_is_spared(const struct program *program, Pb__StopReason reason);
 
 // Signals the program and all its descendants.
 void program_signal(struct program *program, int signal);

@@ -135,12 +135,13 @@ void server_run(const char *path, unsigned survey)
 
 	struct program program = { server.collection.program.pid,
 				   server.collection.program.exited };
+	bool kept = server.collection.program.keeper_fd;
 	door_deinit(&server.door);
 	file_service_deinit(&server.file_service);
 	collection_deinit(&server.collection);
 	survey_deinit(&server.survey);
 	link_deinit(&server.link);
-	if (program.pid && server.collection.reason == PB__STOP_REASON__STOP_DETACHED)
+	if (program.pid && !kept && server.collection.reason == PB__STOP_REASON__STOP_DETACHED)
 		program_outwait(&server, program);
 	relay_deinit(&server.collection.relay);
 	fd_release(&server.signal_fd);

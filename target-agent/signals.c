@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <sys/signalfd.h>
 
+#include "proto/keeping.h"
+
 int signals_open(void)
 {
 	sigset_t set;
@@ -19,9 +21,15 @@ int signals_open(void)
 	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+void signals_leave_to_program(void)
+{
+	signal(SIGHUP, SIG_IGN);
+	signal(SIGINT, SIG_IGN);
+	signal(SIGTERM, SIG_IGN);
+	signals_block_only(SIGNAL_BIT(SIGCHLD)); // a blocked signal is kept, even if ignored
+}
+
 void signals_unblock(void)
 {
-	sigset_t none;
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	signals_block_only(0);
 }

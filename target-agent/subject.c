@@ -1,5 +1,6 @@
 #include "target-agent/subject.h"
 
+#include "proto/launchers.h"
 #include "proto/message.h"
 #include "sonde/map.h"
 #include "target-agent/procfs.h"
@@ -49,16 +50,48 @@ static void matches_list(const char *name, bool with_children, struct u32_vec *f
 	VEC_FREE(&all);
 }
 
-static struct err *find_by_name(struct subject *subject, const char *name)
+static bool rank_of(uint32_t pid, uint32_t *number)
+{
+	SCOPED_BUF struct buf text = { 0 };
+	struct str_vec settings = { 0 }; // borrowed from the text
+	struct rank rank;
+	procfs_read(pid, "environ", &text);
+	for (char *at = buf_text(&text); at < (char *)text.at + text.len; at += strlen(at) + 1)
+		VEC_PUSH(&settings, at);
+	bool found = rank_find(str_vec_argv(&settings), NULL, &rank);
+	*number = rank.number;
+	VEC_FREE(&settings);
+	return found;
+}
+
+static struct err *find_by_name(struct subject *subject, const char *name, const Pb__Start *request)
 {
 	SCOPED_BUF struct buf list = { 0 };
 	struct u32_vec found = { 0 };
+	size_t count = 0;
+	bool any_ranked = false;
 	matches_list(name, subject->with_children, &found);
-	for (size_t i = 0; i < MIN(found.len, LISTED_MAX); i++)
-		buf_format(&list, "%s%u", i ? ", " : "", found.at[i]);
-	size_t count = found.len;
-	subject->pid = count ? found.at[0] : 0;
+	size_t named = found.len;
+	for (size_t i = 0; i < named; i++) {
+		uint32_t rank;
+		bool ranked = rank_of(found.at[i], &rank);
+		any_ranked |= ranked;
+		if (i < LISTED_MAX)
+			buf_format(&list, "%s%u", i ? ", " : "", found.at[i]);
+		if (i < LISTED_MAX && ranked)
+			buf_format(&list, " is rank %u", rank);
+		if (!request->has_rank || (ranked && rank == request->rank)) {
+			subject->pid = found.at[i];
+			count++;
+		}
+	}
+	buf_put_text(&list, named > LISTED_MAX ? ", ..." : "");
 	VEC_FREE(&found);
+	if (named && !count)
+		return err_new(ERR_FAILED,
+			       "no process named '%s' on this machine is rank %u (%s); choose one "
+			       "of those, or the node that the rank runs on",
+			       name, request->rank, buf_text(&list));
 	if (!count)
 		return err_new(ERR_FAILED,
 			       "no process is named '%s'; check the name with 'ps', or use "
@@ -66,8 +99,9 @@ static struct err *find_by_name(struct subject *subject, const char *name)
 			       name);
 	if (count > 1)
 		return err_new(ERR_FAILED,
-			       "%zu processes are named '%s' (%s%s); choose one with -target-pid",
-			       count, name, buf_text(&list), count > LISTED_MAX ? ", ..." : "");
+			       "%zu processes are named '%s' (%s); choose one with -target-pid%s",
+			       named, name, buf_text(&list),
+			       any_ranked && !request->has_rank ? " or -ranks" : "");
 	return NULL;
 }
 
@@ -78,7 +112,7 @@ static struct err *process_find(struct subject *subject, const Pb__Start *reques
 	if (request->has_pid) // it may be a thread's
 		subject->pid = (uint32_t)procfs_status_number(request->pid, "Tgid:");
 	else
-		TRY(find_by_name(subject, name));
+		TRY(find_by_name(subject, name, request));
 	if (!subject->pid || !procfs_stat(subject->pid, &stat))
 		return err_new(
 			ERR_FAILED,
@@ -114,7 +148,12 @@ struct err *subject_find(struct subject *subject, const Pb__Start *request)
 					 : SUBJECT(SYSTEM),
 		.with_children = !request->no_children,
 		.cpus = cpus_present(),
+		.confined = request->own_cpus,
 	};
+	if (request->own_cpus) {
+		subject->cpus = (struct cpu_mask){ 0 };
+		cpus_add_allowed(&subject->cpus, 0);
+	}
 	if (subject->kind == SUBJECT(ATTACHED))
 		return process_find(subject, request);
 	return request->has_cpus ? cpus_choose(subject, request) : NULL;

@@ -14,6 +14,7 @@ struct subject {
 	char *name; // owned: of an attached process, or the list of CPUs that was asked for
 	bool with_children;
 	struct cpu_mask cpus; // to sample
+	bool confined;	      // those are only the CPUs that it was started on
 };
 
 // Finds what the request names. For a program, the caller fills in the pid.

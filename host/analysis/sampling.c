@@ -19,6 +19,8 @@
 #define RING_MAX_BYTES (32 * MIB)
 #define SIDEBAND_MAX_BYTES (256 * KIB)
 #define SIDEBAND_MIN_BYTES (32 * KIB)
+#define RANK_RING_MIN_BYTES (32 * KIB)
+#define RANK_SIDEBAND_MIN_BYTES (16 * KIB)
 #define TRACE_RING_BYTES (4 * MIB)
 #define CPUS_PER_WORKER 8
 #define SEGMENT_MS 8000
@@ -127,21 +129,28 @@ static uint64_t lockable_bytes(struct facts facts, uint64_t online, uint64_t cpu
 	return bytes - MIN(bytes, headers);
 }
 
-static void rings_size(struct facts facts, Pb__Plan *plan)
+static void rings_size(struct facts facts, const struct knobs *knobs, Pb__Plan *plan)
 {
 	uint64_t online = cpus_listed(facts, "/sys/devices/system/cpu/online",
 				      fact_within(facts, "agent.cpus", 1, 1, CPUS_MAX));
 	uint64_t cpus = MAX(cpus_listed(facts, "/sys/devices/system/cpu/present", online), online);
 	uint64_t lockable = lockable_bytes(facts, online, cpus);
+	size_t sideband_least = SIDEBAND_MIN_BYTES;
 	PB_SET(plan, ring_bytes, RING_MIN_BYTES);
+	if (knobs->rank_cpus) {
+		cpus = knobs->rank_cpus;
+		lockable = knobs->rank_lockable_bytes;
+		sideband_least = RANK_SIDEBAND_MIN_BYTES;
+		plan->ring_bytes = RANK_RING_MIN_BYTES;
+	}
 	while (plan->ring_bytes < RING_MAX_BYTES &&
-	       2 * (uint64_t)plan->ring_bytes + SIDEBAND_MIN_BYTES <= lockable &&
+	       2 * (uint64_t)plan->ring_bytes + sideband_least <= lockable &&
 	       ring_span_ns(plan) < (2 * cpus * plan->ring_bytes <= RINGS_MODEST_BYTES
 					     ? RING_WANTED_NS
 					     : RING_NEEDED_NS))
 		plan->ring_bytes *= 2;
 	PB_SET(plan, sideband_bytes, SIDEBAND_MAX_BYTES);
-	while (plan->sideband_bytes > SIDEBAND_MIN_BYTES &&
+	while (plan->sideband_bytes > sideband_least &&
 	       plan->ring_bytes + plan->sideband_bytes > lockable)
 		plan->sideband_bytes /= 2;
 }
@@ -160,10 +169,11 @@ static void load_reduce(const struct knobs *knobs, Pb__Plan *plan, struct str_ve
 	VEC_PUSH(notes,
 		 str_format("the target lets this user lock rings of only %zu KiB a CPU, so "
 			    "samples are %g ms apart and copy %u bytes of stack%s; "
-			    "raise 'ulimit -l' or kernel.perf_event_mlock_kb there",
+			    "%sraise 'ulimit -l' or kernel.perf_event_mlock_kb there",
 			    plan->ring_bytes / KIB, ns_to_s(plan->period_ns) * 1000,
 			    plan->stack_bytes,
-			    ring_span_ns(plan) < RING_NEEDED_NS ? ", and some may be lost" : ""));
+			    ring_span_ns(plan) < RING_NEEDED_NS ? ", and some may be lost" : "",
+			    knobs->rank_cpus > 1 ? "bind each rank to its cores, or " : ""));
 }
 
 // Above its limit, the kernel would drop samples in bursts.
@@ -186,7 +196,8 @@ static void features_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 	PB_SET(plan, sample_kernel, facts_probe_works(facts, "probe.kernel"));
 	PB_SET(plan, lost_counter, facts_probe_works(facts, "probe.lost_counter"));
 	PB_SET(plan, monotonic_clock, facts_probe_works(facts, "probe.monotonic_clock"));
-	PB_SET(plan, cpu_wide, facts_probe_works(facts, "probe.cpu_wide"));
+	// Ranks that share a CPU would each copy the stacks of all.
+	PB_SET(plan, cpu_wide, !knobs->rank_cpus && facts_probe_works(facts, "probe.cpu_wide"));
 	PB_SET(plan, mmap2, facts_probe_works(facts, "probe.mmap2"));
 	PB_SET(plan, chain_only, !facts_probe_works(facts, "probe.stack_copy"));
 	PB_SET(plan, call_chain,
@@ -254,7 +265,7 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 	if (traces)
 		return NULL;
 	rate_limit(facts, plan, notes);
-	rings_size(facts, plan);
+	rings_size(facts, knobs, plan);
 	load_reduce(knobs, plan, notes);
 	// A CPU's timer at a round period would keep step with the scheduler's tick and with
 	// periodic work, and always catch them at the same point.

@@ -2,9 +2,11 @@
 #include "host/cli/collect.h"
 
 #include "host/base/text.h"
+#include "host/cli/job.h"
 #include "host/cli/meta.h"
 #include "host/cli/request.h"
 #include "host/finalize/finalize.h"
+#include "host/job/membership.h"
 
 void collect_deinit(struct collect *collect)
 {
@@ -33,6 +35,25 @@ bool collect_only_looks(const struct collect *collect)
 	       argument(collect->invocation->arguments, OPT_DRY_RUN);
 }
 
+// Outside a job, -ranks can only choose among the processes of one name.
+static struct err *attached_rank_read(struct collect *collect)
+{
+	const char *text = argument(collect->invocation->arguments, OPT_RANKS);
+	struct launch *launch = &collect->launch;
+	struct rank_list list = { 0 };
+	if (!text || collect->is_rank)
+		return NULL;
+	struct err *err = rank_list_parse(&list, text);
+	launch->has_rank = !err && launch->process_name && rank_list_count(&list) == 1;
+	launch->rank = list.len ? list.at[0].first : 0;
+	VEC_FREE(&list);
+	if (err || launch->has_rank)
+		return err;
+	return err_new(ERR_USAGE,
+		       "-ranks needs a launcher in front of sonde, as in 'mpirun sonde collect "
+		       "hotspots -ranks 0,8-15 -- ./app'; or give one rank with -target-process");
+}
+
 // Everything that can be refused without a target is refused before anyone types a password.
 struct err *collect_settings_read(struct collect *collect)
 {
@@ -53,6 +74,7 @@ struct err *collect_settings_read(struct collect *collect)
 	if (argument(arguments, OPT_DRY_RUN))
 		collect->way.survey |= SURVEY_FILES_ONLY;
 	TRY(launch_read(arguments, &collect->launch, &collect->ticket));
+	TRY(attached_rank_read(collect));
 	collect->knobs.system_wide = launch_is_system_wide(&collect->launch);
 	collect->knobs.attached = collect->launch.pid || collect->launch.process_name;
 	collect->knobs.ring_buffer_ns = collect->launch.ring_buffer_ns;
@@ -88,6 +110,22 @@ static struct err *look(struct collect *collect, struct facts facts)
 	return NULL;
 }
 
+struct session_setup collect_session_setup(struct collect *collect, struct connection *connection,
+					   const Pb__Plan *plan)
+{
+	return (struct session_setup){
+		.connection = connection,
+		.ticket = &collect->ticket,
+		.launch = collect->analysis ? &collect->launch : NULL,
+		.plan = plan,
+		.result = &collect->result,
+		.receipt = &collect->receipt,
+		.search = &collect->search,
+		.console = collect->invocation->console,
+		.interrupt_fd = collect->interrupts.fds[0],
+	};
+}
+
 static struct err *run_connected(struct collect *collect, struct connection *connection)
 {
 	SCOPED(plan_deinit) Pb__Plan plan = PB__PLAN__INIT;
@@ -96,17 +134,7 @@ static struct err *run_connected(struct collect *collect, struct connection *con
 		TRY(result_begin(collect));
 	}
 	TRY(interrupts_catch(&collect->interrupts, collect->result.dir));
-	struct session_setup setup = {
-		.connection = connection,
-		.ticket = &collect->ticket,
-		.launch = collect->analysis ? &collect->launch : NULL,
-		.plan = &plan,
-		.result = &collect->result,
-		.receipt = &collect->receipt,
-		.search = &collect->search,
-		.console = collect->invocation->console,
-		.interrupt_fd = collect->interrupts.fds[0],
-	};
+	struct session_setup setup = collect_session_setup(collect, connection, &plan);
 	struct err *err = session_run(&setup, &collect->outcome);
 	interrupts_collection_over(&collect->interrupts);
 	return err;
@@ -129,11 +157,16 @@ static struct err *run(struct collect *collect)
 	return err;
 }
 
+bool collect_defers(const struct collect *collect)
+{
+	const char *mode = argument(collect->invocation->arguments, OPT_FINALIZATION_MODE);
+	return mode && (str_eq(mode, "deferred") || str_eq(mode, "none"));
+}
+
 struct err *collect_conclude(struct collect *collect)
 {
 	struct invocation *invocation = collect->invocation;
-	const char *mode = argument(invocation->arguments, OPT_FINALIZATION_MODE);
-	if (mode && (str_eq(mode, "deferred") || str_eq(mode, "none"))) {
+	if (collect_defers(collect)) {
 		console_note(invocation->console,
 			     "the raw data is in %s; 'sonde finalize', or the first report, will "
 			     "resolve it",
@@ -190,22 +223,29 @@ static struct err *run_and_conclude(struct collect *collect)
 	return concluding;
 }
 
+struct err *collect_alone(struct collect *collect)
+{
+	if (collect->knobs.lists_knobs) {
+		choices_print(&(struct arguments){ .asked = OPT_KNOB });
+		return NULL;
+	}
+	if (collect_only_looks(collect))
+		return run(collect);
+	TRY(result_check_free(collect->result_pattern, collect->analysis->suffix));
+	return run_and_conclude(collect);
+}
+
 struct err *collect_over(struct invocation *invocation, struct connection *connection)
 {
 	SCOPED(collect_deinit) struct collect collect = { invocation, connection };
 	TRY(collect_settings_read(&collect));
-	if (collect.knobs.lists_knobs) {
-		choices_print(&(struct arguments){ .asked = OPT_KNOB });
-		return NULL;
-	}
-	if (collect_only_looks(&collect))
-		return run(&collect);
-	TRY(result_check_free(collect.result_pattern, collect.analysis->suffix));
-	return run_and_conclude(&collect);
+	return collect_alone(&collect);
 }
 
 struct err *action_collect(struct invocation *invocation)
 {
+	if (job_is_asked(invocation->arguments))
+		return job_collect(invocation);
 	return collect_over(invocation, NULL);
 }
 

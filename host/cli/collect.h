@@ -13,6 +13,7 @@ struct collect {
 	struct connection *lent;	 // or NULL
 	const struct analysis *analysis; // NULL when reconnecting
 	const char *result_pattern;
+	bool is_rank; // of a parallel job
 	struct knobs knobs;
 	struct ticket ticket;
 	struct connection_options way;
@@ -40,6 +41,16 @@ bool collect_only_looks(const struct collect *collect);
 // Makes the plan, uploads the program, and issues the ticket.
 MUST_USE struct err *collect_prepare(struct collect *collect, struct connection *connection,
 				     Pb__Plan *plan);
+
+// For session_run(), with what is in `collect`.
+struct session_setup collect_session_setup(struct collect *collect, struct connection *connection,
+					   const Pb__Plan *plan);
+
+// Whether the options leave finalization for later.
+bool collect_defers(const struct collect *collect);
+
+// All that follows collect_settings_read(), for one target and a result of its own.
+MUST_USE struct err *collect_alone(struct collect *collect);
 
 // Finalizes `result` and prints its summary, as far as the options want either.
 MUST_USE struct err *collect_conclude(struct collect *collect);

@@ -2,6 +2,7 @@
 
 #include "host/base/fs.h"
 #include "host/base/text.h"
+#include "host/session/agents.h"
 #include "host/session/upload_slice.h"
 #include "sonde/limits.h"
 
@@ -85,6 +86,10 @@ static void settings_put(Pb__Start *start, const struct launch *launch, const st
 		PB_SET(start, pid, launch->pid);
 	if (launch->process_name)
 		PB_SET(start, process_name, pb_text(launch->process_name));
+	if (launch->has_rank)
+		PB_SET(start, rank, launch->rank);
+	if (launch->keeper_fd)
+		PB_SET(start, own_cpus, true);
 	if (launch->cpus)
 		PB_SET(start, cpus, pb_text(launch->cpus));
 }
@@ -113,6 +118,8 @@ void launch_start(struct connection *connection, const struct launch *launch, co
 	program.environment = environment.at;
 	program.n_environment = environment.len;
 	PB_SET(&program, uploaded, launch->upload);
+	if (launch->keeper_fd)
+		PB_SET(&program, keeper_fd, launch->keeper_fd);
 	if (launch->working_dir)
 		PB_SET(&program, working_dir, pb_text(launch->working_dir));
 
@@ -122,6 +129,11 @@ void launch_start(struct connection *connection, const struct launch *launch, co
 	start.plan = &sent_plan;
 	start.program = argv.len ? &program : NULL;
 	start.ticket = &sent_ticket;
+	SCOPED_BUF struct buf packed = { 0 };
+	Pb__Upload library;
+	if (plan->computing_tasks && argv.len &&
+	    agent_library_pack(connection->facts, &packed, &library))
+		start.library = &library;
 	settings_put(&start, launch, ticket);
 	message.body_case = PB__FROM_HOST__BODY_START;
 	message.start = &start;

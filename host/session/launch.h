@@ -15,6 +15,9 @@ struct launch {
 	const char *cpus; // NULL for all
 	bool no_children, paused;
 	uint64_t duration_ns, resume_after_ns, ring_buffer_ns, data_limit_bytes; // 0 for none
+	int keeper_fd; // for a rank's program, else 0: see proto/keeping.h
+	bool has_rank; // of the processes named `process_name`, only this rank will do
+	uint32_t rank;
 };
 
 static inline bool launch_is_system_wide(const struct launch *launch)

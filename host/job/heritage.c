@@ -1,0 +1,35 @@
+// What a program inherits from its launcher.
+#include "host/job/keeper.h"
+
+struct heritage heritage_take(void)
+{
+	struct heritage heritage = { .group = getpgrp() };
+	sigset_t blocked;
+	sigprocmask(SIG_BLOCK, NULL, &blocked);
+	for (int number = 1; number <= SIGNAL_LAST; number++) {
+		struct sigaction action;
+		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+			heritage.ignored |= SIGNAL_BIT(number);
+		if (sigismember(&blocked, number) > 0)
+			heritage.blocked |= SIGNAL_BIT(number);
+	}
+	return heritage;
+}
+
+struct err *heritage_exec(const struct heritage *heritage, const struct launch *launch)
+{
+	struct str_vec words = { 0 }; // borrowed
+	for (size_t i = 0; i < launch->environment->len; i++)
+		putenv(launch->environment->at[i]);
+	if (launch->working_dir && chdir(launch->working_dir) != 0)
+		return err_new(ERR_FAILED, "cannot enter %s: %s; check -app-working-dir",
+			       launch->working_dir, strerror(errno));
+	for (size_t i = 0; i < launch->argv->len; i++)
+		VEC_PUSH(&words, launch->argv->at[i]);
+	signals_ignore_only(heritage->ignored);
+	signals_block_only(heritage->blocked);
+	execvp(launch->argv->at[0], str_vec_argv(&words));
+	struct err *err = err_os(errno, "run %s", launch->argv->at[0]);
+	VEC_FREE(&words);
+	return err;
+}

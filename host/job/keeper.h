@@ -1,0 +1,29 @@
+// The process that a launcher started stands in for the rank's program, and does nothing that can
+// fail or block. It passes on signals and the exit status, and leaves the profiling to a child:
+//
+//     launcher - keeper - collector - agent - program
+//                       ` witness
+//
+// The collector and the agent have a process group of their own, so that they can close the stream
+// of a program that is killed with its group. The program can outlive both, and is then the
+// keeper's.
+#pragma once
+
+#include "host/session/launch.h"
+#include "proto/keeping.h"
+
+// Call it before anything changes how this process takes signals.
+struct heritage heritage_take(void);
+
+// Becomes the program, as if sonde had not been there. It returns only on failure.
+MUST_USE struct err *heritage_exec(const struct heritage *heritage, const struct launch *launch);
+
+// As a shell's, for a program that could not be run.
+#define EXIT_NOT_RUN 127
+
+// Returns in the collector, with launch->keeper_fd set; or on failure, in the caller. The keeper
+// sends `struct tidings` to *tidings_fd when the program starts and ends. A byte sent back makes it
+// start the program by itself, unless that has started. With `own_status` it gives the status even
+// of a program that the collection's end ended.
+MUST_USE struct err *keeper_split(const struct heritage *heritage, struct launch *launch,
+				  bool own_status, int *tidings_fd);

@@ -1,0 +1,107 @@
+#include "host/job/membership.h"
+
+#include "sonde/digest.h"
+#include "sonde/io.h"
+
+#define ANCESTORS_MAX 32
+#define PROC_FILE_MAX_BYTES MIB
+
+static void proc_read(long pid, const char *name, struct buf *out)
+{
+	SCOPED_FREE char *path = str_format("/proc/%ld/%s", pid, name);
+	out->len = 0;
+	io_read_file(path, out, PROC_FILE_MAX_BYTES);
+}
+
+// The arguments of the nearest ancestor that belongs to a launcher; none if there is none to see.
+static void daemon_find(struct buf *arguments)
+{
+	long pid = getppid();
+	for (int depth = 0; pid > 0 && depth < ANCESTORS_MAX; depth++) {
+		proc_read(pid, "cmdline", arguments);
+		if (launcher_of_daemon(buf_text(arguments)))
+			return;
+		proc_read(pid, "status", arguments);
+		const char *line = strstr(buf_text(arguments), "\nPPid:");
+		pid = line ? strtol(line + strlen("\nPPid:"), NULL, 10) : 0;
+	}
+	arguments->len = 0;
+}
+
+// MPICH's Hydra names a launch in no variable, but all its proxies report to one address.
+static const char *control_port(struct buf *arguments)
+{
+	const char *at = buf_text(arguments);
+	for (const char *end = at + arguments->len; at < end; at += strlen(at) + 1)
+		if (str_eq(at, "--control-port") && at + strlen(at) < end)
+			return at + strlen(at) + 1;
+	return "";
+}
+
+bool membership_find(struct membership *membership)
+{
+	SCOPED_BUF struct buf daemon = { 0 };
+	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+	struct buf launch = { 0 };
+	*membership = (struct membership){ 0 };
+	if (!rank_find(environ, NULL, &membership->rank))
+		return false;
+	daemon_find(&daemon);
+	if (!rank_find(environ, buf_text(&daemon), &membership->rank))
+		return false;
+	const struct launcher *launcher = membership->rank.launcher;
+	str_vec_split(&names, launcher->identity ? launcher->identity : "", " ");
+	str_vec_add(&names, "SONDE_JOB");
+	for (size_t i = 0; i < names.len; i++)
+		if (getenv(names.at[i]))
+			buf_format(&launch, "%s=%s ", names.at[i], getenv(names.at[i]));
+	if (launcher_of_daemon(buf_text(&daemon)) == launcher)
+		buf_put_text(&launch, control_port(&daemon));
+	membership->launch = buf_take_text(&launch);
+	return true;
+}
+
+void membership_deinit(struct membership *membership)
+{
+	free(membership->launch);
+	VEC_FREE(&membership->chosen);
+}
+
+struct err *membership_choose(struct membership *membership, const char *ranks)
+{
+	struct rank_list *chosen = &membership->chosen;
+	uint32_t size = membership->rank.size;
+	if (ranks && !str_eq(ranks, "all"))
+		TRY(rank_list_parse(chosen, ranks));
+	else if (size)
+		VEC_PUSH(chosen, { 0, size - 1 });
+	if (!size)
+		return NULL;
+	chosen->len = VEC_COUNT_UP_TO(chosen, first, size - 1);
+	if (!chosen->len)
+		return err_new(ERR_USAGE,
+			       "-ranks %.80s names none of this job's ranks; choose among 0-%u",
+			       ranks, size - 1);
+	VEC_LAST(chosen).last = MIN(VEC_LAST(chosen).last, size - 1);
+	return NULL;
+}
+
+bool membership_is_chosen(const struct membership *membership)
+{
+	return !membership->chosen.len ||
+	       rank_list_has(&membership->chosen, membership->rank.number);
+}
+
+uint32_t membership_first(const struct membership *membership)
+{
+	return membership->chosen.len ? membership->chosen.at[0].first : 0;
+}
+
+// A hash, since Open MPI's variables hold a key.
+char *membership_identity(const struct membership *membership, unsigned round)
+{
+	SCOPED_FREE char *text =
+		str_format("%s %u %u", membership->launch, membership->rank.size, round);
+	struct digest digest = digest_of(text, strlen(text));
+	return str_format("%s %s", membership->rank.launcher->name, digest_text(&digest).text);
+}

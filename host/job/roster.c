@@ -1,0 +1,169 @@
+#include "host/job/roster.h"
+
+#include <dirent.h>
+#include <signal.h>
+
+#include "host/job/node.h"
+#include "sonde/clock.h"
+#include "sonde/io.h"
+
+#define BEAT_MIN_NS (2 * NS_PER_S)
+#define BEATS_A_SECOND 200 // of all ranks together
+#define MISSED_BEATS 5
+#define ENTER_TRIES 100
+#define GLANCE_ENTRIES 16
+#define MARK_MAX_BYTES 1024
+
+static int file_make(const char *path)
+{
+	return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+struct err *roster_enter(struct roster *roster, const char *result_dir, uint32_t ranks)
+{
+	struct stat pids = { 0 };
+	SCOPED_FREE char *boot = node_boot_id();
+	stat("/proc/self/ns/pid", &pids);
+	*roster = (struct roster){
+		.running_dir = str_format("%s/job.running", result_dir),
+		.marks_dir = str_format("%s/job.marks", result_dir),
+		.place = str_format("%s.%llu.", boot, (unsigned long long)pids.st_ino),
+		.beat_ns = MAX(BEAT_MIN_NS, ranks * NS_PER_S / BEATS_A_SECOND),
+	};
+	roster->entry_path = str_format("%s/%s%d", roster->running_dir, roster->place, getpid());
+	mkdir(roster->marks_dir, 0777);
+	// A rank that leaves may remove the folder between the two steps.
+	for (int tries = 0; tries < ENTER_TRIES; tries++) {
+		if (mkdir(roster->running_dir, 0777) != 0 && errno != EEXIST)
+			break;
+		SCOPED_FD int fd = file_make(roster->entry_path);
+		if (fd >= 0)
+			return NULL;
+	}
+	return err_os(errno, "write in %s", result_dir);
+}
+
+void roster_deinit(struct roster *roster)
+{
+	free(roster->running_dir);
+	free(roster->marks_dir);
+	free(roster->entry_path);
+	free(roster->place);
+}
+
+void roster_beat(const struct roster *roster)
+{
+	utimensat(AT_FDCWD, roster->entry_path, NULL, 0);
+}
+
+void roster_wind_down(const struct roster *roster)
+{
+	if (truncate(roster->entry_path, 1) != 0)
+		roster_beat(roster);
+}
+
+void roster_leave(const struct roster *roster)
+{
+	unlink(roster->entry_path);
+}
+
+// Opening makes an NFS client ask the server; stat() would answer from its cache.
+static bool fresh_stat(int dir_fd, const char *name, struct stat *status)
+{
+	SCOPED_FD int fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd >= 0 && fstat(fd, status) == 0;
+}
+
+// By the clock that stamps the entries.
+static uint64_t stamp_now_ns(const struct roster *roster)
+{
+	struct stat status;
+	return utimensat(AT_FDCWD, roster->running_dir, NULL, 0) == 0 &&
+			       stat(roster->running_dir, &status) == 0
+		       ? timespec_ns(status.st_mtim)
+		       : 0;
+}
+
+static bool is_alive(const struct roster *roster, DIR *dir, const char *name, uint64_t now_ns)
+{
+	struct stat status;
+	if (str_starts(name, roster->place) &&
+	    kill((pid_t)strtol(name + strlen(roster->place), NULL, 10), 0) != 0 && errno == ESRCH)
+		return false;
+	if (!fresh_stat(dirfd(dir), name, &status))
+		return errno != ENOENT && errno != ESTALE;
+	return timespec_ns(status.st_mtim) + MISSED_BEATS * roster->beat_ns >= now_ns;
+}
+
+// It strikes off the dead that it meets, and stops at the first that lives.
+static bool anyone_lives(const struct roster *roster)
+{
+	uint64_t now_ns = stamp_now_ns(roster);
+	bool lives = false;
+	DIR *dir = opendir(roster->running_dir);
+	for (struct dirent *entry; dir && !lives && (entry = readdir(dir));) {
+		// Also NFS's name for an entry that was removed while another rank had it open.
+		if (entry->d_name[0] == '.')
+			continue;
+		lives = is_alive(roster, dir, entry->d_name, now_ns);
+		if (!lives)
+			unlinkat(dirfd(dir), entry->d_name, 0);
+	}
+	if (dir)
+		closedir(dir);
+	return lives;
+}
+
+bool roster_is_empty(const struct roster *roster)
+{
+	// The change also makes this client forget what it knew of the result's folder.
+	mkdir(roster->running_dir, 0777);
+	for (unsigned tries = 0; rmdir(roster->running_dir) != 0 && errno != ENOENT; tries++) {
+		if (tries == ENTER_TRIES || anyone_lives(roster))
+			return false;
+		clock_sleep_ms(MIN(tries, 10));
+	}
+	return true;
+}
+
+bool roster_is_busy(const struct roster *roster)
+{
+	bool busy = false;
+	DIR *dir = opendir(roster->running_dir);
+	struct dirent *entry;
+	for (int i = 0; dir && !busy && i < GLANCE_ENTRIES && (entry = readdir(dir)); i++) {
+		struct stat status;
+		busy = entry->d_name[0] != '.' && fresh_stat(dirfd(dir), entry->d_name, &status) &&
+		       !status.st_size;
+	}
+	if (dir)
+		closedir(dir);
+	return busy;
+}
+
+bool roster_mark(const struct roster *roster, const char *name, const char *text)
+{
+	SCOPED_FREE char *path = str_format("%s/%s", roster->marks_dir, name);
+	SCOPED_FD int fd = file_make(path);
+	if (fd >= 0)
+		io_write_all(fd, text, strlen(text));
+	return fd >= 0;
+}
+
+char *roster_read_mark(const struct roster *roster, const char *name)
+{
+	SCOPED_FREE char *path = str_format("%s/%s", roster->marks_dir, name);
+	SCOPED_BUF struct buf text = { 0 };
+	return io_read_file(path, &text, MARK_MAX_BYTES) ? buf_take_text(&text) : NULL;
+}
+
+void roster_remove(const struct roster *roster)
+{
+	DIR *dir = opendir(roster->marks_dir);
+	for (struct dirent *entry; dir && (entry = readdir(dir));)
+		unlinkat(dirfd(dir), entry->d_name, 0);
+	if (dir)
+		closedir(dir);
+	rmdir(roster->marks_dir);
+	rmdir(roster->running_dir);
+}

@@ -1,0 +1,57 @@
+// What passes between a rank's keeper, which is the process that the launcher started, and the
+// agent that launches the rank's program. Both run on one machine, and share a SOCK_SEQPACKET
+// socket.
+#pragma once
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "sonde/base.h"
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define SIGNAL_LAST 64
+
+// The keeper's first message: what the program would have had from the launcher.
+struct heritage {
+	uint64_t blocked, ignored; // signals
+	int64_t group;		   // 0 where the process group has no number in this namespace
+};
+
+// The agent's messages. The keeper answers the first, from the program itself, with one byte. If it
+// hangs up instead, the program must not start.
+struct tidings {
+	int32_t pid;
+	int32_t ended, status; // as wait() gives it
+	int32_t cut_short;     // the end of the collection ended it
+};
+
+static inline bool keeping_send(int fd, const void *message, size_t bytes)
+{
+	return send(fd, message, bytes, MSG_NOSIGNAL) == (ssize_t)bytes;
+}
+
+static inline bool keeping_receive(int fd, void *message, size_t bytes)
+{
+	ssize_t got;
+	while ((got = recv(fd, message, bytes, 0)) < 0 && errno == EINTR)
+		;
+	return got == (ssize_t)bytes;
+}
+
+static inline void signals_block_only(uint64_t blocked)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	for (int number = 1; number <= SIGNAL_LAST; number++)
+		if (blocked & SIGNAL_BIT(number))
+			sigaddset(&set, number);
+	sigprocmask(SIG_SETMASK, &set, NULL);
+}
+
+// All others get their default action.
+static inline void signals_ignore_only(uint64_t ignored)
+{
+	for (int number = 1; number <= SIGNAL_LAST; number++)
+		signal(number, ignored & SIGNAL_BIT(number) ? SIG_IGN : SIG_DFL);
+}
