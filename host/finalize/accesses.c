@@ -1,6 +1,7 @@
 // Tables of sampled loads and page faults.
 #include "host/finalize/data_source.h"
 #include "host/finalize/measured.h"
+#include "host/finalize/remade.h"
 #include "host/pmu/needs.h"
 
 #define TOP_ROWS 10
@@ -82,10 +83,9 @@ static void totals_merge(struct totals *totals)
 }
 
 // In these analyses, every sampled access that is no page fault is a load.
-static struct total totals_make(const struct measured *run, bool of_loads, enum access_key key,
-				struct totals *totals)
+static struct total totals_make(const json_t *summary, const struct builder *builder, bool of_loads,
+				enum access_key key, struct totals *totals)
 {
-	const struct builder *builder = run->findings->builder;
 	enum {
 		OTHER,
 		ACCESS,
@@ -96,8 +96,9 @@ static struct total totals_make(const struct measured *run, bool of_loads, enum 
 	struct total all = { 0 };
 	for (size_t i = 0; i < builder->event_name.len; i++) {
 		const char *name = builder_text(builder, builder->event_name.at[i]);
-		const struct event_count *count = event_counts_find(&run->counts, name);
-		if (count && count->event->data_access && str_eq(name, "page-faults") != of_loads)
+		const json_t *event = json_object_get(json_object_get(summary, "events"), name);
+		if (json_object_get(event, "data_access") &&
+		    str_eq(name, "page-faults") != of_loads)
 			roles[i] = ACCESS;
 		else if (of_loads && str_ends(name, EVENT_LATENCY_SUFFIX))
 			roles[i] = LATENCY;
@@ -131,18 +132,19 @@ static json_t *latency_json(struct total total)
 }
 
 // The hardware follows only some loads, so their shares are known and their number is not.
-static struct total table_add(struct measured *run, bool of_loads, enum access_key key)
+static struct total table_add(json_t *summary, const struct builder *builder, bool of_loads,
+			      enum access_key key)
 {
 	static const char *const keys[][2] = { { "stack", "Stack" },
 					       { "level", "Level" },
 					       { "mapping", "Mapping" } };
 	SCOPED(totals_deinit) struct totals totals = { 0 };
-	struct total all = totals_make(run, of_loads, key, &totals);
+	struct total all = totals_make(summary, builder, of_loads, key, &totals);
 	if (!all.count)
 		return all;
 	SCOPED_FREE char *title =
 		str_format("%s by %s", of_loads ? "Sampled loads" : "Page faults", keys[key][0]);
-	json_t *table = sheet_table(run->summary, title);
+	json_t *table = sheet_table(summary, title);
 	sheet_column(table, keys[key][1], "");
 	sheet_column(table, "Share", "%");
 	sheet_column(table, of_loads ? "Average Latency" : "Page Faults", of_loads ? "cycles" : "");
@@ -170,18 +172,23 @@ static void loads_missing(struct measured *run)
 				  : "no load was sampled with its latency; profile a longer run");
 }
 
+bool access_tables_put(json_t *summary, const struct builder *builder)
+{
+	struct total loads = table_add(summary, builder, true, BY_LEVEL);
+	table_add(summary, builder, true, BY_MAPPING);
+	table_add(summary, builder, true, BY_STACK);
+	table_add(summary, builder, false, BY_STACK);
+	table_add(summary, builder, false, BY_MAPPING);
+	if (loads.cycles && loads.count)
+		sheet_metric(summary, "Average Latency", "cycles",
+			     (double)loads.cycles / (double)loads.count);
+	return loads.cycles && loads.count;
+}
+
 void accesses_add(struct measured *run)
 {
-	struct total loads = table_add(run, true, BY_LEVEL);
-	table_add(run, true, BY_MAPPING);
-	table_add(run, true, BY_STACK);
-	if (loads.cycles && loads.count)
-		sheet_metric(run->summary, "Average Latency", "cycles",
-			     (double)loads.cycles / (double)loads.count);
-	else
+	if (!access_tables_put(run->summary, run->findings->builder))
 		loads_missing(run);
-	table_add(run, false, BY_STACK);
-	table_add(run, false, BY_MAPPING);
 	const struct event_count *faults = event_counts_find(&run->counts, "page-faults");
 	if (!faults || !faults->opened)
 		sheet_unavailable(run->summary, "Page Faults by Stack", "%s",

@@ -5,6 +5,7 @@
 #include "host/finalize/debug_finder.h"
 #include "host/finalize/name_warnings.h"
 #include "host/finalize/summary.h"
+#include "host/finalize/whole.h"
 
 static struct err *profile_make(const struct result *result, struct search *search,
 				struct console *console, struct buf *packed)
@@ -12,6 +13,9 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	SCOPED(receipt_deinit) struct receipt receipt = { 0 };
 	SCOPED(stream_close) struct stream stream = { 0 };
 	SCOPED(str_vec_deinit) struct str_vec notes = { 0 };
+	SCOPED(origin_deinit) struct origin origin = ORIGIN_INIT;
+	struct stamp stamp = stamp_take(result);
+	err_destroy(origin_load(&origin, result)); // the merge tells of that
 	TRY(receipt_load(&receipt, result));
 	TRY(stream_open(&stream, result->stream_path));
 	debug_files_find(result, &receipt, &stream, search, console, &notes);
@@ -23,10 +27,11 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	replay_stream(&stream, &modules, console, &tally);
 	struct account account = account_settle(&stream, &tally, &modules);
 	name_warnings_add(&notes, &modules, account.total_ns, tally.samples);
-	SCOPED_JSON json_t *summary = summary_make(&(struct findings){
-		result, &receipt, &stream, &tally, &account, &notes, &builder });
-	SCOPED(origin_deinit) struct origin origin = ORIGIN_INIT;
-	SCOPED(err_release) struct err *unknown = origin_load(&origin, result);
+	SCOPED_JSON json_t *summary =
+		summary_make(&(struct findings){ result, &receipt, &stream, &tally, &account,
+						 &notes, &builder, origin.rank != RANK_NONE });
+	ARRAY_EACH(word, stamp.words)
+		VEC_PUSH(&builder.inputs, *word);
 	struct stream_info info = stream_info_of(summary);
 	info.host = origin.host ? origin.host : info.host;
 	info.number = result->stream;
@@ -34,23 +39,28 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	info.role = origin.role;
 	info.clock_ns = stream.begin ? stream.begin->time_ns : 0;
 	builder_stream(&builder, &info);
-	builder_pack(&builder, summary, packed);
+	builder_drain(&builder, summary, packed);
 	return NULL;
 }
 
-struct err *finalize_result(const struct result *result, struct search *search,
-			    struct console *console, struct profile *profile)
+struct err *finalize_adopt(const struct result *result, struct buf *packed, struct profile *profile)
+{
+	if (profile_adopt(profile, packed))
+		return NULL;
+	return err_new(ERR_FAILED,
+		       "the profile of %s does not fit in memory; free some, or use a larger host",
+		       result->dir);
+}
+
+static struct err *stream_finalize(const struct result *result, struct search *search,
+				   struct console *console, struct profile *profile)
 {
 	SCOPED_BUF struct buf packed = { 0 };
 	struct err *err = profile_make(result, search, console, &packed);
 	console->status(console, NULL);
 	if (err)
 		return err;
-	if (!profile_adopt(profile, &packed))
-		return err_new(
-			ERR_FAILED,
-			"the profile of %s does not fit in memory; free some, or use a larger host",
-			result->dir);
+	TRY(finalize_adopt(result, &packed, profile));
 	// A collection that still runs will have more to say, so its profile is not kept.
 	SCOPED_FD int stream_fd = open(result->stream_path, O_RDONLY | O_CLOEXEC);
 	if (flock(stream_fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -64,10 +74,50 @@ struct err *finalize_result(const struct result *result, struct search *search,
 	return NULL;
 }
 
+static bool stored_is_current(const struct result *stream, struct profile *profile)
+{
+	struct stamp now = stamp_take(stream);
+	if (profile_map(profile, stream->profile_path) &&
+	    stamp_is_covered(&now, profile->table->inputs, profile->table->n_inputs))
+		return true;
+	profile_deinit(profile);
+	return false;
+}
+
+// Whether it is no more than the one collection in data.0, which needs no merge.
+static bool is_single(const struct result *result)
+{
+	struct u32_vec numbers = { 0 };
+	const char *expected = json_get_text(result->meta, "streams");
+	if (result->alone)
+		return true;
+	result_streams(result, &numbers);
+	bool only_first = !numbers.len || (numbers.len == 1 && !numbers.at[0]);
+	VEC_FREE(&numbers);
+	return only_first && !result->more_dirs.len && (!*expected || str_eq(expected, "0")) &&
+	       (!*json_get_text(result->meta, "job") || access(result->stream_path, F_OK) == 0);
+}
+
+struct err *finalize_result(const struct result *result, struct search *search,
+			    struct console *console, struct profile *profile)
+{
+	return is_single(result) ? stream_finalize(result, search, console, profile)
+				 : whole_load(result, true, search, console, profile);
+}
+
+struct err *finalize_gather(const struct result *result, struct search *search,
+			    struct console *console, struct profile *profile)
+{
+	if (!is_single(result))
+		return whole_load(result, false, search, console, profile);
+	return stored_is_current(result, profile)
+		       ? NULL
+		       : stream_finalize(result, search, console, profile);
+}
+
 struct err *finalize_load(const struct result *result, struct search *search,
 			  struct console *console, struct profile *profile)
 {
-	if (!search->dirs->len && profile_map(profile, result->profile_path))
-		return NULL;
-	return finalize_result(result, search, console, profile);
+	return (search->dirs->len ? finalize_result : finalize_gather)(result, search, console,
+								       profile);
 }

@@ -6,12 +6,18 @@
 #include "host/profile/profile.h"
 #include "host/result/result.h"
 
+// These three give the merge of all streams, unless `result` is one stream alone.
+
 // Makes the profile anew, and stores it in the result. Debug files found by `search` are stored
-// too. Both of these give the merge of all streams, unless `result` is one stream alone.
+// too.
 MUST_USE struct err *finalize_result(const struct result *result, struct search *search,
 				     struct console *console, struct profile *profile);
 
-// The stored profile. If that is missing, damaged or of another version, it is made again.
+// The stored profile. What is missing, damaged, outdated or of another version is made again.
+MUST_USE struct err *finalize_gather(const struct result *result, struct search *search,
+				     struct console *console, struct profile *profile);
+
+// For a report: the first of those if there are folders to search, and else the second.
 MUST_USE struct err *finalize_load(const struct result *result, struct search *search,
 				   struct console *console, struct profile *profile);
 

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "host/finalize/measured.h"
+#include "host/finalize/remade.h"
 #include "host/pmu/row_metrics.h"
 
 #define TOP_FUNCTIONS 10
@@ -81,8 +82,8 @@ static void metric_row_put(json_t *table, const char *name, const double *values
 }
 
 // Where there are columns for each kind of core, there is a table for each. The others are in all.
-static void metric_table_put(struct measured *run, const struct function_rows *rows,
-			     const struct selection *selection)
+static void metric_table_put(json_t *summary, const struct builder *builder,
+			     const struct function_rows *rows, const struct selection *selection)
 {
 	const struct measures *columns = &selection->metrics->columns;
 	bool by_kind = false;
@@ -98,30 +99,25 @@ static void metric_table_put(struct measured *run, const struct function_rows *r
 		str_format("%s by function%s%s", selection->level_two ? "Level 2" : "Metrics",
 			   by_kind ? ", with the shares of each " : "",
 			   by_kind ? pmu_label(selection->pmu) : "");
-	json_t *table = sheet_table(run->summary, title);
+	json_t *table = sheet_table(summary, title);
 	sheet_column(table, "Function", "");
 	for (size_t i = 0; i < columns->len; i++)
 		if (is_selected(selection, i))
 			sheet_column(table, columns->at[i].metric->short_title,
 				     columns->at[i].metric->unit);
 	for (size_t i = 0; i < MIN(rows->len, TOP_FUNCTIONS); i++)
-		metric_row_put(table,
-			       builder_function_name(run->findings->builder, rows->at[i].function),
+		metric_row_put(table, builder_function_name(builder, rows->at[i].function),
 			       rows->at[i].values, selection);
 }
 
-void function_metrics_add(struct measured *run)
+void function_metrics_put(json_t *summary, const struct builder *builder)
 {
-	const struct builder *builder = run->findings->builder;
 	SCOPED_FREE const char **names = mem_zalloc(builder->event_name.len, sizeof(*names));
 	SCOPED(rows_deinit) struct function_rows rows = { 0 };
 	SCOPED(row_metrics_deinit) struct row_metrics metrics;
 	for (size_t i = 0; i < builder->event_name.len; i++)
 		names[i] = builder_text(builder, builder->event_name.at[i]);
-	json_object_set_new(run->summary, "pmu",
-			    row_metrics_describe(&run->machine, run->unused_kinds,
-						 run->analysis->function_metrics));
-	row_metrics_init(&metrics, run->summary, names, builder->event_name.len);
+	row_metrics_init(&metrics, summary, names, builder->event_name.len);
 	if (!metrics.columns.len)
 		return;
 	rows_make(builder, &rows);
@@ -134,13 +130,12 @@ void function_metrics_add(struct measured *run)
 	VEC_SORT(&rows, rank_compare);
 	for (size_t i = 0; i < 2 * metrics.machine.core_kinds; i++)
 		metric_table_put(
-			run, &rows,
+			summary, builder, &rows,
 			&(struct selection){ &metrics, &metrics.machine.pmus.at[i / 2], i % 2 });
 }
 
-void function_events_add(struct measured *run)
+void function_events_put(json_t *summary, const struct builder *builder)
 {
-	const struct builder *builder = run->findings->builder;
 	size_t columns = MIN(builder->event_name.len, EVENT_COLUMNS);
 	SCOPED(rows_deinit) struct function_rows rows = { 0 };
 	rows_make(builder, &rows);
@@ -156,7 +151,7 @@ void function_events_add(struct measured *run)
 				MAX(rows.at[i].rank, (double)rows.at[i].weights[event] / total);
 	}
 	VEC_SORT(&rows, rank_compare);
-	json_t *table = sheet_table(run->summary, "Events by function, as their samples tell");
+	json_t *table = sheet_table(summary, "Events by function, as their samples tell");
 	sheet_column(table, "Function", "");
 	for (size_t event = 0; event < columns; event++)
 		sheet_column(table, builder_text(builder, builder->event_name.at[event]), "");
@@ -167,4 +162,17 @@ void function_events_add(struct measured *run)
 		for (size_t event = 0; event < columns; event++)
 			json_array_append_new(row, sheet_integer(rows.at[i].weights[event]));
 	}
+}
+
+void function_metrics_add(struct measured *run)
+{
+	json_object_set_new(run->summary, "pmu",
+			    row_metrics_describe(&run->machine, run->unused_kinds,
+						 run->analysis->function_metrics));
+	function_metrics_put(run->summary, run->findings->builder);
+}
+
+void function_events_add(struct measured *run)
+{
+	function_events_put(run->summary, run->findings->builder);
 }

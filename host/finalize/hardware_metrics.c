@@ -26,7 +26,27 @@ static struct reading run_read(struct gauge *gauge, struct gauge_use use)
 	return (struct reading){ count->value, count->coverage };
 }
 
-static void measure_put(json_t *summary, const struct measure *measure, bool under_parent)
+// What a metric is a ratio to. For those of time, and where that is unknown, it has no value.
+static struct reading denominator(struct gauge *gauge, const struct measure *measure)
+{
+	static const char *const ratios[][2] = {
+		{ "cpi", "instructions" },	 { "llc_per_kilo", "instructions" },
+		{ "vectorization", "all_fp" },	 { "branch_miss_rate", "branches" },
+		{ "frontend_stalls", "cycles" }, { "backend_stalls", "cycles" },
+	};
+	const char *symbol = measure->metric->role == METRIC_SHARE ? "cycles" : NULL;
+	ARRAY_EACH(ratio, ratios)
+		if (str_eq((*ratio)[0], measure->metric->symbol))
+			symbol = (*ratio)[1];
+	if (str_eq(measure->metric->symbol, "frequency"))
+		return (struct reading){ gauge->cpu_seconds };
+	return !symbol	      ? (struct reading){ .lack = LACK_FORMULA }
+	       : measure->pmu ? gauge_symbol(gauge, measure->pmu, symbol)
+			      : gauge_total(gauge, symbol);
+}
+
+static void measure_put(json_t *summary, struct gauge *gauge, const struct measure *measure,
+			bool under_parent)
 {
 	const struct metric *metric = measure->metric;
 	double value = measure->reading.value;
@@ -39,6 +59,9 @@ static void measure_put(json_t *summary, const struct measure *measure, bool und
 				  ? sheet_count(summary, title, (uint64_t)MIN(value, 1e18))
 				  : sheet_metric(summary, title, metric->unit, value);
 	sheet_coverage(details, measure->reading.coverage);
+	struct reading weight = denominator(gauge, measure);
+	if (!weight.lack)
+		sheet_weigh(details, weight.value);
 	if (under_parent)
 		json_object_set_new(details, "level", json_integer(1));
 	if (measure->flagged)
@@ -62,7 +85,7 @@ void hardware_metrics_add(struct measured *run)
 	metrics_measure(&gauge, run->analysis->run_metrics, &measures);
 	for (size_t i = 0; i < measures.len; i++) {
 		const struct metric *metric = measures.at[i].metric;
-		measure_put(run->summary, &measures.at[i],
+		measure_put(run->summary, &gauge, &measures.at[i],
 			    metric->parent && str_eq(metric->parent, parent));
 		parent = metric->parent ? parent : metric->symbol;
 	}

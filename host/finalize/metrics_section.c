@@ -18,6 +18,10 @@ static void events_list(struct measured *run)
 			json_object_set_new(event, "count", sheet_count_of(count->value));
 		if (count->event->period)
 			json_object_set_new(event, "period", sheet_integer(count->event->period));
+		if (count->event->data_access)
+			json_object_set_new(event, "data_access", json_true());
+		if (count->group->uncore)
+			sheet_per_host(event);
 		json_object_set_new(events, json_string_value(name), event);
 	}
 	json_object_set_new(run->summary, "events", events);
@@ -51,12 +55,15 @@ static void named_events_add(struct measured *run)
 {
 	for (size_t i = 0; i < run->counts.len; i++) {
 		const struct event_count *count = &run->counts.at[i];
-		if (count->problem)
+		if (count->problem) {
 			sheet_unavailable(run->summary, count->name, "%s", count->problem);
-		else
-			sheet_coverage(sheet_count(run->summary, count->name,
-						   (uint64_t)MIN(count->value, 1e18)),
-				       count->coverage);
+			continue;
+		}
+		json_t *details =
+			sheet_count(run->summary, count->name, (uint64_t)MIN(count->value, 1e18));
+		sheet_coverage(details, count->coverage);
+		if (count->group->uncore)
+			sheet_per_host(details);
 	}
 	function_events_add(run);
 }

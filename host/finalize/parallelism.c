@@ -1,7 +1,8 @@
 // How a program's threads share the cores and the work, from its samples of CPU time.
 #include <fnmatch.h>
 
-#include "host/finalize/measured.h"
+#include "host/finalize/cores.h"
+#include "host/finalize/remade.h"
 #include "sonde/clock.h"
 
 #define SAMPLES_MIN 20
@@ -9,6 +10,8 @@
 #define IMBALANCE_LIMIT 20
 #define SPIN_LIMIT 10
 #define LISTED_THREADS 16
+
+static const char *const titles[] = { "Spin Time", "OpenMP Time", "MPI Time", "Thread Imbalance" };
 
 enum runtime {
 	IN_OPENMP = 1,
@@ -99,50 +102,35 @@ static void times_sum(const struct builder *builder, struct times *times)
 	VEC_SORT(&times->threads, work_compare);
 }
 
-// With two threads to a core, it is busy in an interval in which either was sampled.
-static void cores_add(struct measured *run)
+static void runtime_put(json_t *summary, const char *title, uint64_t ns, const struct times *times,
+			const char *sentence)
 {
-	const struct builder *builder = run->findings->builder;
-	const Pb__Begin *begin = run->findings->stream->begin;
-	SCOPED_FREE char *text = facts_text(run->machine.facts, "topology.cores");
-	SCOPED_FREE uint32_t *core_of = mem_zalloc(CPUS_MAX, sizeof(*core_of));
-	SCOPED(str_vec_deinit) struct str_vec cores = { 0 };
-	struct map busy = { 0 };
-	uint64_t interval_us = MAX(begin->plan->period_ns / NS_PER_US, 1);
-	uint64_t sampled = 0;
-	str_vec_split(&cores, text, " \n");
-	if (!cores.len || measured_cpus(run) != run->machine.cpus || run->seconds <= 0)
-		return;
-	for (uint32_t core = 0; core < MIN(cores.len, CPUS_MAX); core++) {
-		struct u32_vec cpus = { 0 };
-		cpu_list_parse(cores.at[core], &cpus);
-		for (size_t i = 0; i < cpus.len; i++)
-			core_of[cpus.at[i]] = core;
-		VEC_FREE(&cpus);
-	}
-	for (size_t i = 0; i < builder->sample_cpu.len && run->machine.smt; i++) {
-		if (builder->sample_cpu.at[i] >= CPUS_MAX)
-			continue;
-		map_claim(&busy, core_of[builder->sample_cpu.at[i]],
-			  builder->sample_time_us.at[i] / interval_us)
-			->value = 1;
-		sampled++;
-	}
-	double core_seconds = run->cpu_seconds * (sampled ? (double)busy.len / (double)sampled : 1);
-	map_deinit(&busy);
-	sheet_metric(run->summary, "Physical Core Utilization", "%",
-		     MIN(100 * core_seconds / run->seconds / (double)cores.len, 100));
-}
-
-static void runtime_put(struct measured *run, const char *title, uint64_t ns,
-			const struct times *times, const char *sentence)
-{
-	json_t *details = sheet_metric(run->summary, title, "s", ns_to_s(ns));
+	json_t *details = sheet_metric(summary, title, "s", ns_to_s(ns));
 	if ((double)ns * 100 > (double)times->all_ns * SPIN_LIMIT)
 		json_object_set_new(details, "flag",
 				    json_sprintf("%.0f%% of the CPU time goes to %s",
 						 100 * (double)ns / (double)times->all_ns,
 						 sentence));
+}
+
+static void runtimes_put(json_t *summary, const struct times *times)
+{
+	runtime_put(summary, titles[0], times->spin_ns, times,
+		    "busy waiting; balance the work, or use fewer threads than cores.");
+	runtime_put(summary, titles[1], times->openmp_ns, times,
+		    "OpenMP's barriers and scheduling; balance the loops, and make parallel "
+		    "regions larger.");
+	runtime_put(summary, titles[2], times->mpi_ns, times,
+		    "MPI; balance the ranks, and send fewer and larger messages.");
+}
+
+void runtime_times_put(json_t *summary, const struct builder *builder)
+{
+	struct times times = { 0 };
+	times_sum(builder, &times);
+	if (builder->sample_stack.len >= SAMPLES_MIN && times.all_ns)
+		runtimes_put(summary, &times);
+	VEC_FREE(&times.threads);
 }
 
 static void threads_put(struct measured *run, const struct times *times)
@@ -185,8 +173,6 @@ static void threads_put(struct measured *run, const struct times *times)
 
 void parallelism_add(struct measured *run)
 {
-	static const char *const titles[] = { "Spin Time", "OpenMP Time", "MPI Time",
-					      "Thread Imbalance" };
 	struct times times = { 0 };
 	times_sum(run->findings->builder, &times);
 	if (run->findings->tally->samples < SAMPLES_MIN || !times.all_ns) {
@@ -195,13 +181,7 @@ void parallelism_add(struct measured *run)
 					  "there are too few samples; profile a longer run");
 	} else {
 		cores_add(run);
-		runtime_put(run, titles[0], times.spin_ns, &times,
-			    "busy waiting; balance the work, or use fewer threads than cores.");
-		runtime_put(run, titles[1], times.openmp_ns, &times,
-			    "OpenMP's barriers and scheduling; balance the loops, and make "
-			    "parallel regions larger.");
-		runtime_put(run, titles[2], times.mpi_ns, &times,
-			    "MPI; balance the ranks, and send fewer and larger messages.");
+		runtimes_put(run->summary, &times);
 		threads_put(run, &times);
 	}
 	VEC_FREE(&times.threads);

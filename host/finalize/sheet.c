@@ -38,6 +38,16 @@ void sheet_coverage(json_t *details, double coverage)
 		json_object_set_new(details, "coverage", sheet_real(coverage));
 }
 
+void sheet_weigh(json_t *details, double weight)
+{
+	json_object_set_new(details, "weight", sheet_real(weight));
+}
+
+void sheet_per_host(json_t *details)
+{
+	json_object_set_new(details, "per_host", json_true());
+}
+
 static json_t *metric_add(json_t *summary, const char *name, const char *unit, json_t *value)
 {
 	json_t *details = json_pack("{s:s}", "unit", unit);

@@ -11,6 +11,13 @@ json_t *sheet_count(json_t *summary, const char *name, uint64_t count);
 // For the details of a metric whose events were on the PMU for this share of the time.
 void sheet_coverage(json_t *details, double coverage);
 
+// Over many streams, counts and amounts (s, B, J, W, GB/s, /s) are summed, a "Peak ..." is the
+// most, and anything else is a mean by CPU time. The first of these makes it a mean by what it is a
+// ratio to. The second says that all streams of a host would measure the same thing, which counts
+// once.
+void sheet_weigh(json_t *details, double weight);
+void sheet_per_host(json_t *details);
+
 // The text is "reason; remedy".
 PRINTF_LIKE(3, 4)
 void sheet_unavailable(json_t *summary, const char *name, const char *format, ...);

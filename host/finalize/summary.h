@@ -11,6 +11,7 @@ struct findings {
 	const struct account *account;
 	const struct str_vec *notes; // about names
 	struct builder *builder;     // finished, but for what a section adds
+	bool is_rank;
 };
 
 // The stream counts what the agent sent; only the receipt knows of what was cut off later.

@@ -3,6 +3,7 @@
 
 #include "host/base/text.h"
 #include "host/finalize/ranking.h"
+#include "host/finalize/remade.h"
 #include "host/finalize/sections.h"
 #include "sonde/clock.h"
 
@@ -94,7 +95,7 @@ static void row_add(json_t *table, json_t *first, const struct rank *rank, json_
 	json_array_append_new(row, last);
 }
 
-static void add_waits(json_t *summary, struct builder *builder)
+static void add_waits(json_t *summary, struct builder *builder, bool with_locks)
 {
 	SCOPED(ranking_deinit) struct ranking callers = { 0 };
 	SCOPED(ranking_deinit) struct ranking locks = { 0 };
@@ -106,7 +107,7 @@ static void add_waits(json_t *summary, struct builder *builder)
 		struct caller caller = caller_of(builder, &known, builder->hit_stack.at[i]);
 		uint32_t object = builder->hit_object.at[i];
 		ranking_add(&callers, caller.function, caller.callee, builder->hit_weight.at[i], 0);
-		if (str_starts(text_at(builder, object), LOCK_PREFIX))
+		if (with_locks && str_starts(text_at(builder, object), LOCK_PREFIX))
 			ranking_add(&locks, object,
 				    builder->thread_pid.at[builder->hit_thread.at[i]],
 				    builder->hit_weight.at[i], caller.function);
@@ -121,6 +122,12 @@ static void add_waits(json_t *summary, struct builder *builder)
 	for (const struct rank *rank = locks.ranks.at; shown--; rank++)
 		row_add(table, json_text(text_at(builder, rank->key) + strlen(LOCK_PREFIX)), rank,
 			function_cell(builder, rank->example));
+}
+
+// A lock is known by its process, so each stream lists its own.
+void waits_table_put(json_t *summary, struct builder *builder)
+{
+	add_waits(summary, builder, false);
 }
 
 static double percent(uint64_t part, uint64_t whole)
@@ -211,7 +218,7 @@ void threading_section(json_t *summary, const struct findings *findings)
 			"no thread was seen to run or wait; collect for longer, unpaused");
 		return;
 	}
-	add_waits(summary, findings->builder);
+	add_waits(summary, findings->builder, true);
 	double running = add_histogram(summary, concurrency);
 	double oversubscribed = percent(concurrency->oversubscribed_us, concurrency->watched_us);
 	uint64_t cpus =

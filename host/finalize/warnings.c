@@ -26,6 +26,10 @@ static void warn_of_data(json_t *warnings, const struct findings *findings)
 	const struct stream *stream = findings->stream;
 	if (findings->receipt->failure)
 		warn(warnings, "the result is partial: %s", findings->receipt->failure);
+	else if (!stream->end && findings->is_rank)
+		warn(warnings,
+		     "the result is partial: its raw data has no end, because the rank was "
+		     "killed or still runs; what is there is reported");
 	else if (!stream->end && result_is_live(findings->result))
 		warn(warnings,
 		     "the result is partial: its raw data has no end yet; if no 'sonde collect' is "

@@ -5,7 +5,7 @@
 
 // clang-format off
 #define EACH_COLUMN(X) \
-	X(module_name) X(module_path) X(module_stored) \
+	X(inputs) X(module_name) X(module_path) X(module_stored) \
 	X(function_name) X(function_full) X(function_file) X(function_module) X(function_kind) \
 	X(function_start) X(function_line) X(source_path) X(source_digest) X(source_built_ns) \
 	X(location_function) X(location_file) X(location_line) X(location_outer) X(location_address) \
@@ -274,18 +274,36 @@ struct stream_info stream_info_of(const json_t *summary)
 	};
 }
 
-void builder_pack(struct builder *builder, const json_t *summary, struct buf *out)
+void builder_lend(const struct builder *builder, Pb__Profile *table)
 {
+	*table = (Pb__Profile)PB__PROFILE__INIT;
+	table->version = PROFILE_VERSION;
+	table->strings = pb_bytes(builder->strings.at, builder->strings.len);
+#define COLUMN_LEND(name) table->name = builder->name.at, table->n_##name = builder->name.len;
+	EACH_COLUMN(COLUMN_LEND)
+}
+
+static void image_make(struct builder *builder, const json_t *summary, bool frees, struct buf *out)
+{
+	Pb__Profile table;
+	SCOPED_FREE char *summary_text = mem_check(json_dumps(summary, JSON_COMPACT));
 	if (!builder->stream_number.len) {
 		struct stream_info only = stream_info_of(summary);
 		builder_stream(builder, &only);
 	}
-	Pb__Profile table = PB__PROFILE__INIT;
-	SCOPED_FREE char *summary_text = mem_check(json_dumps(summary, JSON_COMPACT));
-	table.version = PROFILE_VERSION;
+	builder_lend(builder, &table);
 	table.summary = pb_text(summary_text);
-	table.strings = pb_bytes(builder->strings.at, builder->strings.len);
-#define COLUMN_LEND(name) table.name = builder->name.at, table.n_##name = builder->name.len;
-	EACH_COLUMN(COLUMN_LEND)
-	image_write(&table, out);
+	image_write(&table, frees, out);
+}
+
+void builder_pack(struct builder *builder, const json_t *summary, struct buf *out)
+{
+	image_make(builder, summary, false, out);
+}
+
+void builder_drain(struct builder *builder, const json_t *summary, struct buf *out)
+{
+	image_make(builder, summary, true, out);
+#define COLUMN_FORGET(name) memset(&builder->name, 0, sizeof(builder->name));
+	EACH_COLUMN(COLUMN_FORGET)
 }

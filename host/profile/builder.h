@@ -7,6 +7,7 @@
 
 struct builder {
 	struct buf strings;
+	struct u64_vec inputs;
 	struct u32_vec module_name, module_path, module_stored;
 	struct u32_vec function_name, function_full, function_file, function_module, function_kind;
 	struct u64_vec function_start;
@@ -104,5 +105,10 @@ struct stream_info stream_info_of(const json_t *summary);
 // Describes the stream of all threads, series and devices that were added since the last such call.
 void builder_stream(struct builder *builder, const struct stream_info *info);
 
+// A view of its tables, until they change.
+void builder_lend(const struct builder *builder, Pb__Profile *table);
+
 // Appends the profile's stored form. If no stream is described, there is one, as the summary says.
+// The second frees each column as it goes, so that a large profile is never in memory twice.
 void builder_pack(struct builder *builder, const json_t *summary, struct buf *out);
+void builder_drain(struct builder *builder, const json_t *summary, struct buf *out);

@@ -137,3 +137,11 @@ void profile_deinit(struct profile *profile)
 	json_decref(profile->summary);
 	*profile = (struct profile){ 0 };
 }
+
+struct digest profile_digest(const struct profile *profile)
+{
+	struct digest digest;
+	memcpy(&digest, profile->made.at ? profile->made.at : profile->stored.bytes,
+	       sizeof(digest));
+	return digest;
+}

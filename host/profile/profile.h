@@ -6,6 +6,7 @@
 #include "host/result/origin.h"
 #include "proto/message.h"
 #include "proto/profile.pb-c.h"
+#include "sonde/digest.h"
 
 #define PROFILE_VERSION 2
 #define CPU_UNKNOWN UINT32_MAX
@@ -63,6 +64,9 @@ struct profile {
 bool profile_adopt(struct profile *profile, struct buf *bytes);
 bool profile_map(struct profile *profile, const char *path);
 void profile_deinit(struct profile *profile);
+
+// Of its stored form, which begins with it.
+struct digest profile_digest(const struct profile *profile);
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {

@@ -6,6 +6,7 @@
 
 #define TOP_FUNCTIONS 10
 #define LISTED_MARKS 20
+#define LISTED_SENTENCES 20 // of a summary of many streams
 
 static double number(const json_t *object, const char *key)
 {
@@ -15,7 +16,9 @@ static double number(const json_t *object, const char *key)
 static void subject_put(struct buf *title, const json_t *subject)
 {
 	const char *kind = json_get_text(subject, "kind");
-	if (str_eq(kind, "attached"))
+	if (str_eq(kind, "attached") && !json_object_get(subject, "pid"))
+		buf_format(title, " %s", json_get_text(subject, "name"));
+	else if (str_eq(kind, "attached"))
 		buf_format(title, " %s (process %.0f)", json_get_text(subject, "name"),
 			   number(subject, "pid"));
 	else if (str_eq(kind, "system") && str_eq(json_get_text(subject, "cpus"), "all"))
@@ -48,6 +51,10 @@ static void put_times(const struct output *output, const json_t *summary)
 	if (paused > 0)
 		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s, of which %.3f s paused",
 				 elapsed, paused);
+	else if (json_object_get(summary, "program_elapsed_s"))
+		summary_put_line(output, STYLE_FAINT, "Elapsed",
+				 "%.3f s, of which the program ran for %.3f s", elapsed,
+				 number(summary, "program_elapsed_s"));
 	else
 		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
 	if (kept > 0 && kept < elapsed)
@@ -76,7 +83,6 @@ char *summary_title(const json_t *summary)
 
 static void put_heading(const struct output *output, const json_t *summary)
 {
-	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
 	SCOPED_FREE char *title = summary_title(summary);
 	SCOPED_FREE char *safe = text_safe(title);
 	SCOPED_BUF struct buf fitted = { 0 };
@@ -84,13 +90,9 @@ static void put_heading(const struct output *output, const json_t *summary)
 	fprintf(output->file, "%s%s%s\n\n", output_style(output, STYLE_STRONG), buf_text(&fitted),
 		output_style(output, STYLE_PLAIN));
 
-	uint64_t cpus = json_get_count(target, "cpus");
 	bool partial = str_eq(json_get_text(summary, "status"), "partial");
-	if (*json_get_text(target, "arch"))
-		summary_put_line(output, STYLE_FAINT, "Target", "%s: %s, Linux %s, %s CPU%s (%s)",
-				 json_get_text(target, "hostname"), json_get_text(target, "arch"),
-				 json_get_text(target, "kernel"), text_count(cpus).text,
-				 cpus == 1 ? "" : "s", json_get_text(target, "cpu"));
+	summary_put_targets(output, summary);
+	summary_put_members(output, summary);
 	summary_put_line(output,
 			 partial || number(summary, "exit_code") != 0 ? STYLE_ALERT : STYLE_FAINT,
 			 "Ended", "%s%s", json_get_text(summary, "stop_reason"),
@@ -137,10 +139,12 @@ static void put_samples(const struct output *output, const json_t *summary)
 	SCOPED_FREE char *events = of_events ? str_format(" of which %s are of events, and",
 							  text_count(of_events).text)
 					     : str_dup("");
+	double longest = number(summary, "longest_sampling_interval_s");
+	SCOPED_FREE char *upto = longest > 0 ? str_format(" to %g", longest * 1000) : str_dup("");
 	SCOPED_FREE char *kind =
 		imported ? str_dup(json_get_text(imported, "sampling"))
-			 : str_format(",%s one for each %g ms of CPU time", events,
-				      number(summary, "sampling_interval_s") * 1000);
+			 : str_format(",%s one for each %g%s ms of CPU time", events,
+				      number(summary, "sampling_interval_s") * 1000, upto);
 	summary_put_line(output, lost ? STYLE_ALERT : STYLE_FAINT, "Samples",
 			 "%s%s%s; %s lost, %s without a name", text_count(samples).text,
 			 imported && *kind ? ": " : "", kind, text_count(lost).text,
@@ -172,18 +176,29 @@ static void put_receipt(const struct output *output, const json_t *summary)
 		text_bytes(json_get_count(summary, "fetched_bytes")).text,
 		json_get_count(summary, "uploaded_agent_bytes") ? "installed" : "was cached");
 	if (json_get_count(agent, "peak_rss_bytes"))
-		summary_put_line(output, STYLE_FAINT, "Agent", "%.3f s of CPU time, %s of memory",
-				 number(agent, "cpu_time_s"),
-				 text_bytes(json_get_count(agent, "peak_rss_bytes")).text);
+		summary_put_line(
+			output, STYLE_FAINT, "Agent",
+			json_object_get(summary, "members")
+				? "%.3f s of CPU time in all, and at most %s of memory each"
+				: "%.3f s of CPU time, %s of memory",
+			number(agent, "cpu_time_s"),
+			text_bytes(json_get_count(agent, "peak_rss_bytes")).text);
+	summary_put_clock(output, summary);
 }
 
 static void put_sentences(const struct output *output, enum style style, const char *label,
-			  const json_t *sentences)
+			  const json_t *sentences, size_t most)
 {
 	size_t i;
 	json_t *sentence;
 	json_array_foreach(sentences, i, sentence) {
 		fputs(i ? "" : "\n", output->file);
+		if (i == most) {
+			summary_put_line(output, style, "",
+					 "... and %zu more, which -format json lists",
+					 json_array_size(sentences) - most);
+			return;
+		}
 		summary_put_line(output, style, label, "%s",
 				 json_is_string(sentence) ? json_string_value(sentence) : "");
 	}
@@ -196,6 +211,7 @@ static void put_next(const struct report_request *request)
 	const char *dir = request->result->dir;
 	SCOPED_BUF struct buf quoted = { 0 };
 	SCOPED_BUF struct buf page = { 0 };
+	SCOPED_BUF struct buf all = { 0 };
 	size_t len = strlen(dir);
 	while (len && dir[len - 1] == '/')
 		len--;
@@ -203,9 +219,14 @@ static void put_next(const struct report_request *request)
 					      ? str_dup("profile.html")
 					      : str_format("%.*s.html", (int)len, dir);
 	text_put_shell_word(&quoted, dir);
+	for (size_t i = 0; i < request->result->more_dirs.len; i++) {
+		buf_put_text(&quoted, " -r ");
+		text_put_shell_word(&quoted, request->result->more_dirs.at[i]);
+		buf_format(&all, ", %s", request->result->more_dirs.at[i]);
+	}
 	text_put_shell_word(&page, page_name);
 	fputc('\n', output->file);
-	summary_put_line(output, STYLE_FAINT, "Result", "%s", dir);
+	summary_put_line(output, STYLE_FAINT, "Result", "%s%s", dir, buf_text(&all));
 	if (!json_get_count(request->profile->summary, "samples") && !table->n_hit_event)
 		return;
 	summary_put_line(output, STYLE_FAINT, "Next", "sonde report %s -r %s",
@@ -221,14 +242,15 @@ static struct err *print_text(const struct report_request *request)
 {
 	const struct output *output = &request->output;
 	const json_t *summary = request->profile->summary;
+	size_t most = json_object_get(summary, "members") ? LISTED_SENTENCES : SIZE_MAX;
 	put_heading(output, summary);
 	summary_put_metrics(output, summary);
 	summary_put_tables(output, summary);
 	TRY(put_top_functions(request));
 	summary_put_unavailable(output, summary);
 	put_receipt(output, summary);
-	put_sentences(output, STYLE_ALERT, "Warning", json_object_get(summary, "warnings"));
-	put_sentences(output, STYLE_ACCENT, "Advice", json_object_get(summary, "advice"));
+	put_sentences(output, STYLE_ALERT, "Warning", json_object_get(summary, "warnings"), most);
+	put_sentences(output, STYLE_ACCENT, "Advice", json_object_get(summary, "advice"), most);
 	put_next(request);
 	return NULL;
 }

@@ -18,3 +18,8 @@ void summary_put_line(const struct output *output, enum style style, const char 
 void summary_put_metrics(const struct output *output, const json_t *summary);
 void summary_put_tables(const struct output *output, const json_t *summary);
 void summary_put_unavailable(const struct output *output, const json_t *summary);
+
+// The machines, and with many streams who they are and how well their clocks agree.
+void summary_put_targets(const struct output *output, const json_t *summary);
+void summary_put_members(const struct output *output, const json_t *summary);
+void summary_put_clock(const struct output *output, const json_t *summary);

@@ -59,6 +59,7 @@ static void put_metric(const struct output *output, const char *name, const json
 {
 	const char *unit = json_get_text(details, "unit");
 	const json_t *coverage = json_object_get(details, "coverage");
+	const char *note = json_get_text(details, "note");
 	bool flagged = *json_get_text(details, "flag");
 	size_t indent = 2 * MIN(json_get_count(details, "level"), 4);
 	SCOPED_FREE char *safe_name = text_safe(name);
@@ -76,12 +77,16 @@ static void put_metric(const struct output *output, const char *name, const json
 		buf_format(&line, " %s",
 			   output_style(output, flagged ? STYLE_ALERT : STYLE_ACCENT));
 		text_put_bar(&line, MIN(MAX(json_number_value(value), 0), 100) / 100, BAR_COLUMNS);
-	} else if (coverage) {
+	} else if (coverage || *note) {
 		text_put_spaces(&line, BAR_COLUMNS + 2 - MIN(strlen(unit), BAR_COLUMNS));
 	}
 	if (coverage)
 		buf_format(&line, " %scounted %.0f%% of the time",
 			   output_style(output, STYLE_FAINT), 100 * json_number_value(coverage));
+	if (*note) {
+		buf_format(&line, "%s %s", coverage ? ";" : "", output_style(output, STYLE_FAINT));
+		text_put_safe(&line, note);
+	}
 	while (VEC_LAST(&line) == ' ')
 		line.len--;
 	fprintf(output->file, "%s%s\n", buf_text(&line), output_style(output, STYLE_PLAIN));

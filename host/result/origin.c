@@ -1,5 +1,8 @@
 #include "host/result/origin.h"
 
+// No clock that works is this far off.
+#define DRIFT_MAX 0.01
+
 void origin_deinit(struct origin *origin)
 {
 	free(origin->host);
@@ -19,6 +22,7 @@ void origin_parse(struct origin *origin, const json_t *stored)
 {
 	const json_t *clock = json_object_get(stored, "clock");
 	bool has_rank = json_is_integer(json_object_get(stored, "rank"));
+	double drift = json_number_value(json_object_get(clock, "drift"));
 	origin_deinit(origin);
 	*origin = (struct origin){
 		.host = text_if_any(stored, "host"),
@@ -29,6 +33,8 @@ void origin_parse(struct origin *origin, const json_t *stored)
 		.clock_offset_ns = json_integer_value(json_object_get(clock, "offset_ns")),
 		.clock_error_ns = json_get_count(clock, "error_ns"),
 		.clock_method = text_if_any(clock, "method"),
+		.clock_drift = MIN(MAX(drift, -DRIFT_MAX), DRIFT_MAX),
+		.clock_anchor_ns = json_get_count(clock, "anchor_ns"),
 		.failure = text_if_any(stored, "failure"),
 		.job = text_if_any(stored, "job"),
 	};
@@ -57,6 +63,10 @@ struct err *origin_save(const struct origin *origin, const struct result *stream
 				  (json_int_t)origin->clock_offset_ns, "error_ns",
 				  (json_int_t)MIN(origin->clock_error_ns, (uint64_t)INT64_MAX),
 				  "method", json_text(origin->clock_method));
+	if (clock && origin->clock_drift != 0)
+		json_object_update_new(clock,
+				       json_pack("{s:f, s:I}", "drift", origin->clock_drift,
+						 "anchor_ns", (json_int_t)origin->clock_anchor_ns));
 	SCOPED_JSON json_t *stored = json_pack(
 		"{s:o*, s:o*, s:o*, s:s, s:o*, s:o*}", "job",
 		json_if_any(json_get_text(stream->meta, "job")), "host", json_if_any(origin->host),

@@ -20,6 +20,9 @@ struct origin {
 	int64_t clock_offset_ns;
 	uint64_t clock_error_ns;
 	char *clock_method;
+	// The offset holds at the anchor, a time of the target's, and grows by this in each second.
+	double clock_drift;
+	uint64_t clock_anchor_ns;
 	char *failure; // why it gave no data, as "cause; remedy"
 	char *job;     // as loaded; origin_save() takes it from the result
 };

@@ -12,7 +12,7 @@
 
 struct err *result_occupied(const char *dir)
 {
-	return err_new(ERR_FAILED,
+	return err_new(ERR_UNSUPPORTED,
 		       "a result already exists in %s, and sonde never overwrites one; choose "
 		       "another -result-dir, or remove it",
 		       dir);

@@ -38,8 +38,8 @@ MUST_USE struct err *result_open_all(struct result *result, const struct str_vec
 
 // For one of many processes that write at once: finds or makes the result of the job that `meta`
 // names in "job", and claims a stream alone. All that give one job and pattern get one folder.
-// Fails where another job's result is. "streams" in `meta` may list the numbers that are expected
-// in all the job's folders, as "0,8-15".
+// Where another job's result is, it fails with ERR_UNSUPPORTED. "streams" in `meta` may list the
+// numbers that are expected in all the job's folders, as "0,8-15".
 MUST_USE struct err *result_join(struct result *result, const char *pattern, const char *suffix,
 				 json_t *meta, uint32_t number);
 
