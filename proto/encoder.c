@@ -140,6 +140,37 @@ static void put_user_chain(struct encoder *encoder, struct thread_state *state,
 	put_chain(encoder, &state->user_chain);
 }
 
+// Whether following frame records from `link`, within a sample's copy, finds all of the chain that
+// put_user_chain() would keep.
+static bool records_repeat_chain(const struct sieve_rules *rules, const struct raw_sample *sample,
+				 uint64_t link, uint64_t sp, size_t len)
+{
+	size_t word = rules->word_bytes;
+	for (size_t i = 1; i < sample->user_chain.len; i++) {
+		uint64_t entry = sample->user_chain.at[i] & rules->code_mask;
+		if (link - sp >= len || len - (link - sp) < 2 * word ||
+		    (word_load(sample->stack + (link - sp) + word, rules->word_bytes) &
+		     rules->code_mask) != entry)
+			return !code_map_find(rules->code, entry);
+		link = word_load(sample->stack + (link - sp), rules->word_bytes);
+	}
+	return true;
+}
+
+// The chain continues a copy that is cut, or a walk that leaves for another stack. Within a copy
+// that reaches the top, it would only say everything twice.
+static struct address_list chain_needed(const struct encoder *encoder,
+					const struct sieve_rules *rules,
+					const struct raw_sample *sample, uint64_t sp, size_t len)
+{
+	if (len && len + sp + rules->word_bytes > rules->top)
+		for (int i = __builtin_popcountll(encoder->layout.register_mask); i--;)
+			if (sample->regs[i] - sp < len &&
+			    records_repeat_chain(rules, sample, sample->regs[i], sp, len))
+				return (struct address_list){ 0 };
+	return sample->user_chain;
+}
+
 static sieved_t sieve_pc(struct encoder *encoder, const struct sieve_rules *rules, uint64_t pc)
 {
 	sieved_t word = sieve_code(&encoder->sieve, rules, pc);
@@ -183,7 +214,7 @@ static void put_user_part(struct encoder *encoder, struct thread_state *state,
 	put_change(encoder, COLUMN_SPAN, &state->sp, sp);
 	put_change(encoder, COLUMN_SPAN, &state->end, sp + len);
 	put_registers(encoder, state, rules, sample->regs, word_mask);
-	put_user_chain(encoder, state, rules, sample->user_chain);
+	put_user_chain(encoder, state, rules, chain_needed(encoder, rules, sample, sp, len));
 	sieve_stack(&encoder->sieve, rules, shadow_key(state->thread.space, rules->word_bytes), sp,
 		    sample->stack, len);
 }

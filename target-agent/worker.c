@@ -43,36 +43,15 @@ static struct ring *ring_oldest(const struct worker *worker)
 	return oldest;
 }
 
-static int event_compare(const void *left, const void *right)
-{
-	const struct task_event *a = left;
-	const struct task_event *b = right;
-	return a->time_ns != b->time_ns ? ORDER(a->time_ns, b->time_ns) : ORDER(a->order, b->order);
-}
-
-// The sieve must know the mappings first, so the samples' heads are fixed before the sideband is
-// read. An event is applied when a later sample comes, or after waiting for a whole round: by then
-// every earlier sample, and every earlier event on another CPU, has been seen.
 static void drain(struct worker *worker, bool is_last)
 {
 	struct lane *lane = &worker->lane;
-	struct task_event_vec *pending = &lane->pending;
-	uint64_t settled_ns = pending->len ? VEC_LAST(pending).time_ns : 0;
-	lane->round++;
 	for (size_t i = 0; i < worker->rings.len; i++)
 		ring_refresh(worker->rings.at[i]);
-	sideband_collect(lane->context->sideband, lane->number, pending);
-	VEC_SORT(pending, event_compare);
-
+	uint64_t settled_ns = lane_round_begin(lane);
 	for (struct ring *ring; (ring = ring_oldest(worker));)
 		lane_take(lane, ring);
-
-	lane_apply_until(lane, is_last ? UINT64_MAX : settled_ns);
-	pending->len -= lane->applied;
-	if (pending->len)
-		memmove(pending->at, pending->at + lane->applied,
-			pending->len * sizeof(*pending->at));
-	lane->applied = 0;
+	lane_round_end(lane, is_last ? UINT64_MAX : settled_ns);
 }
 
 static int wake_ms(const struct lane *lane)

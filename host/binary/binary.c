@@ -115,7 +115,7 @@ struct err *binary_open_cached(struct binary *binary, const char *path, const ch
 	symbols_sort(&binary->symbols);
 	plt_add_stubs(&binary->stubs, &binary->file, &binary->symbols);
 	symbols_sort(&binary->stubs);
-	frame_ranges_read(&binary->spans, &binary->file);
+	binary->eh_frame = frame_ranges_read(&binary->spans, &binary->file);
 	function_starts_guess(&binary->spans, &binary->file, &binary->symbols);
 	go_table_find(&binary->go, &binary->file);
 	return NULL;

@@ -15,6 +15,7 @@ struct binary {
 	struct elf_file file, debug, shared_debug, mini_debug;
 	struct symbols symbols, stubs;
 	struct code_spans spans;
+	struct cursor eh_frame;
 	struct go_table go;
 
 	pthread_mutex_t dwarf_lock;

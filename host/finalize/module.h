@@ -22,7 +22,8 @@ struct module {
 	struct binary binary; // open if `binary.path` is set
 	struct rule_finder rules;
 	struct jit_map jit;
-	struct map sites, distinct_rules; // their pointers are owned
+	struct map sites;	   // of places
+	struct map distinct_rules; // owned
 
 	uint32_t id; // in the profile, once it has one; all processes' JIT code shares one
 	uint64_t own_ns, unnamed_ns; // of the samples that landed in it

@@ -16,7 +16,7 @@ void modules_deinit(struct modules *modules)
 		struct module *module = *slot;
 		module_close(module);
 		jit_map_deinit(&module->jit);
-		map_deinit_owning(&module->sites);
+		map_deinit(&module->sites);
 		map_deinit_owning(&module->distinct_rules);
 		free(module->stored);
 		free(module->name);

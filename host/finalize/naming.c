@@ -130,7 +130,7 @@ static void module_describe(void *context, size_t serial)
 	struct module_work *work = &naming->work[serial];
 	struct source_frames frames = { 0 };
 	for (size_t i = 0; i < work->places.len; i++) {
-		const struct place *place = naming->sites->places.at[work->places.at[i]];
+		const struct place *place = sites_place(naming->sites, work->places.at[i]);
 		struct description *out = &naming->descriptions[work->places.at[i]];
 		struct module *module = place->module;
 		out->address = place->address;
@@ -154,7 +154,7 @@ static struct module *module_shown(struct naming *naming, uint32_t place)
 {
 	const char *part = naming->descriptions[place].kernel_part;
 	return part ? modules_named(naming->modules, REGION(KERNEL), part)
-		    : naming->sites->places.at[place]->module;
+		    : sites_place(naming->sites, place)->module;
 }
 
 static uint32_t location_of(struct naming *naming, uint32_t place)
@@ -163,7 +163,7 @@ static uint32_t location_of(struct naming *naming, uint32_t place)
 	if (description->location)
 		return description->location;
 	const struct source_frame *frame =
-		naming->work[naming->sites->places.at[place]->module->serial].frames.at +
+		naming->work[sites_place(naming->sites, place)->module->serial].frames.at +
 		description->first_frame;
 	struct module *module = module_shown(naming, place);
 	for (uint32_t i = 0; i < description->frames; i++, frame++)
@@ -178,10 +178,10 @@ static void work_gather(struct naming *naming, const struct u32_vec *stacks)
 {
 	for (size_t i = 0; i < stacks->len; i++) {
 		uint32_t place = (stacks->at[i] ^ STACK_HOLDS_SITE) - SITE_FIRST_PLACE;
-		if (place >= naming->sites->places.len || naming->descriptions[place].is_wanted)
+		if (place >= naming->sites->places || naming->descriptions[place].is_wanted)
 			continue;
 		naming->descriptions[place].is_wanted = true;
-		VEC_PUSH(&naming->work[naming->sites->places.at[place]->module->serial].places,
+		VEC_PUSH(&naming->work[sites_place(naming->sites, place)->module->serial].places,
 			 place);
 	}
 }
@@ -212,7 +212,7 @@ static uint64_t landings_settle(struct naming *naming, const struct landings *la
 		bool is_named = false;
 		if (site >= SITE_FIRST_PLACE && landing->samples) {
 			struct module *module =
-				naming->sites->places.at[site - SITE_FIRST_PLACE]->module;
+				sites_place(naming->sites, site - SITE_FIRST_PLACE)->module;
 			is_named = naming->descriptions[site - SITE_FIRST_PLACE].is_named;
 			module->own_ns += landing->ns;
 			module->unnamed_ns += is_named ? 0 : landing->ns;
@@ -241,7 +241,7 @@ uint64_t naming_run(struct modules *modules, const struct sites *sites,
 {
 	size_t module_count = modules->all.len;
 	SCOPED_FREE struct description *descriptions =
-		mem_zalloc(sites->places.len, sizeof(*descriptions));
+		mem_zalloc(sites->places, sizeof(*descriptions));
 	SCOPED_FREE struct module_work *work = mem_zalloc(module_count, sizeof(*work));
 	struct naming naming = { modules, sites, descriptions, work };
 	work_gather(&naming, &modules->builder->stack_location);

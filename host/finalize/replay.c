@@ -1,5 +1,6 @@
 #include "host/finalize/replay.h"
 
+#include "host/base/heap.h"
 #include "host/base/parallel.h"
 #include "host/base/text.h"
 #include "host/finalize/naming.h"
@@ -167,6 +168,7 @@ static struct batch *batch_take(struct replay *replay, size_t index)
 static void job_run(void *context, size_t job)
 {
 	struct replay *replay = context;
+	heap_prepare();
 	if (job && job <= replay->files.len) {
 		modules_preload(replay->modules, replay->files.at[job - 1]);
 		return;
@@ -239,11 +241,12 @@ void replay_stream(const struct stream *stream, struct modules *modules, struct 
 		.tally = tally,
 		.start_us = begin && begin->plan->monotonic_clock ? begin->time_ns / NS_PER_US : 0,
 	};
+	heap_prepare();
 	jobs_list(&replay, stream);
 	segments_merge(&replay);
 	tally->unresolved = naming_run(modules, &replay.sites, &replay.landings);
 	hits_finish(replay.hits, &tally->waits);
-	VEC_FREE(&replay.sites.places);
+	sites_deinit(&replay.sites);
 	VEC_FREE(&replay.files);
 	VEC_FREE(&replay.segments);
 	VEC_FREE(&replay.landings);

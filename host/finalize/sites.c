@@ -9,8 +9,7 @@
 #define X86_CALL 0xe8
 #define X86_CALL_BYTES 5
 
-// A few hundred distinct rules cover a binary.
-static const struct rule *rule_intern(struct module *module, const struct rule *rule)
+static XXH128_hash_t rule_hash(const struct rule *rule)
 {
 	uint64_t key[3 + 2 * DWARF_REGS] = {
 		(uint64_t)rule->frame_bytes << 32 | (uint64_t)rule->kind << 24 |
@@ -26,11 +25,7 @@ static const struct rule *rule_intern(struct module *module, const struct rule *
 		key[len++] = (uint64_t)(reg + 1) << 16 | (uint64_t)value->base << 8 | value->load;
 		key[len++] = (uint64_t)(uint32_t)value->offset << 32 | (uint32_t)value->after;
 	}
-	XXH128_hash_t hash = XXH3_128bits(key, len * sizeof(*key));
-	struct map_slot *slot = map_claim(&module->distinct_rules, hash.high64, hash.low64);
-	if (!slot->pointer)
-		slot->pointer = memcpy(MEM_NEW(struct rule), rule, sizeof(*rule));
-	return slot->pointer;
+	return XXH3_128bits(key, len * sizeof(*key));
 }
 
 // Runtimes keep frame pointers in the code that they generate, but for Python 3.12's trampoline on
@@ -47,32 +42,84 @@ static struct rule jit_rule(const struct arch *arch, const struct jit_entry *ent
 	return rule;
 }
 
-static struct place *place_make(struct sites *sites, struct code_address code,
-				const struct arch *arch, const struct jit_entry *entry)
+// Call it with the module locked. It lets go of that while it reads a plain rule, so that threads
+// that unwind the same binary do not wait for each other.
+static XXH128_hash_t place_read(struct place *place, struct code_address code,
+				const struct arch *arch, struct rule *rule)
 {
 	struct module *module = code.module;
-	struct rule rule = { .kind = RULE_NONE };
-	struct place *place = MEM_NEW(struct place);
 	// A call may be the last instruction of its function.
-	*place = (struct place){ .module = module,
-				 .entry = entry,
-				 .address = code.offset - code.is_return };
-	if (module->kind == REGION(ANONYMOUS)) {
-		rule = jit_rule(arch, entry, place->address);
-		rule_abridge(&rule, arch);
-	} else if (module->kind != REGION(KERNEL) && module->binary.path &&
-		   elf_file_address_of(&module->binary.file, place->address, &place->address)) {
-		rule = rule_finder_find(&module->rules, place->address + code.is_return,
-					code.is_return);
-		place->in_binary = true;
-		// A signal handler returns to the start of its trampoline, with no call before it.
-		place->address += code.is_return && rule.signal_frame;
+	place->address = code.offset - code.is_return;
+	place->in_binary =
+		module->kind != REGION(ANONYMOUS) && module->kind != REGION(KERNEL) &&
+		module->binary.path &&
+		elf_file_address_of(&module->binary.file, place->address, &place->address);
+	if (!place->in_binary) {
+		*rule = module->kind == REGION(ANONYMOUS)
+				? jit_rule(arch, place->entry, place->address)
+				: (struct rule){ .kind = RULE_NONE };
+		rule_abridge(rule, arch);
+		return rule_hash(rule);
 	}
-	place->site.rule = rule_intern(module, &rule);
-	pthread_mutex_lock(&sites->lock);
-	place->site.location = SITE_FIRST_PLACE + (uint32_t)VEC_PUSH(&sites->places, place);
+	uint64_t address = place->address + code.is_return;
+	pthread_mutex_unlock(&module->lock);
+	bool is_plain = rule_finder_find_plain(&module->rules, address, code.is_return, rule);
+	XXH128_hash_t hash = is_plain ? rule_hash(rule) : (XXH128_hash_t){ 0 };
+	lock_briefly(&module->lock);
+	if (is_plain)
+		return hash;
+	*rule = rule_finder_find(&module->rules, address, code.is_return);
+	// A signal handler returns to the start of its trampoline, with no call before it.
+	place->address += code.is_return && rule->signal_frame;
+	return rule_hash(rule);
+}
+
+// A few hundred distinct rules cover a binary.
+static const struct rule *rule_intern(struct module *module, const struct rule *rule,
+				      XXH128_hash_t hash)
+{
+	struct map_slot *slot = map_claim(&module->distinct_rules, hash.high64, hash.low64);
+	if (!slot->pointer)
+		slot->pointer = memcpy(MEM_NEW(struct rule), rule, sizeof(*rule));
+	return slot->pointer;
+}
+
+void sites_deinit(struct sites *sites)
+{
+	while (sites->blocks.len)
+		free(sites->blocks.at[--sites->blocks.len]);
+	VEC_FREE(&sites->blocks);
+}
+
+static struct place *place_add(struct sites *sites, struct place found)
+{
+	lock_briefly(&sites->lock);
+	if (sites->places % SITES_BLOCK_PLACES == 0)
+		VEC_PUSH(&sites->blocks,
+			 mem_resize(NULL, SITES_BLOCK_PLACES, sizeof(struct place)));
+	struct place *place = &VEC_LAST(&sites->blocks)[sites->places % SITES_BLOCK_PLACES];
+	found.site.location = SITE_FIRST_PLACE + (uint32_t)sites->places++;
 	pthread_mutex_unlock(&sites->lock);
+	*place = found;
 	return place;
+}
+
+static const struct place *place_get(struct sites *sites, struct code_address code,
+				     const struct arch *arch, const struct jit_entry *entry)
+{
+	struct module *module = code.module;
+	uint64_t variant = (entry ? entry->order + 1 : 0) << 1 | code.is_return;
+	const struct place *known = map_get_pointer(&module->sites, variant, code.offset);
+	if (known)
+		return known;
+	struct place found = { .module = module, .entry = entry };
+	struct rule rule;
+	XXH128_hash_t hash = place_read(&found, code, arch, &rule);
+	struct map_slot *slot = map_claim(&module->sites, variant, code.offset);
+	if (slot->pointer) // another thread was quicker
+		return slot->pointer;
+	found.site.rule = rule_intern(module, &rule, hash);
+	return slot->pointer = place_add(sites, found);
 }
 
 struct site sites_get(struct sites *sites, struct code_address code, const struct arch *arch,
@@ -89,15 +136,9 @@ struct site sites_get(struct sites *sites, struct code_address code, const struc
 	lock_briefly(&module->lock);
 	const struct jit_entry *entry =
 		jit_map_find(&module->jit, code.offset - code.is_return, time_ns, &varies);
-	uint64_t version = entry ? entry->order + 1 : 0;
-	struct map_slot *slot =
-		map_claim(&module->sites, version << 1 | code.is_return, code.offset);
-	if (!slot->pointer)
-		slot->pointer = place_make(sites, code, arch, entry);
-	struct site site = ((const struct place *)slot->pointer)->site;
+	const struct place *place = place_get(sites, code, arch, entry);
 	pthread_mutex_unlock(&module->lock);
-	site.varies = varies;
-	return site;
+	return (struct site){ place->site.rule, place->site.location, varies };
 }
 
 // The function before a return address; it has no range if that is unknown.

@@ -21,12 +21,23 @@ struct place {
 	bool in_binary;		       // `address` is a link-time one
 };
 
-// Set the first, and zero the rest. The modules own the places.
+// Set the first, and zero the rest.
 struct sites {
 	const struct kernel_layout *kernel_layout;
 	pthread_mutex_t lock;
-	VEC(const struct place *) places; // by number, less SITE_FIRST_PLACE
+	VEC(struct place *) blocks;
+	size_t places;
 };
+
+#define SITES_BLOCK_PLACES 1024
+
+void sites_deinit(struct sites *sites);
+
+// By number, less SITE_FIRST_PLACE; only while no thread adds any.
+static inline const struct place *sites_place(const struct sites *sites, size_t place)
+{
+	return &sites->blocks.at[place / SITES_BLOCK_PLACES][place % SITES_BLOCK_PLACES];
+}
 
 struct code_address {
 	struct module *module;

@@ -180,28 +180,11 @@ static struct rule frame_compile(Dwarf_Frame *frame, const struct arch *arch, ui
 	return rule;
 }
 
-// libdw's start of a row can be wrong. An expression for the CFA may depend on the pc, as a PLT's
-// does.
-bool cfi_row_find(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct cfi_row *row)
-{
-	SCOPED_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Addr end = 0;
-	Dwarf_Op *ops;
-	size_t count = 0;
-	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
-		return false;
-	dwarf_frame_info(frame, NULL, &end, NULL);
-	bool is_fixed = dwarf_frame_cfa(frame, &ops, &count) == 0 && count == 1;
-	*row = (struct cfi_row){ address, MAX(is_fixed ? end : 0, address + 1),
-				 frame_compile(frame, arch, address) };
-	return true;
-}
-
 bool cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct rule *rule)
 {
-	struct cfi_row row;
-	bool covered = cfi_row_find(cfi, arch, address, &row);
-	if (covered)
-		*rule = row.rule;
-	return covered;
+	SCOPED_FREE Dwarf_Frame *frame = NULL;
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
+		return false;
+	*rule = frame_compile(frame, arch, address);
+	return true;
 }

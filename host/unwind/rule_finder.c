@@ -1,9 +1,11 @@
 #include "host/unwind/rule_finder.h"
 
 #include "host/unwind/cfi.h"
+#include "host/unwind/cfi_plain.h"
 #include "host/unwind/exidx.h"
 
 #define ENTRY_CODE_BYTES 128
+#define TRAMPOLINE_MAX_BYTES 64
 
 void rule_finder_init(struct rule_finder *finder, struct binary *binary)
 {
@@ -15,7 +17,7 @@ void rule_finder_init(struct rule_finder *finder, struct binary *binary)
 void rule_finder_deinit(struct rule_finder *finder)
 {
 	dwarf_cfi_end(finder->eh_frame);
-	map_deinit_owning(&finder->rows);
+
 	code_reader_deinit(&finder->reader);
 }
 
@@ -110,27 +112,6 @@ static bool is_runtime_stub(const struct symbol *function)
 				  str_starts(function->name, "v8_Default_embedded_blob"));
 }
 
-// Most of a function has one rule, so the longest stretch of .eh_frame seen in each is kept.
-static bool row_find(struct rule_finder *finder, const struct symbol *function, uint64_t address,
-		     struct rule *rule)
-{
-	struct cfi_row found;
-	struct cfi_row *kept = map_get_pointer(&finder->rows, function->start, 0);
-	if (kept && address >= kept->start && address < kept->end) {
-		*rule = kept->rule;
-		return true;
-	}
-	if (!cfi_row_find(finder->eh_frame, finder->binary->file.arch, address, &found))
-		return false;
-	if (!kept)
-		kept = map_claim(&finder->rows, function->start, 0)->pointer =
-			MEM_NEW(struct cfi_row);
-	if (found.end - found.start > kept->end - kept->start)
-		*kept = found;
-	*rule = found.rule;
-	return true;
-}
-
 static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool is_return)
 {
 	struct binary *binary = finder->binary;
@@ -151,7 +132,7 @@ static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool 
 	if (is_entry_code(binary, within, &function) || is_jumped_to_by_entry(finder, &function))
 		return (struct rule){ .kind = RULE_ROOT };
 
-	bool covered = row_find(finder, &function, within, &rule) ||
+	bool covered = cfi_rule(finder->eh_frame, arch, within, &rule) ||
 		       (binary_dwarf(binary) &&
 			cfi_rule(dwarf_getcfi(binary->dwarf), arch, within, &rule));
 	if (covered && rule.kind != RULE_NONE)
@@ -170,9 +151,42 @@ static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool 
 	return covered ? (struct rule){ .kind = RULE_NONE } : arch_frame_pointer_rule(arch);
 }
 
+// Reading the code costs a miss in the cache, and the middle of a long function is no trampoline.
+static bool may_be_trampoline(const struct binary *binary, const struct code_span *span,
+			      uint64_t address)
+{
+	const struct arch *arch = binary->file.arch;
+	struct rule ignored;
+	return arch->signal_rule &&
+	       (span->end - span->start <= TRAMPOLINE_MAX_BYTES || address == span->end) &&
+	       arch->signal_rule(elf_file_bytes_at(&binary->file, address), &ignored);
+}
+
+bool rule_finder_find_plain(const struct rule_finder *finder, uint64_t address, bool is_return,
+			    struct rule *rule)
+{
+	const struct binary *binary = finder->binary;
+	uint64_t within = address - is_return;
+	const struct code_span *span = code_spans_find(&binary->spans, within);
+	struct frame_entry entry;
+	struct go_function go;
+	if (!span || within - binary->file.header.e_entry < ENTRY_CODE_BYTES ||
+	    go_table_function(&binary->go, within, &go) ||
+	    !frame_entry_read(&entry, &binary->file, binary->eh_frame, span) ||
+	    !cfi_plain_rule(&entry, &binary->file, within, rule) ||
+	    may_be_trampoline(binary, span, address) ||
+	    (finder->measures && rule->cfa.base != binary->file.arch->dwarf_sp))
+		return false;
+	rule_abridge(rule, binary->file.arch);
+	return true;
+}
+
 struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool is_return)
 {
-	struct rule rule = rule_find(finder, address, is_return);
+	struct rule rule;
+	if (rule_finder_find_plain(finder, address, is_return, &rule))
+		return rule;
+	rule = rule_find(finder, address, is_return);
 	if (finder->measures && rule.kind == RULE_STEP && rule.cfa.base < DWARF_REGS &&
 	    rule.cfa.base != finder->binary->file.arch->dwarf_sp) {
 		struct symbol function = binary_function(finder->binary, address - is_return);

@@ -7,7 +7,6 @@
 struct rule_finder {
 	struct binary *binary;
 	Dwarf_CFI *eh_frame;
-	struct map rows; // by function
 	struct code_reader reader;
 	bool measures; // frames that a frame pointer describes, for stacks that come without one
 };
@@ -17,3 +16,8 @@ void rule_finder_deinit(struct rule_finder *finder);
 
 // For a return address, the rule is that of the call before it.
 struct rule rule_finder_find(struct rule_finder *finder, uint64_t address, bool is_return);
+
+// The same for most addresses, and false for the rest. Any number of threads may call this one,
+// also while another calls the above.
+bool rule_finder_find_plain(const struct rule_finder *finder, uint64_t address, bool is_return,
+			    struct rule *rule);
