@@ -25,7 +25,7 @@ static void note(struct console *console, const char *text)
 		buf_put(&gist, at, !isdigit((unsigned char)*at));
 	struct digest digest = digest_of(buf_text(&gist), gist.len);
 	SCOPED_FREE char *name = str_format("said-%s", digest_text(&digest).text);
-	if (!roster_mark(&run->roster, name, "") && errno == EEXIST)
+	if (!muster_mark(&run->muster, name, "") && errno == EEXIST)
 		return;
 	SCOPED_FREE char *line = str_format("%srank %u: %s", warns ? WARNING : "", run->origin.rank,
 					    text + (warns ? strlen(WARNING) : 0));
@@ -96,7 +96,7 @@ static struct err *stream_collect(struct rank_run *run)
 {
 	struct collect *collect = run->collect;
 	struct connection connection;
-	bool is_first_here = node_clock_share(&run->roster, &run->origin);
+	bool is_first_here = node_clock_share(&run->muster, &run->origin);
 	TRY(origin_save(&run->origin, &collect->result));
 	struct err *err = connect_here(run, &connection);
 	if (!err)
@@ -158,9 +158,9 @@ struct err *rank_collect(struct collect *collect, const struct membership *membe
 				membership,
 				.origin = { host_name(&membership->rank), membership->rank.number },
 				.entered_ns = clock_now_ns() };
-	struct vigil vigil = { &run.roster, &run.console, dir, keeper_fd };
-	struct err *err = roster_enter(&run.roster, dir, rank_list_count(&membership->chosen));
-	SCOPED_FREE char *summary = roster_read_mark(&run.roster, ROSTER_SUMMARY);
+	struct vigil vigil = { &run.muster, &run.console, dir, keeper_fd };
+	struct err *err = muster_enter(&run.muster, dir, rank_list_count(&membership->chosen));
+	SCOPED_FREE char *summary = muster_read_mark(&run.muster, MUSTER_SUMMARY);
 	run.is_late = summary;
 	if (!err)
 		err = vigil_start(&vigil);
@@ -168,8 +168,8 @@ struct err *rank_collect(struct collect *collect, const struct membership *membe
 		err = rank_work(&run, &vigil);
 		vigil_stop(&vigil);
 	}
-	roster_leave(&run.roster);
-	roster_deinit(&run.roster);
+	muster_leave(&run.muster);
+	muster_deinit(&run.muster);
 	origin_deinit(&run.origin);
 	// The keeper gives the program's status, and takes any other than 0 of ours for a crash.
 	if (keeper_fd >= 0 && err)

@@ -3,14 +3,14 @@
 
 #include "host/cli/collect.h"
 #include "host/job/membership.h"
-#include "host/job/roster.h"
+#include "host/job/muster.h"
 #include "host/result/origin.h"
 
 struct rank_run {
 	struct console console; // first, so that its callbacks can find the rest
 	struct collect *collect;
 	const struct membership *membership;
-	struct roster roster;
+	struct muster muster;
 	struct origin origin;
 	uint64_t entered_ns;
 	bool is_late; // the job's summary was out before it began
@@ -20,6 +20,6 @@ struct rank_run {
 MUST_USE struct err *rank_collect(struct collect *collect, const struct membership *membership,
 				  int keeper_fd);
 
-// Leaves the roster, and prints the job's summary if this rank is the last. If `fails_job`, the
+// Leaves the muster, and prints the job's summary if this rank is the last. If `fails_job`, the
 // launcher may kill the others as soon as this one exits, so those that are ending get time.
 MUST_USE struct err *rank_finish(struct rank_run *run, bool fails_job);

@@ -17,7 +17,7 @@ struct attendance {
 	bool has_data, has_first;
 };
 
-// A rank saves its origin after it enters the roster.
+// A rank saves its origin after it enters the muster.
 static struct attendance attendance_take(const struct rank_run *run)
 {
 	const struct result *result = &run->collect->result;
@@ -46,9 +46,9 @@ static bool is_last(const struct rank_run *run, struct attendance *attendance)
 {
 	uint32_t expected = rank_list_count(&run->membership->chosen);
 	uint64_t began_ns = clock_now_ns();
-	for (bool complete = false; roster_is_empty(&run->roster);) {
+	for (bool complete = false; muster_is_empty(&run->muster);) {
 		if (complete)
-			return roster_mark(&run->roster, ROSTER_SUMMARY, "");
+			return muster_mark(&run->muster, MUSTER_SUMMARY, "");
 		*attendance = attendance_take(run);
 		complete = (expected && attendance->begun >= expected) ||
 			   clock_now_ns() - run->entered_ns >= ARRIVAL_LIMIT_NS;
@@ -60,8 +60,8 @@ static bool is_last(const struct rank_run *run, struct attendance *attendance)
 
 static bool is_over(const struct rank_run *run)
 {
-	SCOPED_FREE char *mark = roster_read_mark(&run->roster, ROSTER_SUMMARY_OUT);
-	return mark || access(run->roster.marks_dir, F_OK) != 0;
+	SCOPED_FREE char *mark = muster_read_mark(&run->muster, MUSTER_SUMMARY_OUT);
+	return mark || access(run->muster.marks_dir, F_OK) != 0;
 }
 
 static void others_outwait(const struct rank_run *run)
@@ -69,12 +69,12 @@ static void others_outwait(const struct rank_run *run)
 	uint64_t began_ns = clock_now_ns();
 	for (uint64_t waited_ns = 0; !is_over(run) && waited_ns < FINALIZING_LIMIT_NS;
 	     waited_ns = clock_now_ns() - began_ns) {
-		if (waited_ns >= FAILING_LIMIT_NS && roster_is_busy(&run->roster))
+		if (waited_ns >= FAILING_LIMIT_NS && muster_is_busy(&run->muster))
 			return;
 		// The rank that was to sum up may have died meanwhile.
 		if (waited_ns >= ARRIVAL_LIMIT_NS + FAILING_LIMIT_NS &&
-		    roster_is_empty(&run->roster)) {
-			SCOPED_FREE char *summary = roster_read_mark(&run->roster, ROSTER_SUMMARY);
+		    muster_is_empty(&run->muster)) {
+			SCOPED_FREE char *summary = muster_read_mark(&run->muster, MUSTER_SUMMARY);
 			if (!summary)
 				return;
 		}
@@ -103,7 +103,7 @@ static struct err *sum_up(struct rank_run *run, const struct attendance *attenda
 	result_close(&collect->result);
 	TRY(result_open(&collect->result, dir));
 	if (!attendance->has_data) {
-		roster_remove(&run->roster);
+		muster_remove(&run->muster);
 		result_discard(&collect->result);
 		return NULL;
 	}
@@ -120,7 +120,7 @@ static struct err *sum_up(struct rank_run *run, const struct attendance *attenda
 struct err *rank_finish(struct rank_run *run, bool fails_job)
 {
 	struct attendance attendance = { 0 };
-	roster_leave(&run->roster);
+	muster_leave(&run->muster);
 	if (run->is_late) {
 		SCOPED_BUF struct buf dir = { 0 };
 		text_put_shell_word(&dir, run->collect->result.dir);
@@ -128,7 +128,7 @@ struct err *rank_finish(struct rank_run *run, bool fails_job)
 			&run->console,
 			"began after the job's summary; 'sonde report summary -r %s' has it too",
 			buf_text(&dir));
-		rmdir(run->roster.running_dir);
+		rmdir(run->muster.running_dir);
 		return NULL;
 	}
 	if (!is_last(run, &attendance)) {
@@ -138,6 +138,6 @@ struct err *rank_finish(struct rank_run *run, bool fails_job)
 	}
 	struct err *err = sum_up(run, &attendance);
 	fflush(stdout);
-	roster_mark(&run->roster, ROSTER_SUMMARY_OUT, "");
+	muster_mark(&run->muster, MUSTER_SUMMARY_OUT, "");
 	return err;
 }

@@ -55,10 +55,10 @@ static const char *clock_read_date(struct clock_reading *reading)
 }
 
 // Lustre and GPFS stamp files with the client's own time, so only NFS's stamps tell anything.
-static const char *clock_measure(const struct roster *roster, struct clock_reading *reading)
+static const char *clock_measure(const struct muster *muster, struct clock_reading *reading)
 {
 	struct statfs status;
-	SCOPED_FD int fd = open(roster->entry_path, O_WRONLY | O_CLOEXEC);
+	SCOPED_FD int fd = open(muster->entry_path, O_WRONLY | O_CLOEXEC);
 	if (fstatfs(fd, &status) == 0 && status.f_type == NFS_SUPER_MAGIC &&
 	    clock_read_stamps(fd, reading))
 		return "the file server's time stamps";
@@ -78,10 +78,10 @@ static int64_t namespace_shift_ns(void)
 }
 
 // A mark is empty for a moment after it is made.
-static char *mark_await(const struct roster *roster, const char *name)
+static char *mark_await(const struct muster *muster, const char *name)
 {
 	for (unsigned waited_ms = 0;; waited_ms += 10, clock_sleep_ms(10)) {
-		char *text = roster_read_mark(roster, name);
+		char *text = muster_read_mark(muster, name);
 		if (!text || str_ends(text, "\n"))
 			return text;
 		free(text);
@@ -90,25 +90,25 @@ static char *mark_await(const struct roster *roster, const char *name)
 	}
 }
 
-static char *measurement_text(const struct roster *roster, int64_t shift_ns)
+static char *measurement_text(const struct muster *muster, int64_t shift_ns)
 {
 	struct clock_reading reading;
-	const char *method = clock_measure(roster, &reading);
+	const char *method = clock_measure(muster, &reading);
 	return str_format("%" PRId64 " %" PRIu64 " %s\n", reading.offset_ns + shift_ns,
 			  reading.error_ns, method);
 }
 
-bool node_clock_share(const struct roster *roster, struct origin *origin)
+bool node_clock_share(const struct muster *muster, struct origin *origin)
 {
 	SCOPED_FREE char *boot = node_boot_id();
 	SCOPED_FREE char *name = str_format("node-%s", boot);
 	int64_t shift_ns = namespace_shift_ns();
 	bool is_first = false;
-	SCOPED_FREE char *text = mark_await(roster, name);
+	SCOPED_FREE char *text = mark_await(muster, name);
 	if (!text) {
-		text = measurement_text(roster, shift_ns);
-		is_first = roster_mark(roster, name, text);
-		char *earlier = is_first ? NULL : mark_await(roster, name);
+		text = measurement_text(muster, shift_ns);
+		is_first = muster_mark(muster, name, text);
+		char *earlier = is_first ? NULL : mark_await(muster, name);
 		if (earlier)
 			str_replace(&text, earlier);
 	}

@@ -2,7 +2,7 @@
 // measures its monotonic clock against one that all can read.
 #pragma once
 
-#include "host/job/roster.h"
+#include "host/job/muster.h"
 #include "host/result/origin.h"
 
 // The monotonic time plus the offset is the other clock's, to within the error.
@@ -16,4 +16,4 @@ bool clock_read_stamps(int fd, struct clock_reading *reading);
 
 // Fills in the origin's clock. The first rank on a node measures, and the others take its figures,
 // so that they agree exactly. True for that first rank.
-bool node_clock_share(const struct roster *roster, struct origin *origin);
+bool node_clock_share(const struct muster *muster, struct origin *origin);

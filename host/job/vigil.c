@@ -26,8 +26,8 @@ _Noreturn static void wind_up(struct vigil *vigil)
 		     "killed before it was finalized; its data is kept, and 'sonde report summary "
 		     "-r %s' shows the job's",
 		     buf_text(&dir));
-	roster_leave(vigil->roster);
-	rmdir(vigil->roster->running_dir);
+	muster_leave(vigil->muster);
+	rmdir(vigil->muster->running_dir);
 	kill(-getpid(), SIGKILL); // with an agent that is stuck
 	_exit(0);
 }
@@ -38,7 +38,7 @@ static void keeper_hear(struct vigil *vigil)
 	if (!keeping_receive(vigil->keeper_fd, &tidings, sizeof(tidings)))
 		wind_up(vigil);
 	if (tidings.ended)
-		roster_wind_down(vigil->roster);
+		muster_wind_down(vigil->muster);
 	pthread_mutex_lock(&vigil->lock);
 	vigil->program = tidings;
 	pthread_cond_broadcast(&vigil->changed);
@@ -51,12 +51,12 @@ static void *vigil_run(void *argument)
 	for (;;) {
 		struct pollfd fds[] = { { .fd = vigil->stop_fd, .events = POLLIN },
 					{ .fd = vigil->keeper_fd, .events = POLLIN } };
-		poll(fds, ARRAY_LEN(fds), (int)(vigil->roster->beat_ns / NS_PER_MS));
+		poll(fds, ARRAY_LEN(fds), (int)(vigil->muster->beat_ns / NS_PER_MS));
 		if (fds[0].revents)
 			return NULL;
 		if (fds[1].revents)
 			keeper_hear(vigil);
-		roster_beat(vigil->roster);
+		muster_beat(vigil->muster);
 	}
 }
 

@@ -5,11 +5,11 @@
 #include <pthread.h>
 
 #include "host/base/console.h"
-#include "host/job/roster.h"
+#include "host/job/muster.h"
 #include "proto/keeping.h"
 
 struct vigil {
-	const struct roster *roster;
+	const struct muster *muster;
 	struct console *console;
 	const char *result_dir;
 	int keeper_fd; // -1 for a rank without a program

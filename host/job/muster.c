@@ -1,4 +1,4 @@
-#include "host/job/roster.h"
+#include "host/job/muster.h"
 
 #include <dirent.h>
 #include <signal.h>
@@ -19,52 +19,52 @@ static int file_make(const char *path)
 	return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
-struct err *roster_enter(struct roster *roster, const char *result_dir, uint32_t ranks)
+struct err *muster_enter(struct muster *muster, const char *result_dir, uint32_t ranks)
 {
 	struct stat pids = { 0 };
 	SCOPED_FREE char *boot = node_boot_id();
 	stat("/proc/self/ns/pid", &pids);
-	*roster = (struct roster){
+	*muster = (struct muster){
 		.running_dir = str_format("%s/job.running", result_dir),
 		.marks_dir = str_format("%s/job.marks", result_dir),
 		.place = str_format("%s.%llu.", boot, (unsigned long long)pids.st_ino),
 		.beat_ns = MAX(BEAT_MIN_NS, ranks * NS_PER_S / BEATS_A_SECOND),
 	};
-	roster->entry_path = str_format("%s/%s%d", roster->running_dir, roster->place, getpid());
-	mkdir(roster->marks_dir, 0777);
+	muster->entry_path = str_format("%s/%s%d", muster->running_dir, muster->place, getpid());
+	mkdir(muster->marks_dir, 0777);
 	// A rank that leaves may remove the folder between the two steps.
 	for (int tries = 0; tries < ENTER_TRIES; tries++) {
-		if (mkdir(roster->running_dir, 0777) != 0 && errno != EEXIST)
+		if (mkdir(muster->running_dir, 0777) != 0 && errno != EEXIST)
 			break;
-		SCOPED_FD int fd = file_make(roster->entry_path);
+		SCOPED_FD int fd = file_make(muster->entry_path);
 		if (fd >= 0)
 			return NULL;
 	}
 	return err_os(errno, "write in %s", result_dir);
 }
 
-void roster_deinit(struct roster *roster)
+void muster_deinit(struct muster *muster)
 {
-	free(roster->running_dir);
-	free(roster->marks_dir);
-	free(roster->entry_path);
-	free(roster->place);
+	free(muster->running_dir);
+	free(muster->marks_dir);
+	free(muster->entry_path);
+	free(muster->place);
 }
 
-void roster_beat(const struct roster *roster)
+void muster_beat(const struct muster *muster)
 {
-	utimensat(AT_FDCWD, roster->entry_path, NULL, 0);
+	utimensat(AT_FDCWD, muster->entry_path, NULL, 0);
 }
 
-void roster_wind_down(const struct roster *roster)
+void muster_wind_down(const struct muster *muster)
 {
-	if (truncate(roster->entry_path, 1) != 0)
-		roster_beat(roster);
+	if (truncate(muster->entry_path, 1) != 0)
+		muster_beat(muster);
 }
 
-void roster_leave(const struct roster *roster)
+void muster_leave(const struct muster *muster)
 {
-	unlink(roster->entry_path);
+	unlink(muster->entry_path);
 }
 
 // Opening makes an NFS client ask the server; stat() would answer from its cache.
@@ -75,37 +75,37 @@ static bool fresh_stat(int dir_fd, const char *name, struct stat *status)
 }
 
 // By the clock that stamps the entries.
-static uint64_t stamp_now_ns(const struct roster *roster)
+static uint64_t stamp_now_ns(const struct muster *muster)
 {
 	struct stat status;
-	return utimensat(AT_FDCWD, roster->running_dir, NULL, 0) == 0 &&
-			       stat(roster->running_dir, &status) == 0
+	return utimensat(AT_FDCWD, muster->running_dir, NULL, 0) == 0 &&
+			       stat(muster->running_dir, &status) == 0
 		       ? timespec_ns(status.st_mtim)
 		       : 0;
 }
 
-static bool is_alive(const struct roster *roster, DIR *dir, const char *name, uint64_t now_ns)
+static bool is_alive(const struct muster *muster, DIR *dir, const char *name, uint64_t now_ns)
 {
 	struct stat status;
-	if (str_starts(name, roster->place) &&
-	    kill((pid_t)strtol(name + strlen(roster->place), NULL, 10), 0) != 0 && errno == ESRCH)
+	if (str_starts(name, muster->place) &&
+	    kill((pid_t)strtol(name + strlen(muster->place), NULL, 10), 0) != 0 && errno == ESRCH)
 		return false;
 	if (!fresh_stat(dirfd(dir), name, &status))
 		return errno != ENOENT && errno != ESTALE;
-	return timespec_ns(status.st_mtim) + MISSED_BEATS * roster->beat_ns >= now_ns;
+	return timespec_ns(status.st_mtim) + MISSED_BEATS * muster->beat_ns >= now_ns;
 }
 
 // It strikes off the dead that it meets, and stops at the first that lives.
-static bool anyone_lives(const struct roster *roster)
+static bool anyone_lives(const struct muster *muster)
 {
-	uint64_t now_ns = stamp_now_ns(roster);
+	uint64_t now_ns = stamp_now_ns(muster);
 	bool lives = false;
-	DIR *dir = opendir(roster->running_dir);
+	DIR *dir = opendir(muster->running_dir);
 	for (struct dirent *entry; dir && !lives && (entry = readdir(dir));) {
 		// Also NFS's name for an entry that was removed while another rank had it open.
 		if (entry->d_name[0] == '.')
 			continue;
-		lives = is_alive(roster, dir, entry->d_name, now_ns);
+		lives = is_alive(muster, dir, entry->d_name, now_ns);
 		if (!lives)
 			unlinkat(dirfd(dir), entry->d_name, 0);
 	}
@@ -114,22 +114,22 @@ static bool anyone_lives(const struct roster *roster)
 	return lives;
 }
 
-bool roster_is_empty(const struct roster *roster)
+bool muster_is_empty(const struct muster *muster)
 {
 	// The change also makes this client forget what it knew of the result's folder.
-	mkdir(roster->running_dir, 0777);
-	for (unsigned tries = 0; rmdir(roster->running_dir) != 0 && errno != ENOENT; tries++) {
-		if (tries == ENTER_TRIES || anyone_lives(roster))
+	mkdir(muster->running_dir, 0777);
+	for (unsigned tries = 0; rmdir(muster->running_dir) != 0 && errno != ENOENT; tries++) {
+		if (tries == ENTER_TRIES || anyone_lives(muster))
 			return false;
 		clock_sleep_ms(MIN(tries, 10));
 	}
 	return true;
 }
 
-bool roster_is_busy(const struct roster *roster)
+bool muster_is_busy(const struct muster *muster)
 {
 	bool busy = false;
-	DIR *dir = opendir(roster->running_dir);
+	DIR *dir = opendir(muster->running_dir);
 	struct dirent *entry;
 	for (int i = 0; dir && !busy && i < GLANCE_ENTRIES && (entry = readdir(dir)); i++) {
 		struct stat status;
@@ -141,29 +141,29 @@ bool roster_is_busy(const struct roster *roster)
 	return busy;
 }
 
-bool roster_mark(const struct roster *roster, const char *name, const char *text)
+bool muster_mark(const struct muster *muster, const char *name, const char *text)
 {
-	SCOPED_FREE char *path = str_format("%s/%s", roster->marks_dir, name);
+	SCOPED_FREE char *path = str_format("%s/%s", muster->marks_dir, name);
 	SCOPED_FD int fd = file_make(path);
 	if (fd >= 0)
 		io_write_all(fd, text, strlen(text));
 	return fd >= 0;
 }
 
-char *roster_read_mark(const struct roster *roster, const char *name)
+char *muster_read_mark(const struct muster *muster, const char *name)
 {
-	SCOPED_FREE char *path = str_format("%s/%s", roster->marks_dir, name);
+	SCOPED_FREE char *path = str_format("%s/%s", muster->marks_dir, name);
 	SCOPED_BUF struct buf text = { 0 };
 	return io_read_file(path, &text, MARK_MAX_BYTES) ? buf_take_text(&text) : NULL;
 }
 
-void roster_remove(const struct roster *roster)
+void muster_remove(const struct muster *muster)
 {
-	DIR *dir = opendir(roster->marks_dir);
+	DIR *dir = opendir(muster->marks_dir);
 	for (struct dirent *entry; dir && (entry = readdir(dir));)
 		unlinkat(dirfd(dir), entry->d_name, 0);
 	if (dir)
 		closedir(dir);
-	rmdir(roster->marks_dir);
-	rmdir(roster->running_dir);
+	rmdir(muster->marks_dir);
+	rmdir(muster->running_dir);
 }

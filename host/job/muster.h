@@ -5,11 +5,11 @@
 
 #include "sonde/err.h"
 
-#define ROSTER_SUMMARY "summary"       // the mark of the rank that sums up,
-#define ROSTER_SUMMARY_OUT "summed-up" // and that it has
+#define MUSTER_SUMMARY "summary"       // the mark of the rank that sums up,
+#define MUSTER_SUMMARY_OUT "summed-up" // and that it has
 
 // All zeros is closed. Any thread may use it.
-struct roster {
+struct muster {
 	char *running_dir; // a file for each rank that is not done
 	char *marks_dir;
 	char *entry_path;
@@ -18,28 +18,28 @@ struct roster {
 };
 
 // `ranks` is how many there may be.
-MUST_USE struct err *roster_enter(struct roster *roster, const char *result_dir, uint32_t ranks);
-void roster_deinit(struct roster *roster);
+MUST_USE struct err *muster_enter(struct muster *muster, const char *result_dir, uint32_t ranks);
+void muster_deinit(struct muster *muster);
 
 // Call it every `beat_ns`, or this rank is taken for dead.
-void roster_beat(const struct roster *roster);
+void muster_beat(const struct muster *muster);
 
 // This rank's program is over, and the rank will soon leave.
-void roster_wind_down(const struct roster *roster);
+void muster_wind_down(const struct muster *muster);
 
-void roster_leave(const struct roster *roster);
+void muster_leave(const struct muster *muster);
 
 // Whether all the ranks that entered have left or died.
-bool roster_is_empty(const struct roster *roster);
+bool muster_is_empty(const struct muster *muster);
 
 // Whether some rank's program still runs, as far as a glance tells.
-bool roster_is_busy(const struct roster *roster);
+bool muster_is_busy(const struct muster *muster);
 
 // Makes a mark, with `text` in it. False for all ranks but one, and with errno EEXIST for those.
-bool roster_mark(const struct roster *roster, const char *name, const char *text);
+bool muster_mark(const struct muster *muster, const char *name, const char *text);
 
 // NULL if there is no such mark.
-char *roster_read_mark(const struct roster *roster, const char *name);
+char *muster_read_mark(const struct muster *muster, const char *name);
 
-// Takes all of the roster out of the result.
-void roster_remove(const struct roster *roster);
+// Takes all of the muster out of the result.
+void muster_remove(const struct muster *muster);
