@@ -3,6 +3,7 @@
 
 #include "host/finalize/cores.h"
 #include "host/finalize/remade.h"
+#include "host/profile/mpi_calls.h"
 #include "sonde/clock.h"
 
 #define SAMPLES_MIN 20
@@ -18,17 +19,9 @@ enum runtime {
 	IN_MPI = 2,
 };
 
-static const struct {
-	enum runtime runtime;
-	const char *pattern;
-} modules[] = {
-	{ IN_OPENMP, "libgomp[.-]*" }, { IN_OPENMP, "libomp[.-]*" }, { IN_OPENMP, "libiomp5*" },
-	{ IN_OPENMP, "libnvomp*" },    { IN_MPI, "libmpi[._]*" },    { IN_MPI, "libmpich*" },
-	{ IN_MPI, "libmpifort*" },     { IN_MPI, "libopen-pal*" },   { IN_MPI, "mca_*.so" },
-}, functions[] = {
-	{ IN_OPENMP, "GOMP_*" }, { IN_OPENMP, "gomp_*" }, { IN_OPENMP, "__kmp*" },
-	{ IN_MPI, "MPI_*" },	 { IN_MPI, "PMPI_*" },
-};
+static const char *const openmp_modules[] = { "libgomp[.-]*", "libomp[.-]*", "libiomp5*",
+					      "libnvomp*" };
+static const char *const openmp_functions[] = { "GOMP_*", "gomp_*", "__kmp*" };
 
 struct thread_time {
 	uint32_t thread;
@@ -40,36 +33,36 @@ struct times {
 	VEC(struct thread_time) threads;
 };
 
-static uint8_t runtime_of(const struct builder *builder, size_t function)
+static bool is_openmp(const struct builder *builder, size_t function)
 {
-	const char *name = builder_function_name(builder, function);
-	const char *module = builder_function_module(builder, function);
-	ARRAY_EACH(row, modules)
-		if (fnmatch(row->pattern, module, 0) == 0)
-			return row->runtime;
-	ARRAY_EACH(row, functions)
-		if (fnmatch(row->pattern, name, 0) == 0)
-			return row->runtime;
-	return 0;
+	ARRAY_EACH(pattern, openmp_modules)
+		if (fnmatch(*pattern, builder_function_module(builder, function), 0) == 0)
+			return true;
+	ARRAY_EACH(pattern, openmp_functions)
+		if (fnmatch(*pattern, builder_function_name(builder, function), 0) == 0)
+			return true;
+	return false;
 }
 
 // All that MPI calls is its time. OpenMP calls the program back, so its time is only what it spends
 // itself, and in the C library and the kernel for its own ends.
 static uint8_t *stacks_classify(const struct builder *builder)
 {
+	Pb__Profile table;
+	builder_lend(builder, &table);
+	SCOPED_FREE uint32_t *calls = mpi_calls_by_stack(&(struct profile){ .table = &table });
 	SCOPED_FREE uint8_t *of_function = mem_zalloc(builder->function_name.len, 1);
 	uint8_t *of_stack = mem_zalloc(builder->stack_parent.len, 1);
 	for (size_t i = 0; i < builder->function_name.len; i++)
-		of_function[i] = runtime_of(builder, i);
+		of_function[i] = is_openmp(builder, i) ? IN_OPENMP : 0;
 	for (uint32_t stack = 1; stack < builder->stack_parent.len; stack++) {
 		uint32_t function = builder_leaf_function(builder, stack);
 		const char *module = builder_function_module(builder, function);
 		bool serves = str_starts(module, "libc.") || str_starts(module, "libpthread") ||
 			      *module == '[' ||
 			      builder->function_kind.at[function] != FUNCTION_PLAIN;
-		of_stack[stack] =
-			of_function[function] | (of_stack[builder->stack_parent.at[stack]] &
-						 (serves ? IN_MPI | IN_OPENMP : IN_MPI));
+		of_stack[stack] = of_function[function] | (calls[stack] ? IN_MPI : 0) |
+				  (serves ? of_stack[builder->stack_parent.at[stack]] : 0);
 	}
 	return of_stack;
 }

@@ -58,4 +58,4 @@ void whole_roll_add(json_t *summary, const struct roster *roster);
 json_t *whole_sections_make(const json_t *summary, struct builder *builder);
 
 // Adds how evenly the ranks or hosts share CPU time, and time in MPI by call.
-void whole_balance_add(json_t *summary, const struct profile *profile);
+void whole_balance_add(json_t *summary, const struct builder *builder);

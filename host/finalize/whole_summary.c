@@ -288,6 +288,7 @@ static void fold_finish(struct fold *fold, struct builder *builder)
 	whole_metrics_put(&fold->metrics, fold->roster, builder, exact, summary);
 	whole_tables_finish(summary, exact);
 	sections_merge_end(summary);
+	whole_balance_add(summary, builder);
 }
 
 json_t *whole_summary(const struct result *result, const struct roster *roster,
