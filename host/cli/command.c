@@ -1,9 +1,11 @@
 // The actions `command` and `clean`.
+#include "host/cli/command.h"
+
 #include <signal.h>
 
 #include "host/base/nearest.h"
 #include "host/base/text.h"
-#include "host/cli/actions.h"
+#include "host/cli/fleet.h"
 #include "host/cli/request.h"
 #include "host/result/cache.h"
 #include "host/session/errand.h"
@@ -13,11 +15,7 @@
 
 #define VERB(name) PB__COMMAND__VERB__##name
 
-static const struct verb {
-	const char *name, *help;
-	Pb__Command__Verb verb;
-	const char *done; // NULL for those that change nothing
-} verbs[] = {
+static const struct verb verbs[] = {
 	{ "stop", "end the collection, and a program that sonde launched", VERB(STOP), "stopped" },
 	{ "detach", "end the collection, and leave the program running", VERB(STOP), "stopped" },
 	{ "cancel", "stop, and remove the result", VERB(CANCEL), "cancelled" },
@@ -37,17 +35,7 @@ const char *command_at(size_t index, const char **help)
 	return verbs[index].name;
 }
 
-struct control {
-	struct invocation *invocation;
-	const struct verb *verb;
-	struct output output;
-	struct result result;
-	struct ticket ticket;
-	struct parcel parcel;
-	bool has_controller;
-};
-
-static void control_deinit(struct control *control)
+void control_deinit(struct control *control)
 {
 	result_close(&control->result);
 	ticket_deinit(&control->ticket);
@@ -66,35 +54,42 @@ static struct err *verb_find(const char *name, const struct verb **found)
 	return nearest_error("command", name, &names);
 }
 
-// `status` may be NULL.
+json_t *status_json(const char *state, bool has_controller, const Pb__Status *status)
+{
+	json_t *out = json_pack("{s:s, s:b}", "state", state, "controller", has_controller);
+	if (status && status->has_samples)
+		json_object_update_new(
+			out, json_pack("{s:f, s:I, s:I}", "elapsed_s", ns_to_s(status->elapsed_ns),
+				       "samples", (json_int_t)(status->samples & INT64_MAX),
+				       "lost_samples", (json_int_t)(status->lost & INT64_MAX)));
+	return out;
+}
+
+void status_line_print(const char *name, const char *state, const Pb__Status *status,
+		       const char *remark)
+{
+	SCOPED_FREE char *safe_name = text_safe(name);
+	SCOPED_FREE char *safe = text_safe(remark);
+	printf("%s: %s", safe_name, state);
+	if (status && status->has_samples)
+		printf(", %.1f s, %s samples, %s lost", ns_to_s(status->elapsed_ns),
+		       text_count(status->samples).text, text_count(status->lost).text);
+	printf("%s%s\n", *safe ? "; " : "", safe);
+}
+
 static void status_print(const struct control *control, const char *state, const Pb__Status *status,
 			 const char *remark)
 {
-	bool has_counts = status && status->has_samples;
-	if (control->output.format == FORMAT_JSON) {
-		SCOPED_JSON json_t *out = json_pack("{s:s, s:b}", "state", state, "controller",
-						    control->has_controller);
-		if (has_counts)
-			json_object_update_new(out,
-					       json_pack("{s:f, s:I, s:I}", "elapsed_s",
-							 ns_to_s(status->elapsed_ns), "samples",
-							 (json_int_t)(status->samples & INT64_MAX),
-							 "lost_samples",
-							 (json_int_t)(status->lost & INT64_MAX)));
-		json_dumpf(out, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-	} else {
-		SCOPED_FREE char *dir = text_safe(control->result.dir);
-		SCOPED_FREE char *safe = text_safe(remark);
-		printf("%s: %s", dir, state);
-		if (has_counts)
-			printf(", %.1f s, %s samples, %s lost", ns_to_s(status->elapsed_ns),
-			       text_count(status->samples).text, text_count(status->lost).text);
-		printf("%s%s", *safe ? "; " : "", safe);
+	if (control->output.format != FORMAT_JSON) {
+		status_line_print(control->result.dir, state, status, remark);
+		return;
 	}
+	SCOPED_JSON json_t *out = status_json(state, control->has_controller, status);
+	json_dumpf(out, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
 	putchar('\n');
 }
 
-static struct err *answer_over(const struct control *control)
+struct err *control_answer_over(const struct control *control)
 {
 	Pb__Command__Verb verb = control->verb->verb;
 	if (verb == VERB(STATUS))
@@ -113,9 +108,7 @@ static struct err *answer_over(const struct control *control)
 static struct err *answer_status(struct control *control, const Pb__Status *status)
 {
 	Pb__Command__Verb verb = control->verb->verb;
-	const char *remark = control->has_controller || verb == VERB(CANCEL)
-				     ? ""
-				     : "no controller: 'sonde command reconnect' gets the data";
+	const char *remark = control->has_controller || verb == VERB(CANCEL) ? "" : NO_CONTROLLER;
 	bool ended = status->state == PB__STATUS__STATE__ENDED;
 	if (verb == VERB(STATUS)) {
 		status_print(control,
@@ -126,7 +119,7 @@ static struct err *answer_status(struct control *control, const Pb__Status *stat
 		return NULL;
 	}
 	if (ended && verb != VERB(STOP) && (verb != VERB(CANCEL) || !status->has_samples))
-		return answer_over(control);
+		return control_answer_over(control);
 	if (verb == VERB(CANCEL) && !control->has_controller)
 		result_discard(&control->result);
 	console_note(control->invocation->console, "%s %s at %.3f s%s%s", control->verb->done,
@@ -138,12 +131,6 @@ static struct err *answer_take(struct control *control, const Pb__FromAgent *ans
 {
 	if (answer->body_case == PB__FROM_AGENT__BODY_STATUS)
 		return answer_status(control, answer->status);
-	if (answer->body_case == PB__FROM_AGENT__BODY_REFUSAL) {
-		if (answer->refusal->cause == PB__REFUSAL__CAUSE__GONE)
-			unlink(control->result.ticket_path);
-		return ticket_refused(target_name(&control->ticket.route.target),
-				      answer->refusal->cause);
-	}
 	SCOPED_FREE char *excuse = pb_to_text(answer->failure);
 	if (control->verb->verb == VERB(STATUS))
 		status_print(control, "reconnecting", NULL, excuse);
@@ -154,11 +141,10 @@ static struct err *answer_take(struct control *control, const Pb__FromAgent *ans
 	return NULL;
 }
 
-static struct err *control_send(struct control *control)
+struct err *control_ask(struct control *control, const Pb__FromAgent **answer)
 {
 	const struct arguments *arguments = control->invocation->arguments;
 	const char *label = argument(arguments, OPT_LABEL);
-	const Pb__FromAgent *answer;
 	Pb__Command command = PB__COMMAND__INIT;
 	command.verb = control->verb->verb;
 	PB_SET(&command, label, pb_text(label ? label : ""));
@@ -166,15 +152,32 @@ static struct err *control_send(struct control *control)
 	       str_eq(control->verb->name, "detach") ? PB__STOP_REASON__STOP_DETACHED
 						     : PB__STOP_REASON__STOP_REQUESTED);
 	TRY(ticket_read(arguments, &control->result, &control->ticket));
-	TRY(errand_to_controller(&control->ticket, &command, &control->parcel, &answer));
+	TRY(errand_to_controller(&control->ticket, &command, &control->parcel, answer));
 	// One on another machine, with the result on a shared disk, cannot be reached from here.
-	control->has_controller = answer || intake_is_busy(&control->result);
-	if (!answer && !result_is_live(&control->result))
-		return answer_over(control);
-	if (!answer)
-		TRY(errand_to_agent(&control->ticket, &command, control->invocation->console,
-				    &control->parcel, &answer));
-	return answer_take(control, answer);
+	control->has_controller = *answer || intake_is_busy(&control->result);
+	if (*answer || !result_is_live(&control->result))
+		return NULL;
+	TRY(errand_to_agent(&control->ticket, &command, control->invocation->console,
+			    &control->parcel, answer));
+	if ((*answer)->body_case != PB__FROM_AGENT__BODY_REFUSAL)
+		return NULL;
+	Pb__Refusal__Cause cause = (*answer)->refusal->cause;
+	if (cause == PB__REFUSAL__CAUSE__GONE && control->has_controller &&
+	    control->ticket.route.target.kind == TARGET_LOCAL)
+		return err_new(ERR_FAILED, "the collection runs on another machine; give the "
+					   "command there, or signal its job");
+	if (cause == PB__REFUSAL__CAUSE__GONE)
+		unlink(control->result.ticket_path);
+	return ticket_refused(target_name(&control->ticket.route.target), cause);
+}
+
+static bool has_one_stream(const struct result *result)
+{
+	struct u32_vec numbers = { 0 };
+	result_streams(result, &numbers);
+	bool one = !numbers.len || !VEC_LAST(&numbers);
+	VEC_FREE(&numbers);
+	return one;
 }
 
 struct err *action_command(struct invocation *invocation)
@@ -189,15 +192,23 @@ struct err *action_command(struct invocation *invocation)
 			       "-label names a mark; use it with 'command mark', and keep "
 			       "it within %d bytes",
 			       MARK_LABEL_MAX_BYTES);
-	if (str_eq(control.verb->name, "reconnect"))
-		return action_reconnect(invocation);
 	TRY(output_from_arguments(arguments, &control.output));
 	TRY(result_open(&control.result, argument(arguments, OPT_RESULT_DIR)));
-	return result_is_live(&control.result) ? control_send(&control) : answer_over(&control);
+	bool alone = has_one_stream(&control.result);
+	if (str_eq(control.verb->name, "reconnect"))
+		return alone ? action_reconnect(invocation) : fleet_reconnect(invocation);
+	if (!alone)
+		return control_fleet(&control);
+	const Pb__FromAgent *answer = NULL;
+	if (result_is_live(&control.result))
+		TRY(control_ask(&control, &answer));
+	return answer ? answer_take(&control, answer) : control_answer_over(&control);
 }
 
 struct err *action_clean(struct invocation *invocation)
 {
+	if (fleet_is_asked(invocation->arguments))
+		return fleet_each(invocation, action_clean);
 	SCOPED(route_deinit) struct route route = { 0 };
 	Pb__Cleaned tally = PB__CLEANED__INIT;
 	signal(SIGPIPE, SIG_IGN);

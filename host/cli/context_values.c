@@ -2,7 +2,7 @@
 #include <signal.h>
 
 #include "host/base/text.h"
-#include "host/cli/actions.h"
+#include "host/cli/fleet.h"
 #include "host/cli/request.h"
 #include "host/pmu/context.h"
 
@@ -35,6 +35,8 @@ static void values_print(json_t *values, const struct output *output)
 
 struct err *action_context_values(struct invocation *invocation)
 {
+	if (fleet_is_asked(invocation->arguments))
+		return fleet_each(invocation, action_context_values);
 	SCOPED(route_deinit) struct route route = { 0 };
 	struct connection_options way;
 	struct connection connection;

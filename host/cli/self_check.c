@@ -3,6 +3,7 @@
 
 #include "host/base/text.h"
 #include "host/base/version.h"
+#include "host/cli/fleet.h"
 #include "host/cli/request.h"
 #include "host/cli/trial.h"
 #include "host/pmu/context.h"
@@ -190,6 +191,8 @@ struct err *action_self_check(struct invocation *invocation)
 	TRY(output_from_arguments(invocation->arguments, &output));
 	if (output.format == FORMAT_CSV)
 		return err_new(ERR_USAGE, "a self-check is no table; use -format text or json");
+	if (fleet_is_asked(invocation->arguments))
+		return fleet_each(invocation, action_self_check);
 	signal(SIGPIPE, SIG_IGN);
 	// A collection passes stdin on to its program, and would use up what is meant for others.
 	if (!freopen("/dev/null", "r", stdin))

@@ -103,10 +103,8 @@ struct err *target_parse(struct target *target, const char *text)
 	if ((rest = after_scheme(text, "mic-native")) || str_eq(text, "mic-native"))
 		return card_parse(target, text, rest ? rest : "0");
 	if (after_scheme(text, "mic-host-launch") || str_eq(text, "mic-host-launch"))
-		return err_new(ERR_USAGE,
-			       "this sonde cannot sample a card while a program runs here; sample "
-			       "the card with '-t mic-native:N -duration SECONDS', and start the "
-			       "program yourself");
+		return err_new(ERR_USAGE, "mic-host-launch is two machines, and only one will do "
+					  "here; write local or mic-native:N");
 	rest = after_scheme(text, "ssh");
 	return ssh_parse(target, text, !rest ? text : str_starts(rest, "//") ? rest + 2 : rest);
 }

@@ -182,8 +182,8 @@ struct err *target_list_expand(struct target_list *list, const char *value)
 size_t target_word_bytes(const char *text, const char *separators)
 {
 	size_t len = 0;
-	for (bool inside = false; text[len] && (inside || !strchr(separators, text[len])); len++)
-		inside = text[len] == '[' || (inside && text[len] != ']');
+	for (size_t depth = 0; text[len] && (depth || !strchr(separators, text[len])); len++)
+		depth = depth + (text[len] == '[') - (depth && text[len] == ']');
 	return len;
 }
 

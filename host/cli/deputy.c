@@ -1,0 +1,110 @@
+// The life of a member's process.
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "host/cli/squad.h"
+#include "sonde/clock.h"
+
+#define ALIVE_INTERVAL_NS NS_PER_S
+
+void deputy_tell(const struct deputy *deputy, enum dispatch_kind kind, const char *text)
+{
+	dispatch_send(deputy->member->fd, kind, 0, &deputy->member->standing, text);
+}
+
+static void note(struct console *console, const char *text)
+{
+	const struct deputy *deputy = (struct deputy *)console;
+	if (!deputy->muted)
+		deputy_tell(deputy, DISPATCH_NOTE, text);
+}
+
+// While it logs in, a member has a new status whenever its target has done something.
+static void status(struct console *console, const char *text)
+{
+	struct deputy *deputy = (struct deputy *)console;
+	if (!text || deputy->member->state != MEMBER_BUSY ||
+	    clock_now_ns() - deputy->alive_ns < ALIVE_INTERVAL_NS)
+		return;
+	deputy->alive_ns = clock_now_ns();
+	deputy_tell(deputy, DISPATCH_ALIVE, NULL);
+}
+
+static char *ask(struct console *console, const char *prompt, bool secret)
+{
+	struct console *own = &((struct deputy *)console)->invocation.terminal->console;
+	return own->ask(own, prompt, secret);
+}
+
+// Unlike SIG_IGN, a handler is not passed on to a program.
+static void leave_to_lead(int number)
+{
+	(void)number;
+}
+
+// A launcher may have children of its own.
+static void leave(int number)
+{
+	(void)number;
+	if (getpgrp() == getpid())
+		kill(0, SIGTERM);
+	_exit(EXIT_FAILED);
+}
+
+static void signals_set(pid_t lead)
+{
+	static const int requests[] = { SIGINT, SIGTERM, SIGHUP };
+	sigset_t dismissal;
+	ARRAY_EACH(number, requests)
+		if (signal(*number, leave_to_lead) == SIG_IGN)
+			signal(*number, SIG_IGN);
+	signal(DEPUTY_DISMISSAL, leave);
+	sigemptyset(&dismissal);
+	sigaddset(&dismissal, DEPUTY_DISMISSAL);
+	sigprocmask(SIG_UNBLOCK, &dismissal, NULL);
+	prctl(PR_SET_PDEATHSIG, DEPUTY_DISMISSAL);
+	if (getppid() != lead)
+		_exit(EXIT_FAILED);
+}
+
+static void descriptors_set(struct squad *squad, const struct member *member)
+{
+	for (struct member *other = squad->members.at; other < member; other++) {
+		fd_release(&other->fd);
+		fd_release(&other->capture_fd);
+		fd_release(&other->booth.fd);
+	}
+	if (member->capture_fd >= 0)
+		dup2(member->capture_fd, STDOUT_FILENO);
+	if (!squad->stay || member->watched || squad->runners > 1) {
+		SCOPED_FD int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+		dup2(nothing, STDIN_FILENO);
+	}
+	setrlimit(RLIMIT_NOFILE, &squad->descriptors);
+}
+
+void deputy_run(struct squad *squad, struct member *member, pid_t lead)
+{
+	struct terminal *terminal = squad->invocation->terminal;
+	bool may_ask = terminal->console.ask && (member->keeps_terminal || member->booth.fd >= 0);
+	struct deputy deputy = {
+		.console = { note, status, may_ask ? ask : NULL },
+		.squad = squad,
+		.member = member,
+		.arguments = member_arguments(squad, member),
+		.invocation = { &deputy.arguments, terminal, &deputy.console },
+	};
+	terminal_disown(terminal);
+	if (!member->keeps_terminal)
+		setsid();
+	signals_set(lead);
+	known_answers_deinit(&squad->answers);
+	descriptors_set(squad, member);
+	if (member->booth.fd >= 0)
+		booth_enter(&member->booth);
+	struct err *err = squad->work(&deputy);
+	fflush(stdout);
+	member->standing.status = deputy.invocation.status;
+	deputy_tell(&deputy, DISPATCH_DONE, err ? err->message : NULL);
+	_exit(EXIT_DONE);
+}

@@ -1,0 +1,104 @@
+// One action on several targets, and one output from all of theirs.
+#include "host/base/text.h"
+#include "host/cli/fleet.h"
+#include "host/cli/squad.h"
+
+struct each {
+	struct err *(*action)(struct invocation *invocation);
+};
+
+static struct err *work(struct deputy *deputy)
+{
+	const struct each *each = deputy->squad->context;
+	return each->action(&deputy->invocation);
+}
+
+static char *title(const struct squad *squad, const struct member *member)
+{
+	bool tells = member->watched && squad->invocation->arguments->action == ACTION_COLLECT;
+	return str_format("%s%s", member->label, tells ? " (watched)" : "");
+}
+
+static void json_print(const struct squad *squad)
+{
+	json_t *targets = json_object();
+	for (size_t i = 0; i < squad->members.len; i++) {
+		struct member *member = &squad->members.at[i];
+		const char *text = buf_text(&member->printed);
+		json_t *value = member->failure
+					? json_pack("{s:o}", "error", json_text(member->failure))
+					: json_loads(text, 0, NULL);
+		SCOPED_FREE char *name = title(squad, member);
+		SCOPED_FREE char *key = text_utf8(name);
+		json_object_set_new(targets, key, value ? value : json_text(text));
+	}
+	SCOPED_JSON json_t *out = json_pack("{s:o}", "targets", targets);
+	json_dumpf(out, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12) | JSON_ENSURE_ASCII);
+	putchar('\n');
+}
+
+// What goes before each line of a member. In CSV that is a cell, as a table would write it.
+static char *prefix_make(const char *name, struct output output)
+{
+	if (output.format != FORMAT_CSV) {
+		SCOPED_FREE char *safe = text_safe(name);
+		return str_format("%s: ", safe);
+	}
+	SCOPED(table_deinit) struct table table = { 0 };
+	SCOPED_FREE char *text = NULL;
+	size_t len = 0;
+	table_add_column(&table, name, CELL_TEXT, USE_KEY);
+	output.file = mem_check(open_memstream(&text, &len));
+	table_print(&table, &output);
+	fclose(output.file);
+	return str_format("%.*s%c", (int)strcspn(text, "\n"), text, output.delimiter);
+}
+
+static void lines_print(const struct squad *squad, const struct output *output)
+{
+	bool has_titles = false;
+	for (size_t i = 0; i < squad->members.len; i++) {
+		struct member *member = &squad->members.at[i];
+		SCOPED_FREE char *name = title(squad, member);
+		SCOPED_FREE char *prefix = prefix_make(name, *output);
+		char *rest = buf_text(&member->printed);
+		if (output->format == FORMAT_CSV && *rest) {
+			const char *titles = strsep(&rest, "\n");
+			if (!has_titles)
+				printf("Host%c%s\n", output->delimiter, titles);
+			has_titles = true;
+		}
+		while (rest && *rest)
+			printf("%s%s\n", prefix, strsep(&rest, "\n"));
+	}
+}
+
+struct err *squad_each(struct squad *squad, struct err *(*action)(struct invocation *invocation))
+{
+	struct invocation *invocation = squad->invocation;
+	struct each each = { action };
+	struct output output;
+	*squad = (struct squad){ invocation,
+				 work,
+				 &each,
+				 .captures = true,
+				 .members = squad->members,
+				 .runners = squad->runners };
+	TRY(output_from_arguments(invocation->arguments, &output));
+	TRY(squad_open(squad));
+	squad_finish(squad);
+	if (output.format == FORMAT_JSON)
+		json_print(squad);
+	else
+		lines_print(squad, &output);
+	invocation->status = squad_status(squad);
+	return NULL;
+}
+
+struct err *fleet_each(struct invocation *invocation,
+		       struct err *(*action)(struct invocation *invocation))
+{
+	SCOPED(squad_close) struct squad squad = { invocation };
+	TRY(squad_from_targets(&squad));
+	return squad_each(&squad, action);
+}

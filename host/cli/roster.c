@@ -1,0 +1,192 @@
+// Who is in a squad, what each is called, and which options apply to it.
+#include "host/cli/fleet.h"
+#include "host/cli/squad.h"
+#include "host/result/origin.h"
+#include "host/transport/target_list.h"
+
+#define HOST_NAME_MAX_BYTES 64
+
+bool fleet_is_asked(const struct arguments *arguments)
+{
+	const struct str_vec *targets = &arguments->values[OPT_TARGET_SYSTEM];
+	return arguments->values[OPT_WATCH].len || targets->len > 1 ||
+	       (targets->len && target_is_list(targets->at[0]));
+}
+
+static struct member *member_add(struct squad *squad, char *label, bool watched)
+{
+	VEC_PUSH(&squad->members, { .label = label,
+				    .stream = (uint32_t)squad->members.len,
+				    .watched = watched,
+				    .fd = -1,
+				    .capture_fd = -1,
+				    .booth.fd = -1 });
+	squad->runners += !watched;
+	return &VEC_LAST(&squad->members);
+}
+
+static struct err *targets_add(struct squad *squad, const struct str_vec *texts, bool watched)
+{
+	for (size_t i = 0; i < texts->len; i++) {
+		SCOPED(target_deinit) struct target target;
+		TRY(target_parse(&target, texts->at[i]));
+		bool is_local = target.kind == TARGET_LOCAL;
+		struct member *member = member_add(
+			squad, str_dup(is_local ? "local" : target_name(&target)), watched);
+		member->target = str_dup(texts->at[i]);
+		member->keeps_terminal = is_local || (squad->stay && !watched && texts->len == 1);
+	}
+	return NULL;
+}
+
+static struct map_slot *name_slot(struct map *names, const char *name)
+{
+	XXH128_hash_t hash = XXH3_128bits(name, strlen(name));
+	return map_claim(names, hash.high64, hash.low64);
+}
+
+static uint64_t name_count(const struct map *names, const char *name)
+{
+	XXH128_hash_t hash = XXH3_128bits(name, strlen(name));
+	return map_get(names, hash.high64, hash.low64);
+}
+
+// How many different targets go by each label, or would go by their host name.
+static void names_count(const struct squad *squad, struct map *names)
+{
+	SCOPED(map_deinit) struct map targets = { 0 };
+	for (size_t i = 0; i < squad->members.len; i++) {
+		const struct member *member = &squad->members.at[i];
+		if (name_slot(&targets, member->target)->value++)
+			continue;
+		name_slot(names, member->label)->value++;
+		if (member->host_name && !str_eq(member->host_name, member->label))
+			name_slot(names, member->host_name)->value++;
+	}
+}
+
+// Two ports or users of one host go by all that was typed.
+static void labels_part(struct squad *squad)
+{
+	SCOPED(map_deinit) struct map names = { 0 };
+	names_count(squad, &names);
+	for (size_t i = 0; i < squad->members.len; i++) {
+		struct member *member = &squad->members.at[i];
+		const char *typed = member->target;
+		typed += str_starts(typed, "ssh:") ? strlen("ssh:") : 0;
+		if (name_count(&names, member->label) > 1)
+			str_replace(&member->label, str_dup(typed + strspn(typed, "/")));
+	}
+}
+
+void squad_relabel(struct squad *squad)
+{
+	SCOPED(map_deinit) struct map names = { 0 };
+	names_count(squad, &names);
+	for (size_t i = 0; i < squad->members.len; i++) {
+		struct member *member = &squad->members.at[i];
+		const char *name = member->host_name;
+		if ((target_is_command(member->target) || str_eq(member->target, "local")) &&
+		    name && *name && strlen(name) <= HOST_NAME_MAX_BYTES && !strchr(name, '\n') &&
+		    name_count(&names, name) == 1)
+			str_replace(&member->label, str_dup(name));
+	}
+}
+
+static struct err *list_read(struct target_list *list, const struct str_vec *values,
+			     struct console *console)
+{
+	for (size_t i = 0; i < values->len; i++)
+		TRY(target_list_add(list, values->at[i]));
+	for (size_t i = 0; i < list->notes.len; i++)
+		console_note(console, "%s", list->notes.at[i]);
+	return NULL;
+}
+
+struct err *squad_from_targets(struct squad *squad)
+{
+	const struct arguments *arguments = squad->invocation->arguments;
+	struct console *console = squad->invocation->console;
+	SCOPED(target_list_deinit) struct target_list runners = { 0 };
+	SCOPED(target_list_deinit) struct target_list watched = { 0 };
+	TRY(list_read(&runners, &arguments->values[OPT_TARGET_SYSTEM], console));
+	TRY(list_read(&watched, &arguments->values[OPT_WATCH], console));
+	if (watched.cards.len)
+		return err_new(ERR_USAGE, "mic-host-launch watches its card by itself; give it to "
+					  "-target-system, or write -watch mic-native:N");
+	TRY(list_read(&watched, &runners.cards, console));
+	bool implied = !runners.texts.len || runners.cards.len;
+	if (!runners.texts.len)
+		TRY(target_list_add(&runners, "local"));
+	if (runners.texts.len + watched.texts.len > TARGETS_MAX)
+		return err_new(ERR_USAGE, "more than %d targets are named; watch fewer",
+			       TARGETS_MAX);
+	TRY(targets_add(squad, &runners.texts, false));
+	for (size_t i = 0; i < squad->members.len; i++)
+		squad->members.at[i].implied = implied && str_eq(runners.texts.at[i], "local");
+	TRY(targets_add(squad, &watched.texts, true));
+	labels_part(squad);
+	return NULL;
+}
+
+static struct err *stream_add(struct squad *squad, const struct result *result, uint32_t number)
+{
+	SCOPED(result_close) struct result stream = { 0 };
+	SCOPED(origin_deinit) struct origin origin = ORIGIN_INIT;
+	result_open_stream(&stream, result, number);
+	if (!result_is_live(&stream))
+		return NULL;
+	TRY(origin_load(&origin, &stream));
+	char *label = origin.rank != RANK_NONE
+			      ? str_format("rank %u", origin.rank)
+			      : str_dup(origin.host ? origin.host : path_base(stream.data_dir));
+	member_add(squad, label, origin.role == ROLE_WATCHED)->stream = number;
+	return NULL;
+}
+
+struct err *squad_from_streams(struct squad *squad, const struct result *result)
+{
+	struct u32_vec numbers = { 0 };
+	struct err *err = NULL;
+	if (argument(squad->invocation->arguments, OPT_TARGET_SYSTEM))
+		return err_new(ERR_USAGE,
+			       "%s has several targets, and knows the way to each; leave out "
+			       "-target-system, and use the result itself and no copy",
+			       result->dir);
+	result_streams(result, &numbers);
+	for (size_t i = 0; i < numbers.len && !err; i++)
+		err = stream_add(squad, result, numbers.at[i]);
+	VEC_FREE(&numbers);
+	return err;
+}
+
+struct arguments member_arguments(const struct squad *squad, struct member *member)
+{
+	static const enum option of_the_subject[] = {
+		OPT_UPLOAD,	    OPT_APP_WORKING_DIR, OPT_ENV,  OPT_TARGET_PID,
+		OPT_TARGET_PROCESS, OPT_NO_FOLLOW_CHILD, OPT_RANKS
+	};
+	static const enum option of_named_targets[] = { OPT_SUDO, OPT_AGENT, OPT_TARGET_INSTALL_DIR,
+							OPT_TARGET_TMP_DIR };
+	struct arguments own = *squad->invocation->arguments;
+	const struct str_vec none = { 0 };
+	own.values[OPT_WATCH] = none;
+	if (!member->target)
+		return own;
+	own.values[OPT_TARGET_SYSTEM] = (struct str_vec){ &member->target, 1, 1 };
+	ARRAY_EACH(option, of_named_targets)
+		if (member->implied)
+			own.values[*option] = none;
+	if (member->watched) {
+		own.program = none;
+		ARRAY_EACH(option, of_the_subject)
+			own.values[*option] = none;
+		if (!argument(&own, OPT_DETACH)) // the lead stops it
+			own.values[OPT_DURATION] = none;
+	} else if (squad->runners < squad->members.len &&
+		   (own.program.len || argument(&own, OPT_TARGET_PID) ||
+		    argument(&own, OPT_TARGET_PROCESS))) {
+		own.values[OPT_CPU_MASK] = none; // it is for those that are watched
+	}
+	return own;
+}
