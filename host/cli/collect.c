@@ -2,6 +2,7 @@
 #include "host/cli/collect.h"
 
 #include "host/base/text.h"
+#include "host/cli/fleet.h"
 #include "host/cli/job.h"
 #include "host/cli/meta.h"
 #include "host/cli/request.h"
@@ -40,12 +41,12 @@ static struct err *attached_rank_read(struct collect *collect)
 {
 	const char *text = argument(collect->invocation->arguments, OPT_RANKS);
 	struct launch *launch = &collect->launch;
-	struct rank_list list = { 0 };
+	struct u32_vec list = { 0 };
 	if (!text || collect->is_rank)
 		return NULL;
-	struct err *err = rank_list_parse(&list, text);
-	launch->has_rank = !err && launch->process_name && rank_list_count(&list) == 1;
-	launch->rank = list.len ? list.at[0].first : 0;
+	struct err *err = ranks_parse(text, STREAMS_MAX, &list);
+	launch->has_rank = !err && launch->process_name && list.len == 1;
+	launch->rank = list.len ? list.at[0] : 0;
 	VEC_FREE(&list);
 	if (err || launch->has_rank)
 		return err;
@@ -174,7 +175,9 @@ struct err *collect_conclude(struct collect *collect)
 		return NULL;
 	}
 	SCOPED(profile_deinit) struct profile profile = { 0 };
-	TRY(finalize_result(&collect->result, &collect->search, invocation->console, &profile));
+	// A job's ranks have each finalized their own stream.
+	TRY((collect->is_rank ? finalize_gather : finalize_result)(
+		&collect->result, &collect->search, invocation->console, &profile));
 	if (profile_is_partial(&profile))
 		invocation->status = EXIT_PARTIAL;
 	if (argument(invocation->arguments, OPT_NO_SUMMARY)) {
@@ -244,6 +247,8 @@ struct err *collect_over(struct invocation *invocation, struct connection *conne
 
 struct err *action_collect(struct invocation *invocation)
 {
+	if (fleet_is_asked(invocation->arguments))
+		return fleet_collect(invocation);
 	if (job_is_asked(invocation->arguments))
 		return job_collect(invocation);
 	return collect_over(invocation, NULL);

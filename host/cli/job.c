@@ -4,6 +4,7 @@
 #include "host/cli/rank.h"
 #include "host/job/keeper.h"
 #include "host/result/folder.h"
+#include "host/result/ranges.h"
 #include "proto/rendezvous.h"
 #include "sonde/clock.h"
 
@@ -49,15 +50,15 @@ void job_error_tell(struct invocation *invocation, const struct err *err)
 }
 
 // A counter in the folder's name has room for a launch that collects again, or looks like the last.
-static struct err *result_enter(struct collect *collect, const struct membership *membership)
+static struct err *result_enter(struct collect *collect, struct membership *membership)
 {
 	SCOPED_JSON json_t *meta = meta_make(collect->invocation->arguments,
 					     collect->analysis->name, collect->launch.argv);
-	SCOPED_FREE char *chosen = rank_list_text(&membership->chosen);
+	SCOPED_BUF struct buf chosen = { 0 };
 	bool numbered;
 	unsigned folders = pattern_next(collect->result_pattern, &numbered);
-	if (*chosen)
-		json_object_set_new(meta, "streams", json_text(chosen));
+	if (ranges_put_numbers(&chosen, &membership->chosen, SIZE_MAX))
+		json_object_set_new(meta, "streams", json_text(buf_text(&chosen)));
 	for (unsigned round = 0;; round++) {
 		SCOPED_FREE char *identity = membership_identity(membership, round);
 		json_object_set_new(meta, "job", json_text(identity));
@@ -93,7 +94,7 @@ static struct err *run_unprofiled(struct collect *collect, const struct heritage
 	return heritage_exec(heritage, &collect->launch);
 }
 
-static struct err *take_part(struct collect *collect, const struct membership *membership,
+static struct err *take_part(struct collect *collect, struct membership *membership,
 			     const struct heritage *heritage)
 {
 	struct invocation *invocation = collect->invocation;

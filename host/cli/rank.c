@@ -159,7 +159,7 @@ struct err *rank_collect(struct collect *collect, const struct membership *membe
 				.origin = { host_name(&membership->rank), membership->rank.number },
 				.entered_ns = clock_now_ns() };
 	struct vigil vigil = { &run.muster, &run.console, dir, keeper_fd };
-	struct err *err = muster_enter(&run.muster, dir, rank_list_count(&membership->chosen));
+	struct err *err = muster_enter(&run.muster, dir, (uint32_t)membership->chosen.len);
 	SCOPED_FREE char *summary = muster_read_mark(&run.muster, MUSTER_SUMMARY);
 	run.is_late = summary;
 	if (!err)

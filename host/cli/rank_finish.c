@@ -44,7 +44,7 @@ static void rest(uint64_t began_ns)
 
 static bool is_last(const struct rank_run *run, struct attendance *attendance)
 {
-	uint32_t expected = rank_list_count(&run->membership->chosen);
+	size_t expected = run->membership->chosen.len;
 	uint64_t began_ns = clock_now_ns();
 	for (bool complete = false; muster_is_empty(&run->muster);) {
 		if (complete)

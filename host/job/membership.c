@@ -1,5 +1,7 @@
 #include "host/job/membership.h"
 
+#include "host/result/ranges.h"
+#include "host/result/result.h"
 #include "sonde/digest.h"
 #include "sonde/io.h"
 
@@ -67,34 +69,37 @@ void membership_deinit(struct membership *membership)
 	VEC_FREE(&membership->chosen);
 }
 
+struct err *ranks_parse(const char *text, uint32_t limit, struct u32_vec *ranks)
+{
+	if (!ranges_parse(text, limit, ranks))
+		return err_new(ERR_USAGE, "-ranks cannot be '%.80s'; list the ranks, as in 0,8-15",
+			       text);
+	return ranks->len ? NULL
+			  : err_new(ERR_USAGE, "-ranks %.80s names no rank; choose among 0-%u",
+				    text, limit - 1);
+}
+
 struct err *membership_choose(struct membership *membership, const char *ranks)
 {
-	struct rank_list *chosen = &membership->chosen;
-	uint32_t size = membership->rank.size;
+	uint32_t size = MIN(membership->rank.size, STREAMS_MAX);
 	if (ranks && !str_eq(ranks, "all"))
-		TRY(rank_list_parse(chosen, ranks));
-	else if (size)
-		VEC_PUSH(chosen, { 0, size - 1 });
-	if (!size)
-		return NULL;
-	chosen->len = VEC_COUNT_UP_TO(chosen, first, size - 1);
-	if (!chosen->len)
-		return err_new(ERR_USAGE,
-			       "-ranks %.80s names none of this job's ranks; choose among 0-%u",
-			       ranks, size - 1);
-	VEC_LAST(chosen).last = MIN(VEC_LAST(chosen).last, size - 1);
+		return ranks_parse(ranks, size ? size : STREAMS_MAX, &membership->chosen);
+	for (uint32_t rank = 0; rank < size; rank++)
+		VEC_PUSH(&membership->chosen, rank);
 	return NULL;
 }
 
 bool membership_is_chosen(const struct membership *membership)
 {
-	return !membership->chosen.len ||
-	       rank_list_has(&membership->chosen, membership->rank.number);
+	for (size_t i = 0; i < membership->chosen.len; i++)
+		if (membership->chosen.at[i] == membership->rank.number)
+			return true;
+	return !membership->chosen.len;
 }
 
 uint32_t membership_first(const struct membership *membership)
 {
-	return membership->chosen.len ? membership->chosen.at[0].first : 0;
+	return membership->chosen.len ? membership->chosen.at[0] : 0;
 }
 
 // A hash, since Open MPI's variables hold a key.

@@ -5,24 +5,14 @@
 #include "sonde/err.h"
 #include "sonde/vec.h"
 
-struct rank_range {
-	uint32_t first, last;
-};
-
-// In order, and apart.
-VEC_DECLARE(rank_list, struct rank_range);
-
-// From a text such as "0,8-15".
-MUST_USE struct err *rank_list_parse(struct rank_list *list, const char *text);
-bool rank_list_has(const struct rank_list *list, uint32_t rank);
-uint32_t rank_list_count(const struct rank_list *list);
-char *rank_list_text(const struct rank_list *list);
+// Appends, in order, the ranks of a value of -ranks such as "0,8-15" that are below `limit`.
+MUST_USE struct err *ranks_parse(const char *text, uint32_t limit, struct u32_vec *ranks);
 
 // All zeros is empty.
 struct membership {
 	struct rank rank;
-	char *launch;		 // what its launcher tells this launch from others by
-	struct rank_list chosen; // empty if that is all ranks, and their number is unknown
+	char *launch;	       // what its launcher tells this launch from others by
+	struct u32_vec chosen; // in order; empty if that is all ranks, and their number is unknown
 };
 
 // False if no launcher started this process as a rank.
