@@ -19,13 +19,9 @@
 #define FACTS_MAX 8192
 
 static const char *const fact_files[] = {
-	"/proc/cpuinfo",
-	"/proc/sys/kernel/kptr_restrict",
-	"/proc/sys/kernel/perf_event_max_sample_rate",
-	"/proc/sys/kernel/perf_event_mlock_kb",
-	"/proc/sys/kernel/perf_event_paranoid",
-	"/proc/sys/kernel/random/boot_id",
-	"/sys/devices/system/cpu/online",
+	"/proc/sys/kernel/kptr_restrict",	"/proc/sys/kernel/perf_event_max_sample_rate",
+	"/proc/sys/kernel/perf_event_mlock_kb", "/proc/sys/kernel/perf_event_paranoid",
+	"/proc/sys/kernel/random/boot_id",	"/sys/devices/system/cpu/online",
 	"/sys/devices/system/cpu/present",
 };
 
@@ -79,6 +75,24 @@ void survey_add_files(struct survey *survey, const char *pattern)
 		survey_add_file(survey, paths.gl_pathv[i]);
 }
 
+// On x86 the first processor says it all, and its long lists matter only to the topics.
+static void add_cpuinfo(struct survey *survey, unsigned topics)
+{
+	SCOPED_BUF struct buf text = { 0 };
+	SCOPED_BUF struct buf kept = { 0 };
+	io_read_file("/proc/cpuinfo", &text, FACT_MAX_BYTES);
+	bool is_x86 = strstr(buf_text(&text), "\ncpu family");
+	for (char *rest = buf_text(&text); rest && *rest;) {
+		const char *line = strsep(&rest, "\n");
+		if (is_x86 && !*line)
+			break;
+		if (topics || !(str_starts(line, "flags") || str_starts(line, "bugs") ||
+				str_starts(line, "vmx flags")))
+			buf_format(&kept, "%s\n", line);
+	}
+	survey_add(survey, "/proc/cpuinfo", buf_text(&kept));
+}
+
 const char *survey_verdict(int fd)
 {
 	if (fd >= 0)
@@ -119,6 +133,7 @@ void survey_gather(struct survey *survey, unsigned topics)
 	survey_add_number(survey, "agent.page_bytes", (uint64_t)getpagesize());
 	survey_add_number(survey, "agent.cpus", (uint64_t)sysconf(_SC_NPROCESSORS_CONF));
 	survey_add_number(survey, "limit.memlock", locked.rlim_cur);
+	add_cpuinfo(survey, topics);
 	ARRAY_EACH(path, fact_files)
 		survey_add_file(survey, *path);
 	if (!(topics & SURVEY_FILES_ONLY))

@@ -46,6 +46,7 @@ def test_facts_of_a_hybrid_machine_with_gpus(tmp_path):
     built_in = ("0000:00:02.0", "0x030000", "0x8086", "DRIVER=i915")
     sonde = Disguised(tmp_path, "alderlake", all_cpus=True, changes={
         **device(*built_in), **device(*built_in, "/sys/class/drm/card0/device"),
+        **device(*built_in, "/sys/class/drm/renderD128/device"),
         **device("0000:01:00.0", "0x030200", "0xabcd"),
         **device("0000:02:00.0", "0x020000", "0x8086", "DRIVER=igc"),
         "/sys/class/drm/card0-DP-1/device/uevent": "",
