@@ -66,8 +66,8 @@ clean: ## remove all that was built
 	rm -rf $(BUILD)
 
 help: ## list the targets
-	@grep -h '^[a-z-]*:.*## ' $(filter-out %.d,$(MAKEFILE_LIST)) | sed 's/:.*## /\t/' | \
-		sort | expand -t 12
+	@grep -h '^[a-z0-9-]*:.*## ' $(filter-out %.d,$(MAKEFILE_LIST)) | sed 's/:.*## /\t/' | \
+		sort | expand -t 17
 	@echo; echo 'Variables: CC, CFLAGS, CPPFLAGS, LDFLAGS, PREFIX, DESTDIR, CROSS; V=1 shows the commands.'
 
 -include $(shell find $(BUILD) -name '*.d' -type f -not -path '*/lab/*' -not -path '*/apt/*' -not -path '*/node/*' -not -path '*/sysroot/*' 2>/dev/null)

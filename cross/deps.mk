@@ -9,10 +9,10 @@ CROSS ?= $(if $(shell command -v apt-get),yes,no)
 
 # `make` and `make agents` only say which packages are missing. The others install them.
 DEPS_GROUPS := $(sort build \
-	$(if $(filter agents deb lint test test-% fuzz bench $(if $(filter yes,$(CROSS)),install),$(GOALS)),cross) \
+	$(if $(filter agents deb promise-% lint test test-% fuzz bench $(if $(filter yes,$(CROSS)),install),$(GOALS)),cross) \
 	$(if $(filter deb test test-%,$(GOALS)),deb) \
-	$(if $(filter demo test test-% bench,$(GOALS)),demo) \
-	$(if $(filter test test-% fuzz bench lint,$(GOALS)),test) \
+	$(if $(filter demo test test-% promise-% bench,$(GOALS)),demo) \
+	$(if $(filter test test-% promise-% fuzz bench lint,$(GOALS)),test) \
 	$(if $(filter lint format,$(GOALS)),lint))
 DEPS_MODE := $(if $(filter deps install deb demo test test-% fuzz bench lint format,$(GOALS)),install,check)
 DEPS_BUILD := deps-build

@@ -9,7 +9,7 @@ rank() {
 	target-agent | target-agent/inject | host/result | host/binary | host/pmu) echo 2 ;;
 	host/analysis | host/transport | host/profile | host/unwind) echo 3 ;;
 	host/finalize) echo 4 ;;
-	host/session | host/report | host/import) echo 5 ;;
+	host/session | host/job | host/report | host/import) echo 5 ;;
 	host/page) echo 6 ;;
 	host/export) echo 7 ;;
 	host/cli) echo 8 ;;

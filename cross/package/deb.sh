@@ -36,8 +36,8 @@ stand_in() {
 }
 stand_in -lcapstone -lpfm -o "$root/usr/bin/needed"
 stand_in -ldebuginfod -o "$root/usr/bin/wanted"
-relations=$(cd "$work" && dpkg-shlibdeps -O debian/sonde/usr/bin/sonde debian/sonde/usr/bin/needed \
-	-dRecommends debian/sonde/usr/bin/wanted)
+bin=debian/sonde/usr/bin
+relations=$(cd "$work" && dpkg-shlibdeps --warnings=1 -O $bin/sonde $bin/needed -dRecommends $bin/wanted)
 rm "$root/usr/bin/needed" "$root/usr/bin/wanted"
 (cd "$root" && find usr -type f | LC_ALL=C sort | xargs md5sum) >"$root/DEBIAN/md5sums"
 cat >"$root/DEBIAN/control" <<END

@@ -15,8 +15,8 @@ In the agents:
                sets no terms for programs that link it
 
 On the host:
-  libiberty    the C++ demangler, GPL 2 or later with unlimited permission to link it, and
-               the Rust demangler with its helpers, LGPL 2 or later
+  libiberty    the demanglers for C++ (GPL 2 or later) and Rust (LGPL 2 or later), each with
+               unlimited permission to link it, and tables of characters (LGPL 2 or later)
 
 All else that sonde uses is a shared library of the system. 'apt-get source PACKAGE' gets the
 source of each package below. Debian has the GNU licences in /usr/share/common-licenses.

@@ -35,8 +35,6 @@ MUST_USE struct err *action_finalize(struct invocation *invocation);
 MUST_USE struct err *action_help(struct invocation *invocation);
 MUST_USE struct err *action_version(struct invocation *invocation);
 
-void commands_print(void);
-
 // The name of a verb of `command`; NULL past the last.
 const char *command_at(size_t index, const char **help);
 

@@ -3,6 +3,7 @@
 #include <locale.h>
 
 #include "host/cli/actions.h"
+#include "host/cli/job.h"
 
 void mem_exhausted(void)
 {
@@ -58,12 +59,12 @@ int main(int argc, char **argv)
 	SCOPED(err_release)
 	struct err *err = arguments_parse(&arguments, argc ? (size_t)argc - 1 : 0, argv + 1);
 	struct terminal terminal;
-	terminal_init(&terminal, argument(&arguments, OPT_QUIET));
+	terminal_init(&terminal, argument(&arguments, OPT_QUIET) || job_mutes_notes(&arguments));
 	struct invocation invocation = { &arguments, &terminal, &terminal.console, EXIT_DONE };
 	if (!err)
 		err = dispatch(&invocation);
 	if (err)
-		terminal_error(&terminal, err->message);
+		job_error_tell(&invocation, err);
 	if (invocation.status || !err)
 		return invocation.status;
 	return err->kind == ERR_USAGE ? EXIT_USAGE : EXIT_FAILED;

@@ -1,0 +1,149 @@
+"""promises.py names|results: adds to what tests/promises holds every later version to.
+
+Neither changes what is there already. Results come from an emulated board, so that they hold nothing
+of the machine that made them.
+"""
+import json
+import re
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from board import Board
+from driver import Sonde
+from lab import BUILD, ROOT
+
+STORE = ROOT / "tests/promises"
+NAMES = STORE / "names.txt"
+COLLECTIONS = {"hotspots": "hotspots -t board", "threading": "threading -t board",
+               "fleet": "hotspots -t one,two"}
+GROUPS = ("module", "process", "thread", "source-file", "source-line", "address", "cpuid", "host",
+          "rank", "computing-task")
+VIEWS = ["report summary -format json", "export -format folded",
+         *(f"report {name} -format csv" for name in
+           ("hotspots", "top-down", "callstacks", "gprof-cc", "timeline -limit 1")),
+         *(f"report hotspots -group-by {group} -format csv" for group in GROUPS),
+         "report hotspots -inline-mode off -time-filter 0.1:0.3 -format csv",
+         "report top-down -limit 3 -format json"]
+# Their keys are data, such as the names of a target's facts.
+OPEN_OBJECTS = ("facts", "unavailable")
+
+
+def stored_results():
+    return sorted(meta.parent for meta in STORE.glob("format-*/*/sonde-result.json"))
+
+
+def expectations(result):
+    return result.with_suffix(".json")
+
+
+def without_prose(value):
+    """Sentences are for people, and may be reworded."""
+    if isinstance(value, dict):
+        return {key: without_prose(item) for key, item in value.items()
+                if key not in ("warnings", "unavailable")}
+    if isinstance(value, list):
+        return [without_prose(item) for item in value]
+    return "(a sentence)" if isinstance(value, str) and len(value.split()) > 6 else value
+
+
+def stored_form(view, text):
+    return without_prose(json.loads(text)) if view.endswith("json") else text.splitlines()
+
+
+def outputs(sonde, result, views):
+    return {view: sonde.run(*view.split(), "-r", result).out for view in views}
+
+
+def key_paths(value, path=""):
+    if isinstance(value, list):
+        for item in value:
+            yield from key_paths(item, f"{path}[]")
+    elif isinstance(value, dict) and path.rpartition(".")[2] not in OPEN_OBJECTS:
+        for key, item in value.items():
+            inner = f"{path}.{'*' if path == '.analyses' else key}"
+            yield inner
+            yield from key_paths(item, inner)
+
+
+def output_names(view, text):
+    if view.endswith("json"):
+        return {f"key of {view}: {path}" for path in key_paths(json.loads(text))}
+    columns = text.partition("\n")[0].split("\t") if view.endswith("csv") else []
+    return {f"column of {view}: {column}" for column in columns}
+
+
+def database_names(sonde, result):
+    sonde.run("export", "-format", "sqlite", "-r", result, "-o", "names.db")
+    database = sqlite3.connect(sonde.dir / "names.db")
+    rows = database.execute("SELECT t.name, c.name FROM sqlite_master AS t, "
+                            "pragma_table_info(t.name) AS c").fetchall()
+    database.close()
+    return {f"column of export -format sqlite: {table}.{column}" for table, column in rows}
+
+
+def grammar_names():
+    lines = subprocess.check_output([BUILD / "package/describe"], input="@LIST@\n", text=True)
+    return {line for line in lines.splitlines()
+            if not re.match(r"(options|values) any |subjects help |actions ", line)}
+
+
+def current_names(sonde):
+    names = grammar_names()
+    for result in stored_results():
+        copy = shutil.copytree(result, sonde.dir / f"{result.parent.name}-{result.name}")
+        texts = outputs(sonde, copy, VIEWS)
+        for view in ("diff -format csv", "diff -format json", "command status -format json"):
+            sides = ["-r", copy] * (2 if view.startswith("diff") else 1)
+            texts[view] = sonde.run(*view.split(), *sides).out
+        names.update(database_names(sonde, copy), *map(output_names, texts, texts.values()))
+    sonde.env["TMPDIR"] = str(sonde.dir)
+    for view in ("self-check -format json",
+                 "collect runsa -knob event-config=page-faults -dry-run -format json"):
+        program = ["--", "true"] if view.startswith("collect") else []
+        names |= output_names(view, sonde.run(*view.split(), *program).out)
+    return names
+
+
+def add_names(sonde):
+    old = set(NAMES.read_text().splitlines()) if NAMES.exists() else set()
+    new = current_names(sonde) - old
+    NAMES.write_text("".join(f"{name}\n" for name in sorted(old | new)))
+    print(f"{NAMES.relative_to(ROOT)} has {len(new)} more names")
+
+
+def store_result(sonde, name, folder):
+    sonde.run("collect", *COLLECTIONS[name].split(), "-knob", "sampling-interval=8", "-r", name,
+              "--", "./tiny")
+    shutil.copytree(sonde.dir / name, folder / name)
+    views = {view: stored_form(view, text) for view, text in outputs(sonde, name, VIEWS).items()}
+    expectations(folder / name).write_text(json.dumps(views, indent=1) + "\n")
+    print(f"stored {(folder / name).relative_to(ROOT)}")
+
+
+def add_results(sonde):
+    folder = STORE / ("format-" + re.search(r"result format (\d+)", sonde.run("version").out)[1])
+    missing = [name for name in COLLECTIONS if not (folder / name).exists()]
+    if not missing:
+        return print(f"{folder.relative_to(ROOT)} is stored already")
+    board = Board(sonde.dir / "board")
+    try:
+        board.boot()
+        subprocess.run([board.cc, "-O2", "-g", "-static", "-nostdlib", "-Wl,-n",
+                        f"-ffile-prefix-map={ROOT}=.", "tests/workloads/tiny.c", "-o",
+                        sonde.dir / "tiny"], cwd=ROOT, check=True)
+        board.put(sonde.dir / "tiny")
+        board.sh("hostname board", user="root")
+        sonde.env["SONDE_SSH_CONFIG"] = str(board.config)
+        for name in missing:
+            store_result(sonde, name, folder)
+    finally:
+        board.stop()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        {"names": add_names, "results": add_results}[sys.argv[1]](Sonde(Path(scratch)))

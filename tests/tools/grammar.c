@@ -1,0 +1,51 @@
+// grammar WORD...: checks a command line of sonde's, as far as that takes no target and no result.
+// It carries nothing out.
+#include "host/analysis/analysis.h"
+#include "host/base/nearest.h"
+#include "host/cli/actions.h"
+#include "host/cli/vocabulary.h"
+
+// Releases `terms`.
+static struct err *term_check(const char *what, const char *word, struct terms *terms)
+{
+	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+	for (size_t i = 0; i < terms->len; i++)
+		str_vec_add(&names, terms->at[i].name);
+	terms_deinit(terms);
+	return !word || !names.len || str_vec_has(&names, word) ? NULL
+								: nearest_error(what, word, &names);
+}
+
+static struct err *values_check(const struct arguments *arguments, struct console *console)
+{
+	const struct str_vec *settings = &arguments->values[OPT_KNOB];
+	const struct analysis *analysis;
+	struct knobs knobs = { 0 };
+	struct terms terms = { 0 };
+	SCOPED(query_deinit) struct query query = { 0 };
+	if (arguments->action == ACTION_COLLECT) {
+		TRY(analysis_find(arguments->subject, &analysis));
+	} else {
+		terms_of_subject(&terms, arguments->action);
+		TRY(term_check("subject", arguments->subject, &terms));
+	}
+	terms_of_value(&terms, OPT_FORMAT, arguments->action);
+	TRY(term_check("format", argument(arguments, OPT_FORMAT), &terms));
+	for (size_t i = 0; i < settings->len; i++)
+		TRY(knobs_set(&knobs, settings->at[i], console));
+	return query_from_arguments(arguments, &query);
+}
+
+int main(int argc, char **argv)
+{
+	struct terminal terminal;
+	terminal_init(&terminal, true);
+	SCOPED(arguments_deinit) struct arguments arguments;
+	SCOPED(err_release)
+	struct err *err = arguments_parse(&arguments, (size_t)argc - 1, argv + 1);
+	if (!err && !arguments.asks_choices)
+		err = values_check(&arguments, &terminal.console);
+	if (err)
+		terminal_error(&terminal, err->message);
+	return err ? EXIT_USAGE : EXIT_DONE;
+}

@@ -1,0 +1,67 @@
+// A few kilobytes for aarch64, with no C library, so that its results can be stored. Two processes
+// work in known functions, one of them inlined, and sleep.
+#include "work.h"
+
+enum {
+	CALL_EXIT = 93,
+	CALL_NANOSLEEP = 101,
+	CALL_CLONE = 220,
+	CALL_WAIT = 260,
+	CHILD_SIGNAL = 17
+};
+
+long call(long first, long number);
+
+__asm__(".text\n"
+	".globl _start\n.type _start, %function\n"
+	"_start: .cfi_startproc; .cfi_undefined x30; mov x0, sp; bl run; .cfi_endproc\n"
+	".size _start, . - _start\n"
+	".type call, %function\n"
+	"call: .cfi_startproc; mov x8, x1; mov x1, 0; mov x2, 0; mov x3, 0; svc 0; ret; "
+	".cfi_endproc\n"
+	".size call, . - call");
+
+static inline __attribute__((always_inline)) void count(unsigned turns)
+{
+	for (volatile unsigned turn = 0; turn < turns;)
+		turn = turn + 1;
+}
+
+KEPT void leaf(unsigned turns)
+{
+	count(turns);
+}
+
+KEPT void heavy(void)
+{
+	leaf(9000000);
+	NO_TAIL_CALL();
+}
+
+KEPT void light(void)
+{
+	leaf(3000000);
+	call((long)&(struct timespec){ .tv_nsec = 100000000 }, CALL_NANOSLEEP);
+	NO_TAIL_CALL();
+}
+
+// The kernel leaves the vDSO's address after the arguments and the environment. Were it still on
+// the stack, the result would hold that part of the kernel.
+static void start_data_clear(long *stack)
+{
+	for (int ends = 0; ends < 2; stack++)
+		ends += !*stack;
+	for (; *stack; stack += 2)
+		stack[1] = 0;
+}
+
+KEPT void run(long *stack)
+{
+	start_data_clear(stack);
+	if (call(CHILD_SIGNAL, CALL_CLONE))
+		heavy();
+	light();
+	call(-1, CALL_WAIT);
+	call(0, CALL_EXIT);
+	NO_TAIL_CALL();
+}
