@@ -11,6 +11,7 @@ struct analysis_check {
 	const char *event;	     // the profile has hits of it
 	const char *metric;	     // the summary has it
 	const char *hardware_metric; // if this is unavailable, the analysis is limited
+	bool gpu, opencl;	     // the kinds of device of which the target must have one
 };
 
 struct analysis {

@@ -42,7 +42,7 @@ const struct analysis analysis_gpu_offload = {
 	.help = "whether host, transfers or device bound the run; hotspots while the device idles",
 	.plan = plan_offload,
 	.survey = SURVEY_GPUS,
-	.check = { .stacks = true },
+	.check = { .stacks = true, .gpu = true, .opencl = true },
 };
 
 const struct analysis analysis_gpu_hotspots = {
@@ -51,5 +51,5 @@ const struct analysis analysis_gpu_hotspots = {
 	.help = "a GPU's computing tasks by time, and how busy its engines are",
 	.plan = plan_gpu_hotspots,
 	.survey = SURVEY_GPUS,
-	.check = { .stacks = true },
+	.check = { .stacks = true, .gpu = true },
 };

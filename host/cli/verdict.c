@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "host/finalize/gpu_sheet.h"
 #include "host/profile/query.h"
 #include "proto/workload.h"
 
@@ -121,6 +122,34 @@ static struct err *metric_check(struct verdict *verdict, const struct profile *p
 	return NULL;
 }
 
+// The workload is static, so it cannot give a device any work.
+static struct err *devices_check(struct verdict *verdict, const struct analysis_check *check,
+				 const json_t *summary)
+{
+	const json_t *ledger = json_object_get(summary, GPU_LEDGER);
+	const json_t *gpus = json_object_get(ledger, "gpus");
+	const json_t *drivers = check->opencl ? json_object_get(ledger, "opencl_drivers") : NULL;
+	const char *why = json_get_text(json_object_get(summary, "unavailable"), GPU_UTILIZATION);
+	bool is_blind = *why && !str_starts(why, GPU_UNUSED);
+	size_t i;
+	const json_t *row;
+	if (!json_array_size(gpus) && !json_array_size(drivers) && check->opencl)
+		return err_new(ERR_FAILED,
+			       "it runs, but the target has no GPU, and no OpenCL driver "
+			       "in " FACTS_OPENCL "; install one, such as pocl");
+	if (is_blind && !check->opencl)
+		return err_new(ERR_FAILED, "it runs, but " GPU_UTILIZATION " is unavailable: %s",
+			       why);
+	if (json_array_size(gpus))
+		evidence_add(verdict, str_format("%zu GPU%s%s", json_array_size(gpus),
+						 json_array_size(gpus) == 1 ? "" : "s",
+						 *why ? "" : " read"));
+	json_array_foreach(drivers, i, row)
+		evidence_add(verdict, str_format("OpenCL driver %s", json_get_text(row, "name")));
+	evidence_add(verdict, str_dup("no work was given to a device"));
+	return NULL;
+}
+
 static struct err *judge(struct verdict *verdict, const struct analysis_check *check,
 			 const struct profile *profile)
 {
@@ -134,6 +163,7 @@ static struct err *judge(struct verdict *verdict, const struct analysis_check *c
 	TRY(check->event ? event_check(verdict, profile, check->event) : NULL);
 	TRY(check->metric ? metric_check(verdict, profile, check->metric) : NULL);
 	verdict->runs = true;
+	TRY(check->gpu ? devices_check(verdict, check, profile->summary) : NULL);
 	return check->hardware_metric ? metric_check(verdict, profile, check->hardware_metric)
 				      : NULL;
 }

@@ -156,6 +156,10 @@ void activity_read_gauges(struct activity *activity, const struct stream *stream
 					  span.to_ns) };
 		reading_take(&gauges, readings, span);
 	}
+	// A container's sysfs shows all of its host's, and a node does not say which one it is.
+	for (size_t i = 0; i < activity->gpus.len && activity->tool.last_ns; i++)
+		activity->gpus.at[i].computes &=
+			gauges.heard_ns[i] || !gpu_needs_tool(&activity->gpus.at[i]);
 	VEC_FREE(&gauges.files);
 	buf_deinit(&gauges.line);
 }

@@ -9,6 +9,8 @@
 #define TRANSFER_TIME "Transfer Time"
 #define COMPUTING_TASKS "Computing Tasks"
 #define GPU_UTILIZATION "GPU Utilization"
+// How its reason begins if nothing is wrong with the target.
+#define GPU_UNUSED "no process that was profiled"
 
 void gpu_sheet_render(json_t *summary);
 

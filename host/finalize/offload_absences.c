@@ -60,12 +60,6 @@ static char *pmu_absence(const struct activity *activity, const struct stream *s
 	return problem ? str_dup(problem) : NULL;
 }
 
-static bool is_nvidias(const struct gpu *gpu)
-{
-	return str_eq(gpu->driver, "nvidia") || str_starts(gpu->name, "nvidia") ||
-	       str_eq(gpu->name, "dxg") || !*gpu->driver;
-}
-
 static char *gpu_absence(const struct activity *activity, const struct stream *stream, size_t place)
 {
 	const struct gpu *gpu = &activity->gpus.at[place];
@@ -74,18 +68,23 @@ static char *gpu_absence(const struct activity *activity, const struct stream *s
 			"the driver of %s counts no time until it is told to; run 'echo 1 "
 			"| sudo tee %s' on the target",
 			gpu->name, gpu->switch_off);
-	if (activity->opened[place] && !str_eq(gpu->driver, "nvidia")) {
+	if (activity->opened[place] && !gpu_needs_tool(gpu)) {
 		SCOPED_FREE char *pmu = pmu_absence(activity, stream, place);
 		return str_format("the driver of %s gives no engine time in fdinfo%s%s", gpu->name,
 				  pmu ? ", and " : "; ",
 				  pmu ? pmu : "use a newer kernel (i915 has it from Linux 5.19)");
 	}
-	if (is_nvidias(gpu) && (*gpu->slot || !str_starts(gpu->name, "renderD")))
+	if (gpu_needs_tool(gpu))
 		return tool_absence(activity, stream);
+	if (!gpu_is_drm(gpu))
+		return str_format(
+			"the driver of %s is not DRM's, and has no counters that sonde can "
+			"read; go by the computing tasks",
+			gpu->name);
 	if (activity->hidden)
 		return str_dup("this user may not see what the processes have open; add -sudo");
-	return str_format("no process that was profiled had %s open under /dev/dri or /dev/accel; "
-			  "check that the program uses it, and may (group 'render')",
+	return str_format(GPU_UNUSED " had %s open under /dev/dri or /dev/accel; "
+				     "check that the program uses it, and may (group 'render')",
 			  gpu->name);
 }
 
@@ -100,7 +99,7 @@ static void gpus_explain(const struct offload *offload)
 		any |= is_measured(activity, i);
 	for (size_t i = 0; i < activity->gpus.len && stream->begin->plan->watch; i++) {
 		const struct gpu *gpu = &activity->gpus.at[i];
-		bool matters = activity->opened[i] || (gpu->computes && is_nvidias(gpu));
+		bool matters = activity->opened[i] || (gpu->computes && gpu_needs_tool(gpu));
 		if (is_measured(activity, i) || !(matters || (gpu->computes && !any && !reason)))
 			continue;
 		str_replace(&reason, gpu_absence(activity, stream, i));

@@ -42,6 +42,19 @@ const struct gauge_file *gauge_file_find(const char *path)
 	return NULL;
 }
 
+// One with a slot and nothing else is known from nvidia-smi alone. WSL's node is for any vendor.
+bool gpu_needs_tool(const struct gpu *gpu)
+{
+	return str_starts(gpu->driver, "nvidia") || str_starts(gpu->name, "nvidia") ||
+	       str_eq(gpu->name, "dxg") || (!*gpu->driver && !gpu->nodes.len);
+}
+
+bool gpu_is_drm(const struct gpu *gpu)
+{
+	return str_starts(gpu->name, "card") || str_starts(gpu->name, "renderD") ||
+	       str_starts(gpu->name, "accel");
+}
+
 static void list_add(ProtobufCBinaryData **list, size_t *len, const char *text)
 {
 	*list = mem_resize(*list, *len + 1, sizeof(**list));

@@ -26,6 +26,10 @@ struct gauge_file {
 // NULL if the path is of no such file.
 const struct gauge_file *gauge_file_find(const char *path);
 
+// Whether only nvidia-smi can tell of it, and whether it has clients under /dev/dri or /dev/accel.
+bool gpu_needs_tool(const struct gpu *gpu);
+bool gpu_is_drm(const struct gpu *gpu);
+
 // NULL if the device has none.
 const struct pmu *gpu_pmu(const struct gpu *gpu, const struct machine *machine);
 

@@ -120,7 +120,7 @@ def test_hotspots_while_the_device_idles(tmp_path):
 @pytest.mark.parametrize("system_wide", [False, True], ids=["attached", "system"])
 def test_a_process_that_already_runs_brings_no_past(tmp_path, as_root, system_wide):
     sonde = WithGpus(tmp_path, machines.I915)
-    arguments, result = sonde.collecting(None, *QUICK, analysis="gpu-hotspots")
+    arguments, result = sonde.collecting(None, "-knob", "sampling-interval=1000", analysis="gpu-hotspots")
     stop = shlex.join(map(str, super(WithGpus, sonde).command("command", "stop", "-r", result.dir)))
     player = shlex.join(sonde.client("veteran"))
     sonde.before = f"mkfifo ready && {{ ({player}; {stop}) >ready 2>&1 & }} && " if system_wide \
@@ -170,7 +170,9 @@ def run_beside_tool(sonde):
 
 def test_nvidia_smi_runs_once_beside_the_program(tmp_path):
     work = tmp_path / "work"
-    sonde = WithGpus(tmp_path, machines.NVIDIA, tool=f"""echo $$ >>{work}/pids; echo "$@" >{work}/args
+    withheld = machines.pci_device("0000:9b:00.0", "0x10de", "0x2330", "nvidia", [], 0x30200)
+    sonde = WithGpus(tmp_path, {**machines.NVIDIA, **withheld}, tool=f"""
+        echo $$ >>{work}/pids; echo "$@" >{work}/args
         trap '' TERM PIPE HUP
         for turn in 1 2 3 4; do echo '{READING}'; head -c 3000000 /dev/zero | md5sum >/dev/null
             sleep 0.1; done
@@ -183,6 +185,7 @@ def test_nvidia_smi_runs_once_beside_the_program(tmp_path):
             if row["device"] == "0000:3b:00.0"} == approx(
         {"Memory Busy": 12, "Memory": 4096 * MIB, "Power": 310.5, "Frequency": 1.98})
     assert "0000:3b:00.0, NVIDIA H100 80GB HBM3, driver nvidia" in result.run.out
+    assert "0000:9b:00.0" not in result.run.out
     assert (work / "args").read_text().endswith(" --format=csv,noheader,nounits -lms 100\n")
     assert "md5sum" not in result.report("hotspots", "-group-by", "process")
     assert not any("outlive" in text or "still run" in text for text in summary["warnings"])
@@ -220,3 +223,12 @@ def test_gpu_hotspots_needs_more_than_a_display(tmp_path):
     for words in "/sys/class/drm", "nvidia-smi", "driver ast, display only", "driver none":
         assert words in done.err
     assert not list(sonde.dir.iterdir())
+
+
+@pytest.mark.unsanitized
+def test_self_check_reads_the_gpu(tmp_path):
+    sonde = WithGpus(tmp_path, machines.AMDGPU)
+    sonde.env["TMPDIR"] = str(tmp_path)
+    analyses = json.loads(sonde.run("self-check", "-format", "json").out)["analyses"]
+    for name in "gpu-offload", "gpu-hotspots":
+        assert analyses[name]["ready"] and "1 GPU read" in analyses[name]["evidence"]
