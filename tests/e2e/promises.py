@@ -1,7 +1,7 @@
 """promises.py names|results: adds to what tests/promises holds every later version to.
 
-Neither changes what is there already. Results come from an emulated board, so that they hold nothing
-of the machine that made them.
+Neither changes what is there already. Results come from an emulated board, so that they hold
+nothing of the machine that made them.
 """
 import json
 import re
@@ -118,6 +118,10 @@ def add_names(sonde):
 def store_result(sonde, name, folder):
     sonde.run("collect", *COLLECTIONS[name].split(), "-knob", "sampling-interval=8", "-r", name,
               "--", "./tiny")
+    # The other binary is the vDSO, which no sample touches, and which is not ours to store.
+    for binary in (sonde.dir / name / "binaries").iterdir():
+        if binary.read_bytes() != (sonde.dir / "tiny").read_bytes():
+            binary.unlink()
     shutil.copytree(sonde.dir / name, folder / name)
     views = {view: stored_form(view, text) for view, text in outputs(sonde, name, VIEWS).items()}
     expectations(folder / name).write_text(json.dumps(views, indent=1) + "\n")

@@ -14,7 +14,7 @@ long call(long first, long number);
 
 __asm__(".text\n"
 	".globl _start\n.type _start, %function\n"
-	"_start: .cfi_startproc; .cfi_undefined x30; mov x0, sp; bl run; .cfi_endproc\n"
+	"_start: .cfi_startproc; .cfi_undefined x30; bl main; .cfi_endproc\n"
 	".size _start, . - _start\n"
 	".type call, %function\n"
 	"call: .cfi_startproc; mov x8, x1; mov x1, 0; mov x2, 0; mov x3, 0; svc 0; ret; "
@@ -45,23 +45,11 @@ KEPT void light(void)
 	NO_TAIL_CALL();
 }
 
-// The kernel leaves the vDSO's address after the arguments and the environment. Were it still on
-// the stack, the result would hold that part of the kernel.
-static void start_data_clear(long *stack)
+int main(void)
 {
-	for (int ends = 0; ends < 2; stack++)
-		ends += !*stack;
-	for (; *stack; stack += 2)
-		stack[1] = 0;
-}
-
-KEPT void run(long *stack)
-{
-	start_data_clear(stack);
 	if (call(CHILD_SIGNAL, CALL_CLONE))
 		heavy();
 	light();
 	call(-1, CALL_WAIT);
-	call(0, CALL_EXIT);
-	NO_TAIL_CALL();
+	return (int)call(0, CALL_EXIT);
 }
