@@ -1,6 +1,16 @@
 #include "host/finalize/modules.h"
 
 #include "host/finalize/kernel_slide.h"
+#include "host/result/origin.h"
+
+// Thousands of ranks may share one home, and would all write the same files there at once.
+void modules_use_cache(struct modules *modules)
+{
+	SCOPED(origin_deinit) struct origin origin = ORIGIN_INIT;
+	err_destroy(origin_load(&origin, modules->result));
+	if (origin.rank == RANK_NONE && cache_init(&modules->cache, modules->result->binaries_dir))
+		modules->expansions_dir = modules->cache.binaries_dir;
+}
 
 static void module_close(struct module *module)
 {
@@ -206,9 +216,7 @@ static struct module *region_module(struct modules *modules, const struct decode
 struct module *modules_find(struct modules *modules, const struct decoded_region *region)
 {
 	pthread_mutex_lock(&modules->lock);
-	if (!modules->cache.binaries_dir &&
-	    cache_init(&modules->cache, modules->result->binaries_dir))
-		modules->expansions_dir = modules->cache.binaries_dir;
+
 	struct map_slot *slot = map_claim(&modules->by_region, region->kind, region->id);
 	if (!slot->pointer)
 		slot->pointer = region_module(modules, region);

@@ -29,6 +29,9 @@ struct modules {
 
 void modules_deinit(struct modules *modules);
 
+// Lets binaries that are opened later keep their expanded debug sections in the cache.
+void modules_use_cache(struct modules *modules);
+
 // Several threads may call these two at once. The others are for when those are done.
 struct module *modules_find(struct modules *modules, const struct decoded_region *region);
 void modules_preload(struct modules *modules, const struct stream_file *file);

@@ -82,6 +82,10 @@ static bool options_set(ssh_session session, const struct ssh_config *config,
 		{ SSH_OPTIONS_HMAC_S_C, config->macs },
 		{ SSH_OPTIONS_PUBLICKEY_ACCEPTED_TYPES, config->user_key_types },
 		{ SSH_OPTIONS_COMPRESSION, config->compression ? "yes" : NULL },
+		// The script, the agent and the requests shrink to half or less, and expanding them
+		// costs the target little. What comes back is compressed already.
+		{ SSH_OPTIONS_COMPRESSION_C_S, "zlib@openssh.com,none" },
+		{ SSH_OPTIONS_COMPRESSION_LEVEL, &(int){ 1 } },
 	};
 	ARRAY_EACH(setting, settings)
 		if (setting->value &&

@@ -238,9 +238,42 @@ static void extras_arrive_between_plain_samples(void **state)
 	encoder_destroy(encoder);
 }
 
+// How many entries arrive of a chain of two, whose second frame record is at `outer`.
+static size_t chain_sent(uint64_t top, uint64_t outer)
+{
+	SCOPED(decoder_deinit) struct decoder decoder;
+	struct code_range range = { CODE_BASE, CODE_BASE + CODE_BYTES, 0, REGION(FILE), 1, "/lib" };
+	struct sieve_rules rules = { &(struct code_map){ &range, 1, 1, 1 }, UINT64_MAX, 8, top };
+	uint64_t stack[8] = { 0, 0, outer, CODE_BASE + 1, 0, CODE_BASE + 2 };
+	uint64_t regs[] = { STACK_BASE, CODE_BASE, STACK_BASE + 16 };
+	uint64_t chain[] = { CODE_BASE, CODE_BASE + 1, CODE_BASE + 2, 12345 };
+	struct encoder *encoder = encoder_create(&layout, 0);
+	Pb__Chunk chunk;
+	decoder_init(&decoder);
+	encoder_sample(encoder, &(struct sample_thread){ 0 }, &rules,
+		       &(struct raw_sample){ .regs = regs,
+					     .stack = (const uint8_t *)stack,
+					     .stack_bytes = sizeof(stack),
+					     .user_chain = { chain, ARRAY_LEN(chain) } });
+	assert_true(encoder_flush(encoder, &chunk));
+	assert_true(decoder_load(&decoder, chunk.data.data, chunk.data.len));
+	encoder_destroy(encoder);
+	return decoder_next(&decoder)->user_chain.len;
+}
+
+static void chain_is_left_out_only_if_the_copy_has_it_all(void **state)
+{
+	(void)state;
+	assert_int_equal(chain_sent(STACK_BASE + 64, STACK_BASE + 32), 0);
+	assert_int_equal(chain_sent(STACK_BASE + 128, STACK_BASE + 32), 2); // the copy is cut
+	assert_int_equal(chain_sent(UINT64_MAX, STACK_BASE + 32), 2);
+	assert_int_equal(chain_sent(STACK_BASE + 64, STACK_BASE - 4096), 2); // another stack
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(chain_is_left_out_only_if_the_copy_has_it_all),
 		cmocka_unit_test(kept_words_arrive_and_no_others),
 		cmocka_unit_test(extras_arrive_between_plain_samples),
 		cmocka_unit_test(unchanged_stacks_cost_next_to_nothing),

@@ -2,6 +2,7 @@
 #include "host/base/text.h"
 #include "host/binary/demangle.h"
 #include "host/binary/jit_map.h"
+#include "host/binary/kallsyms.h"
 #include "host/finalize/runtimes.h"
 #include "host/transport/target.h"
 #include "tests/support/unit.h"
@@ -110,9 +111,31 @@ static void runtimes_are_told_from_programs(void **state)
 	assert_int_equal(runtime_function_kind("do_wait", "app"), FUNCTION_PLAIN);
 }
 
+static void kernel_addresses_of_any_length_are_read(void **state)
+{
+	(void)state;
+	uint64_t seed = 1;
+	for (int turn = 0; turn < 2000; turn++) {
+		SCOPED(kallsyms_deinit) struct kallsyms table = { 0 };
+		unsigned long long start = random_next(&seed) >> random_below(&seed, 64) | 1;
+		SCOPED_FREE char *text =
+			str_format("0000000g T damaged\n%0*llx t __alias\n%llx T name\t[part]",
+				   (int)random_below(&seed, 17), start, start);
+		kallsyms_parse(&table, cursor_over(text, strlen(text)));
+		assert_int_equal(table.lines.len, 2);
+		const struct kernel_symbol *found = kallsyms_find(&table, start);
+		assert_int_equal(found->start, start);
+		assert_string_equal(found->name, "name");
+		assert_string_equal(found->module, "[part]");
+		assert_int_equal(kallsyms_named(&table, "__alias")->start, start);
+		assert_null(kallsyms_named(&table, "name"));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(kernel_addresses_of_any_length_are_read),
 		cmocka_unit_test(symbols_read_as_written),
 		cmocka_unit_test(exploding_name_stays_mangled),
 		cmocka_unit_test(text_is_safe_and_fits),
