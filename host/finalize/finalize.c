@@ -4,6 +4,7 @@
 
 #include "host/finalize/debug_finder.h"
 #include "host/finalize/name_warnings.h"
+#include "host/finalize/runtimes.h"
 #include "host/finalize/summary.h"
 #include "host/finalize/whole.h"
 
@@ -25,6 +26,7 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	SCOPED(modules_deinit) struct modules modules = { result, &receipt, &stream, &builder };
 	struct tally tally = { 0 };
 	replay_stream(&stream, &modules, console, &tally);
+	runtimes_settle(&builder);
 	struct account account = account_settle(&stream, &tally, &modules);
 	name_warnings_add(&notes, &modules, account.total_ns, tally.samples);
 	SCOPED_JSON json_t *summary =

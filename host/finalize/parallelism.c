@@ -7,7 +7,8 @@
 #include "sonde/clock.h"
 
 #define SAMPLES_MIN 20
-#define WORKER_MIN_SHARE 0.01 // of the busiest thread's time; less makes a helper, not a worker
+#define WORKER_MIN_SHARE 0.01	  // of the busiest thread's time; less makes a helper, not a worker
+#define WORKER_MIN_SHARE_MPI 0.05 // whose own threads talk to the launcher
 #define IMBALANCE_LIMIT 20
 #define SPIN_LIMIT 10
 #define LISTED_THREADS 16
@@ -130,6 +131,7 @@ static void threads_put(struct measured *run, const struct times *times)
 {
 	const struct builder *builder = run->findings->builder;
 	double most = (double)(times->threads.at[0].all_ns - times->threads.at[0].idle_ns);
+	double least = most * (times->mpi_ns ? WORKER_MIN_SHARE_MPI : WORKER_MIN_SHARE);
 	double sum = 0;
 	size_t workers = 0;
 	json_t *table = sheet_table(run->summary, "Threads, those with the most work first");
@@ -138,7 +140,7 @@ static void threads_put(struct measured *run, const struct times *times)
 	sheet_column(table, "Spin and Runtime", "s");
 	for (size_t i = 0; i < times->threads.len; i++) {
 		const struct thread_time *thread = &times->threads.at[i];
-		if (!thread->all_ns || (double)thread->all_ns < most * WORKER_MIN_SHARE)
+		if (!thread->all_ns || (double)thread->all_ns < least)
 			continue;
 		sum += (double)(thread->all_ns - thread->idle_ns);
 		if (workers++ >= LISTED_THREADS)

@@ -3,7 +3,7 @@
 #include "host/base/parallel.h"
 #include "host/result/ranges.h"
 
-#define PIECES_MAX 40
+#define PIECES_FEW 8
 
 // Each costs a few round trips on a shared file system.
 static void member_survey(void *context, size_t place)
@@ -42,7 +42,7 @@ static void member_deinit(struct member *member)
 static void left_out_warn(struct roster *roster, struct u32_vec *numbers, const char *why)
 {
 	SCOPED_BUF struct buf list = { 0 };
-	size_t count = ranges_put_numbers(&list, numbers, PIECES_MAX);
+	size_t count = ranges_put_numbers(&list, numbers, ROSTER_PIECES_MAX);
 	if (count)
 		VEC_PUSH(&roster->warnings,
 			 str_format("data.%s%s%s %s left out: %s", count > 1 ? "[" : "",
@@ -212,12 +212,12 @@ char *member_label(const struct roster *roster, const struct member *member)
 					      : str_format("rank %u", member->info.rank);
 }
 
-static void numbers_put(struct buf *out, const char *noun, struct u32_vec *numbers)
+static void numbers_put(struct buf *out, const char *noun, struct u32_vec *numbers, size_t most)
 {
 	if (numbers->len) {
 		buf_format(out, "%s%s%s ", out->len ? " and " : "", noun,
 			   numbers->len > 1 ? "s" : "");
-		ranges_put_numbers(out, numbers, PIECES_MAX);
+		ranges_put_numbers(out, numbers, most);
 	}
 	VEC_FREE(numbers);
 }
@@ -227,9 +227,11 @@ char *roster_text(const struct roster *roster, const struct u32_vec *places)
 	struct buf out = { 0 };
 	struct u32_vec ranks = { 0 };
 	struct u32_vec streams = { 0 };
+	size_t most = PIECES_FEW;
 	VEC(const char *) named = { 0 }, under = { 0 };
 	for (size_t i = 0; i < places->len; i++) {
 		const struct member *member = &roster->at[places->at[i]];
+		most = member->info.state == STREAM_COMPLETE ? most : ROSTER_PIECES_MAX;
 		if (goes_by_host(roster, member))
 			VEC_PUSH(&named, member->info.host);
 		else if (member->info.rank != RANK_NONE)
@@ -240,14 +242,14 @@ char *roster_text(const struct roster *roster, const struct u32_vec *places)
 			VEC_PUSH(&under, member->info.host);
 	}
 	bool all_known = under.len && under.len == ranks.len + streams.len;
-	numbers_put(&out, "rank", &ranks);
-	numbers_put(&out, "stream", &streams);
+	numbers_put(&out, "rank", &ranks, most);
+	numbers_put(&out, "stream", &streams, most);
 	if (all_known && roster->hosts > 1) {
 		buf_put_text(&out, " on ");
-		ranges_put_hosts(&out, under.at, under.len, PIECES_MAX / 4);
+		ranges_put_hosts(&out, under.at, under.len, PIECES_FEW);
 	}
 	buf_put_text(&out, out.len && named.len ? " and " : "");
-	ranges_put_hosts(&out, named.at, named.len, PIECES_MAX);
+	ranges_put_hosts(&out, named.at, named.len, most);
 	VEC_FREE(&named);
 	VEC_FREE(&under);
 	return buf_take_text(&out);

@@ -5,6 +5,8 @@
 #include "host/result/stamp.h"
 #include "sonde/digest.h"
 
+#define ROSTER_PIECES_MAX 40 // of a list of those who lost data
+
 struct member {
 	uint32_t number;
 	const struct result *folder;

@@ -1,7 +1,7 @@
 #include "host/finalize/whole.h"
 
 #include "host/base/parallel.h"
-#include "host/base/text.h"
+#include "host/finalize/runtimes.h"
 #include "host/profile/merge.h"
 #include "sonde/clock.h"
 
@@ -211,6 +211,7 @@ static struct err *whole_make(struct whole *whole, const struct result *result, 
 	if (!whole->roster.with_data)
 		return nothing_error(result, &whole->roster);
 	roster_place(whole);
+	runtimes_settle(&whole->builder);
 	SCOPED_JSON json_t *summary = whole_summary(result, &whole->roster, &whole->builder);
 	struct digest inputs = roster_digest(&whole->roster);
 	VEC_RESERVE(&whole->builder.inputs, whole->builder.inputs.len = sizeof(inputs) / 8);

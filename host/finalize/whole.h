@@ -31,6 +31,10 @@ static inline double summary_get_seconds(const json_t *summary)
 	return summary_get_number(summary, "elapsed_s") - summary_get_number(summary, "paused_s");
 }
 
+// `marks_seen` is an object that starts empty.
+void whole_totals_add(json_t *summary, json_t *marks_seen, const struct member *member,
+		      const json_t *part);
+
 // The metrics and events of the streams' summaries, combined. All zeros is empty.
 struct whole_metrics {
 	VEC(struct whole_metric) all;

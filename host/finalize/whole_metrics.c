@@ -10,7 +10,8 @@
 
 enum blend {
 	BLEND_SUM,
-	BLEND_MEAN, // by its "weight", which is what it is a ratio to; else by CPU time
+	BLEND_MEAN,    // by its "weight", which is what it is a ratio to; else by CPU time
+	BLEND_OF_TIME, // the same, and a stream that lacks it has 0
 	BLEND_MOST,
 	BLEND_RATE,	// for each second: its amounts are summed, over the whole time
 	BLEND_OF_CPUS,	// a share of its host's CPUs, of which each host counts once
@@ -32,11 +33,7 @@ static const struct way ways[] = {
 	{ "Peak DRAM *", BLEND_MOST, true },
 	{ "Peak *", BLEND_MOST },
 	{ "DRAM *", BLEND_SUM, true },
-	{ "Average Busy CPUs*", BLEND_SUM, true },
-	{ "Average Context Switch Rate*", BLEND_SUM, true },
-	{ "Average Power*", BLEND_SUM, true },
-	{ "Energy*", BLEND_SUM, true },
-	{ "Steal Time*", BLEND_SUM, true },
+	{ "Thread Imbalance", BLEND_OF_TIME },
 };
 
 struct whole_metric {
@@ -112,6 +109,7 @@ static void value_add(struct whole_metric *metric, const struct member *member, 
 		metric->count += MIN(json_get_count(all, name), INT64_MAX - metric->count);
 		break;
 	case BLEND_MEAN:
+	case BLEND_OF_TIME:
 		metric->sum += value * weight;
 		metric->weight += weight;
 		break;
@@ -163,6 +161,7 @@ void whole_metrics_add(struct whole_metrics *metrics, const struct roster *roste
 	const struct member *member = &roster->at[place];
 	const char *name;
 	json_t *value;
+	bool is_of_hosts = str_eq(json_get_text(part, "analysis"), analysis_system_overview.name);
 	if (!metrics->places) {
 		metrics->places = json_object();
 		metrics->events = json_object();
@@ -173,6 +172,7 @@ void whole_metrics_add(struct whole_metrics *metrics, const struct roster *roste
 		size_t at = metric_place(
 			metrics, name, value,
 			json_object_get(json_object_get(part, "metric_details"), name));
+		metrics->all.at[at].way.per_host |= is_of_hosts;
 		bool is_new_host = !map_claim(&metrics->on_host, at, member->host)->value++;
 		if (is_new_host || !metrics->all.at[at].way.per_host)
 			value_add(&metrics->all.at[at], member, part, name, is_new_host);
@@ -185,11 +185,14 @@ void whole_metrics_add(struct whole_metrics *metrics, const struct roster *roste
 }
 
 static double metric_value(const struct whole_metric *metric, const struct builder *builder,
-			   double seconds)
+			   const json_t *summary)
 {
+	double seconds = summary_get_seconds(summary);
 	switch (metric->way.rule) {
 	case BLEND_MEAN:
 		return metric->sum / metric->weight;
+	case BLEND_OF_TIME:
+		return metric->sum / MAX(summary_get_number(summary, "cpu_time_s"), metric->weight);
 	case BLEND_RATE:
 		return metric->sum / seconds;
 	case BLEND_OF_CPUS:
@@ -204,7 +207,7 @@ static double metric_value(const struct whole_metric *metric, const struct build
 static void metric_put(struct whole_metric *metric, const struct roster *roster,
 		       const struct builder *builder, json_t *summary)
 {
-	double value = metric_value(metric, builder, summary_get_seconds(summary));
+	double value = metric_value(metric, builder, summary);
 	json_t *details = metric->is_count && metric->way.rule == BLEND_SUM
 				  ? sheet_count(summary, metric->name, metric->count)
 			  : metric->is_count ? sheet_count(summary, metric->name,

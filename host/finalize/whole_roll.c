@@ -3,8 +3,6 @@
 #include "host/finalize/whole.h"
 #include "host/result/ranges.h"
 
-#define PIECES_MAX 40
-
 static char *those_in(const struct roster *roster, enum stream_state state)
 {
 	struct u32_vec places = { 0 };
@@ -23,7 +21,7 @@ static char *missing_text(const struct roster *roster)
 	if (missing.len)
 		buf_format(&text, "%s%s ", roster->are_ranks ? "rank" : "stream",
 			   missing.len > 1 ? "s" : "");
-	ranges_put_numbers(&text, &missing, PIECES_MAX);
+	ranges_put_numbers(&text, &missing, ROSTER_PIECES_MAX);
 	return buf_take_text(&text);
 }
 
@@ -55,11 +53,12 @@ static void losses_warn(json_t *summary, const struct roster *roster, const char
 		sheet_warn(summary, "%s", roster->warnings.at[i]);
 }
 
+// Two kernels never have the very same offset, so streams that all do are exact to each other.
 static void clock_add(json_t *summary, const struct roster *roster)
 {
 	struct u32_vec adrift = { 0 };
 	const struct member *worst = NULL;
-	bool is_one_clock = roster->hosts == 1;
+	bool is_one_clock = true;
 	for (uint32_t i = 0; i < roster->len; i++) {
 		const struct member *member = &roster->at[i];
 		if (!member->problem && !member->is_placed)
@@ -77,7 +76,7 @@ static void clock_add(json_t *summary, const struct roster *roster)
 			json_pack("{s:f, s:o}", "error_s",
 				  is_one_clock ? 0 : (double)worst->origin.clock_error_ns / 1e9,
 				  "method",
-				  json_text(is_one_clock ? "one host's clock"
+				  json_text(is_one_clock ? "one kernel's clock"
 							 : worst->origin.clock_method)));
 	SCOPED_FREE char *who = roster_text(roster, &adrift);
 	if (adrift.len && roster->with_data > 1)

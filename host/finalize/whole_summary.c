@@ -10,114 +10,9 @@ struct fold {
 	struct whole_metrics metrics;
 	struct remarks warnings, advice, stops;
 	struct u32_vec on_host, whole_system;
-	size_t parts, programs;
+	size_t programs;
 	bool has_program; // so the watched streams have no say in how the run ended
 };
-
-static void count_add(json_t *sum, const json_t *part, const char *key)
-{
-	if (json_is_integer(json_object_get(part, key)))
-		json_object_set_new(
-			sum, key,
-			sheet_integer(json_get_count(sum, key) + json_get_count(part, key)));
-}
-
-static void seconds_add(json_t *sum, const json_t *part, const char *key)
-{
-	if (json_is_number(json_object_get(part, key)))
-		json_object_set_new(
-			sum, key,
-			sheet_real(summary_get_number(sum, key) + summary_get_number(part, key)));
-}
-
-// `sign` is 1 for the most, and -1 for the least.
-static void extreme_keep(json_t *kept, const char *key, json_t *value, int sign)
-{
-	const json_t *known = json_object_get(kept, key);
-	if (json_is_number(value) &&
-	    (!json_is_number(known) ||
-	     sign * (json_number_value(value) - json_number_value(known)) > 0))
-		json_object_set(kept, key, value);
-}
-
-static void totals_add(json_t *summary, const json_t *part)
-{
-	static const char *const counts[] = {
-		"samples",    "event_samples", "lost_samples",	       "unresolved_samples",
-		"wire_bytes", "fetched_bytes", "uploaded_agent_bytes", "reconnections"
-	};
-	static const char *const stacks[] = { "complete", "joined", "truncated" };
-	json_t *agent = json_object_get(summary, "agent");
-	json_t *interval = json_object_get(part, "sampling_interval_s");
-	ARRAY_EACH(key, counts)
-		count_add(summary, part, *key);
-	ARRAY_EACH(key, stacks)
-		count_add(json_object_get(summary, "stacks"), json_object_get(part, "stacks"),
-			  *key);
-	seconds_add(summary, part, "cpu_time_s");
-	seconds_add(summary, part, "counted_cpu_time_s");
-	seconds_add(agent, json_object_get(part, "agent"), "cpu_time_s");
-	extreme_keep(agent, "peak_rss_bytes",
-		     json_object_get(json_object_get(part, "agent"), "peak_rss_bytes"), 1);
-	extreme_keep(summary, "sampling_interval_s", interval, -1);
-	extreme_keep(summary, "longest_sampling_interval_s", interval, 1);
-	if (!json_is_false(json_object_get(part, "stacks_collected")))
-		json_object_set_new(summary, "stacks_collected", json_true());
-}
-
-static double us_to_s(uint64_t us)
-{
-	return (double)us / 1e6;
-}
-
-static json_t *moment_shifted(const json_t *moment, const struct member *member)
-{
-	json_t *copy = json_deep_copy(moment);
-	const char *key;
-	json_t *value;
-	json_object_foreach(copy, key, value)
-		if (json_is_real(value))
-			json_real_set(value, us_to_s(member_time_us(
-						     member, summary_us(json_real_value(value)))));
-	return copy;
-}
-
-// A command reaches every stream, so the second mark of a label in one is the second in all.
-static void marks_add(struct fold *fold, const struct member *member, const json_t *part)
-{
-	SCOPED_JSON json_t *own = json_object();
-	json_t *marks = json_object_get(fold->summary, "marks");
-	size_t i;
-	json_t *mark;
-	json_array_foreach(json_object_get(part, "marks"), i, mark) {
-		const char *label = json_get_text(mark, "label");
-		json_object_set_new(own, label, sheet_integer(json_get_count(own, label) + 1));
-		if (json_get_count(own, label) <= json_get_count(fold->marks_seen, label))
-			continue;
-		json_object_set(fold->marks_seen, label, json_object_get(own, label));
-		json_t *shifted = moment_shifted(mark, member);
-		size_t at = json_array_size(marks);
-		while (at && summary_get_number(json_array_get(marks, at - 1), "time_s") >
-				     summary_get_number(shifted, "time_s"))
-			at--;
-		json_array_insert_new(marks, at, shifted);
-	}
-}
-
-// The whole is paused as little as any of its streams is.
-static void pauses_add(struct fold *fold, const struct member *member, const json_t *part)
-{
-	double paused = summary_get_number(part, "paused_s");
-	json_t *pauses = json_object_get(fold->summary, "pauses");
-	size_t i;
-	json_t *pause;
-	if (fold->parts && paused >= summary_get_number(fold->summary, "paused_s"))
-		return;
-	json_object_set_new(fold->summary, "paused_s", sheet_real(paused));
-	json_array_clear(pauses);
-	json_array_foreach(json_object_get(part, "pauses"), i, pause)
-		json_array_append_new(pauses, moment_shifted(pause, member));
-}
 
 // The first failure gives the exit code.
 static void ending_add(struct fold *fold, uint32_t place, const json_t *part)
@@ -152,7 +47,7 @@ static json_t *member_json(const struct member *member, const json_t *part)
 		json_object_set_new(entry, "failure", json_text(member->problem));
 		return entry;
 	}
-	json_object_set_new(entry, "start_s", sheet_real(us_to_s(info->start_us)));
+	json_object_set_new(entry, "start_s", sheet_real((double)info->start_us / 1e6));
 	ARRAY_EACH(key, copied)
 		json_object_set(entry, *key, json_object_get(part, *key));
 	json_object_set_new(entry, "clock_error_s",
@@ -191,9 +86,7 @@ static void part_add(struct fold *fold, uint32_t place, json_t *part)
 	json_object_foreach_safe(fold->common, next, key,
 				 value) if (!json_equal(value, json_object_get(part, key)))
 		json_object_del(fold->common, key);
-	totals_add(fold->summary, part);
-	marks_add(fold, member, part);
-	pauses_add(fold, member, part);
+	whole_totals_add(fold->summary, fold->marks_seen, member, part);
 	host_add(fold, place, part);
 	if (member->info.role == ROLE_PROGRAM || !fold->has_program)
 		ending_add(fold, place, part);
@@ -202,7 +95,6 @@ static void part_add(struct fold *fold, uint32_t place, json_t *part)
 	whole_metrics_add(&fold->metrics, roster, place, part);
 	whole_tables_add(fold->summary, roster, place, part);
 	sections_merge(fold->summary, part, member->info.host);
-	fold->parts++;
 }
 
 // The commonest end needs no names.
@@ -260,11 +152,11 @@ static void fold_deinit(struct fold *fold)
 static json_t *summary_blank(const json_t *meta)
 {
 	return json_pack(
-		"{s:s, s:s, s:s, s:s, s:n, s:O?, s:f, s:f, s:f, s:[], s:[], s:b, s:i, s:i, "
+		"{s:s, s:s, s:s, s:s, s:n, s:O?, s:f, s:f, s:n, s:[], s:[], s:b, s:i, s:i, "
 		"s:i, s:{}, s:{s:n, s:n}, s:[], s:[], s:{}, s:{}, s:{}, s:[], s:[], s:[]}",
 		"analysis", json_get_text(meta, "analysis"), "status", "complete", "stop_reason",
 		"", "sampler", "", "exit_code", "command", json_object_get(meta, "command"),
-		"elapsed_s", 0.0, "cpu_time_s", 0.0, "paused_s", 0.0, "marks", "pauses",
+		"elapsed_s", 0.0, "cpu_time_s", 0.0, "paused_s", "marks", "pauses",
 		"stacks_collected", false, "samples", 0, "lost_samples", 0, "unresolved_samples", 0,
 		"stacks", "agent", "cpu_time_s", "peak_rss_bytes", "targets", "streams", "metrics",
 		"metric_details", "unavailable", "warnings", "advice", "tables");

@@ -73,7 +73,7 @@ static enum owner owner_of(const char *dir, const json_t *meta)
 	SCOPED_JSON json_t *found = NULL;
 	if (access(path, F_OK) != 0)
 		return OWNER_NONE;
-	SCOPED(err_release) struct err *damaged = json_read_object(path, &found);
+	err_destroy(json_read_object(path, &found));
 	const char *job = json_get_text(found, "job");
 	return *job && str_eq(job, json_get_text(meta, "job")) ? OWNER_THIS_JOB : OWNER_OTHER;
 }
