@@ -15,9 +15,17 @@ def from_raw(result):
     return timed(SONDE, "report", "top-down", "-r", result)[0]
 
 
+def from_raw_and_compressed(result):
+    """As on a host that has not seen the target's debug files before."""
+    for path in Path("sonde/binaries").glob("*.expanded"):
+        path.unlink()
+    return from_raw(result)
+
+
 def speed(name):
     result = collect(COMMANDS[name].split(), *AT_10_KHZ)
-    ours = summary(result)["samples"] / min(from_raw(result) for _ in range(3))
+    first, ours = (summary(result)["samples"] / min(way(result) for _ in range(3))
+                   for way in (from_raw_and_compressed, from_raw))
     perf_record(COMMANDS[name].split(), perf_mode(name), hertz=10000)
     samples = perf_counts()[0]
     peers = [("perf `--no-inline`", 1, "50x" if name == "g++" else "",
@@ -27,8 +35,8 @@ def speed(name):
                       [SAMPLY, "import", "--save-only", "-o", "profile.json", "perf.data"]))
     for peer, runs, goal, command in peers:
         theirs = samples / min(timed(*command)[0] for _ in range(runs))
-        yield (f"Samples a second to a call tree, {name}", f"{ours:,.0f}",
-               f"{peer}: {theirs:,.0f}", f"{ours / theirs:.1f}x", goal)
+        yield (f"Samples a second to a call tree, {name}", f"{ours:,.0f} ({first:,.0f})",
+               f"{peer}: {theirs:,.0f}", f"{ours / theirs:.1f}x ({first / theirs:.1f}x)", goal)
 
 
 def lengthened(result, samples):

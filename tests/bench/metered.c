@@ -1,6 +1,7 @@
 // metered FILE COPIES COMMAND...: runs under a profiler, and asks the kernel what both cost.
 // FILE gets the command's elapsed and CPU seconds, the CPU seconds of the profiler (this program's
-// parent) since it started, and its peak memory in bytes with its rings.
+// parent) since it started, its peak memory in bytes with its rings, and the CPU seconds that it
+// had used before the command began.
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -51,6 +52,7 @@ static unsigned long memory_kib(pid_t pid)
 int main(int argc, char **argv)
 {
 	uint64_t start_ns = clock_now_ns();
+	double setup = cpu_seconds(getppid());
 	if (argc < 4)
 		return 2;
 	for (long copies = strtol(argv[2], NULL, 10); copies > 0; copies--) {
@@ -70,8 +72,8 @@ int main(int argc, char **argv)
 	FILE *out = fopen(argv[1], "w");
 	if (!out)
 		return 1;
-	fprintf(out, "%f %f %f %lu\n", elapsed,
+	fprintf(out, "%f %f %f %lu %f\n", elapsed,
 		ns_to_s(timeval_ns(used.ru_utime) + timeval_ns(used.ru_stime)), profiler,
-		memory_kib(getppid()) * 1024);
+		memory_kib(getppid()) * 1024, setup);
 	return fclose(out) != 0;
 }

@@ -1,6 +1,7 @@
 """What sampling costs the target and the link, beside perf."""
 import os
 import statistics
+from pathlib import Path
 
 from tools import (BUILD, COMMANDS, PROGRAMS, RUNS, collect, costs, metered, output, perf_counts,
                    perf_mode, perf_record, stock, summary, workshop)
@@ -57,12 +58,33 @@ def disturbance(name):
     ours, theirs = medians(lambda run, _: 100 * run.profiler_cpu / run.cpu)
     yield (f"Agent CPU, {name}", f"{ours:.2f}%", f"perf {theirs:.1f}%",
            f"{theirs / ours:.1f}x less", "1%")
+    ours, theirs = medians(lambda run, _: 100 * (run.profiler_cpu - run.setup_cpu) / run.cpu)
+    yield (f"Agent CPU after its start, {name}", f"{ours:.2f}%", f"perf {theirs:.1f}%",
+           f"{theirs / ours:.1f}x less", "")
     ours, theirs = medians(lambda run, _: run.profiler_bytes / MIB)
     yield (f"Agent memory, {name}", f"{ours:.1f} MiB", f"perf {theirs:.0f} MiB",
            f"{theirs / ours:.1f}x less", "24 MiB")
     ours, theirs = medians(lambda run, bare: run.elapsed / bare.elapsed)
+    ratios = [run[1].elapsed / run[2].elapsed for run in runs]
     yield (f"Slowdown, {name}", f"{100 * ours - 100:+.1f}%", f"perf {100 * theirs - 100:+.1f}%",
-           f"{ours / theirs:.2f}", "1")
+           f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})", "1")
+
+
+def interruptions(thread):
+    """What a spinning thread loses beyond what it loses with no profiler. perf gets the smallest
+    copy that holds its stack."""
+    command = [BUILD / "bench/gaps", "gaps", *(["thread"] if thread == "another" else [])]
+    runs = []
+    for _ in range(RUNS):
+        runs.append([])
+        for run in (lambda: output(*command),
+                    lambda: collect(command, "-finalization-mode", "none"),
+                    lambda: perf_record(command, "dwarf,20480")):
+            run()
+            runs[-1].append(100 * float(Path("gaps").read_text()))
+    ours, theirs = (statistics.median(run[tool] - run[0] for run in runs) for tool in (1, 2))
+    return (f"Time taken from a spinning thread, {thread}", f"{ours:.2f}%", f"perf {theirs:.2f}%",
+            f"{ours / theirs:.2f}", "1")
 
 
 def loss(name):
@@ -90,3 +112,4 @@ def rows():
         found = [[*disturbance(name), loss(name), worker(name)] for name in PROGRAMS]
         for measure in zip(*found):
             yield from measure
+        yield from map(interruptions, ("main", "another"))

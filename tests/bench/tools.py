@@ -24,7 +24,7 @@ RUNS = int(os.environ.get("RUNS", 5))
 FIRST_FRAME = re.compile(r"\b(_start|_dl_start\w*|__libc_start_\w+|start_thread|_*(GI_*)?clone3?"
                          r"|runtime\.(goexit|mstart|mcall|morestack|rt0_go))\b")
 
-Costs = collections.namedtuple("Costs", "elapsed cpu profiler_cpu profiler_bytes")
+Costs = collections.namedtuple("Costs", "elapsed cpu profiler_cpu profiler_bytes setup_cpu")
 
 
 @contextlib.contextmanager
