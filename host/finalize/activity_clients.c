@@ -15,22 +15,21 @@ struct descriptor {
 
 // Of one engine of one client.
 struct counter {
-	uint64_t highest;	   // a counter may step back for a while
-	uint64_t total, total_ns;  // all cycles, and when they were read
-	double unsettled;	   // what it has counted that is in no track yet
-	uint64_t opened_within_ns; // until it is settled, the longest that it can have counted
-				   // unseen
-	double unseen;		   // and what it had counted by then
+	uint64_t highest;	  // a counter may step back for a while
+	uint64_t total, total_ns; // all cycles, and when they were read
+	double unsettled;	  // what it has counted that is in no track yet
+	double unseen;		  // what it had counted at its first reading, until that is settled
+	uint64_t unseen_ns;	  // how long it can have counted unseen during the collection
 };
 
 struct clients {
 	struct activity *activity;
 	bool launched;
 	VEC(struct descriptor) descriptors; // the oldest first
-	VEC(struct counter) counters;
-	struct map counter_index;	   // by client and engine
-	struct map taken;		   // the clients of this reading
-	struct span span;		   // since the reading before
+	struct map counters;		    // by client and engine
+	struct map births; // by client: the earliest time that it may count from, plus one
+	struct map taken;  // the clients of this reading
+	struct span span;  // since the reading before
 	uint64_t searches, searched_ns[3]; // the latest first
 };
 
@@ -71,11 +70,13 @@ static void text_take(struct clients *clients, const Pb__Readings__Text *text)
 
 // A client counts from 0, so all of it is ours if it was opened during the collection. A search may
 // just miss a new process, hence the one before the last.
-static uint64_t opened_within_ns(const struct clients *clients)
+static void birth_note(struct clients *clients, uint64_t client)
 {
-	if (clients->launched)
-		return clients->span.to_ns;
-	return clients->searches < 2 ? 0 : clients->span.to_ns - clients->searched_ns[2];
+	struct map_slot *slot = map_claim(&clients->births, client, 0);
+	if (!slot->value)
+		slot->value = 1 + (clients->launched	   ? 0
+				   : clients->searches < 2 ? clients->span.to_ns
+							   : clients->searched_ns[2]);
 }
 
 // What one count is worth; 0 while that is unknown.
@@ -102,21 +103,23 @@ static double busy_ns_take(struct clients *clients, uint64_t client, const struc
 {
 	uint64_t now_ns = clients->span.to_ns;
 	uint64_t count = part->values[part->has[FDINFO_BUSY_NS] ? FDINFO_BUSY_NS : FDINFO_CYCLES];
-	struct map_slot *slot = map_claim(&clients->counter_index, client,
-					  XXH3_64bits(part->name, strlen(part->name)));
-	if (!slot->value)
-		slot->value = 1 + VEC_PUSH(&clients->counters,
-					   { count, part->values[FDINFO_TOTAL_CYCLES], now_ns,
-					     .opened_within_ns = opened_within_ns(clients),
-					     .unseen = (double)count });
-	struct counter *counter = &clients->counters.at[slot->value - 1];
+	struct map_slot *slot =
+		map_claim(&clients->counters, client, XXH3_64bits(part->name, strlen(part->name)));
+	struct counter *counter = slot->pointer;
+	if (!counter) {
+		counter = slot->pointer = MEM_NEW(struct counter);
+		*counter = (struct counter){ count, part->values[FDINFO_TOTAL_CYCLES], now_ns,
+					     .unseen = (double)count,
+					     .unseen_ns = now_ns + 1 -
+							  map_get(&clients->births, client, 0) };
+	}
 	counter->unsettled += (double)(count - MIN(count, counter->highest));
 	counter->highest = MAX(counter->highest, count);
 	double rate = ns_per_count(counter, part, now_ns);
 	if (rate <= 0)
 		return 0;
 	// With more than it can have had time for, it is an old client that was handed over.
-	if (counter->unseen * rate <= 2 * capacity * (double)counter->opened_within_ns)
+	if (counter->unseen * rate <= 2 * capacity * (double)counter->unseen_ns)
 		counter->unsettled += counter->unseen;
 	double busy_ns = counter->unsettled * rate;
 	counter->unsettled = counter->unseen = 0;
@@ -165,6 +168,7 @@ static void descriptor_read(struct clients *clients, const struct descriptor *de
 	if (map_get(&clients->taken, client, 0))
 		return;
 	map_claim(&clients->taken, client, 0)->value = 1;
+	birth_note(clients, client);
 	if (fdinfo_memory(info, &bytes))
 		value_add(clients, descriptor, key, 1, bytes / 1e6);
 	key.gauge = GAUGE_BUSY;
@@ -217,7 +221,9 @@ void activity_read_clients(struct activity *activity, const struct stream *strea
 	for (size_t i = 0; i < clients.descriptors.len; i++)
 		descriptor_deinit(&clients.descriptors.at[i]);
 	VEC_FREE(&clients.descriptors);
-	VEC_FREE(&clients.counters);
-	map_deinit(&clients.counter_index);
+	MAP_EACH(slot, &clients.counters)
+		free(slot->pointer);
+	map_deinit(&clients.counters);
+	map_deinit(&clients.births);
 	map_deinit(&clients.taken);
 }

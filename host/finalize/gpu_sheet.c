@@ -151,7 +151,17 @@ static void verdict_add(json_t *summary, json_t *ledger, struct split split)
 			     *kernel ? "its kernels, first " : "the work that it is given", kernel);
 }
 
-static void method_add(json_t *summary, const json_t *ledger)
+static double busiest_engine_s(const json_t *ledger)
+{
+	double most_s = 0;
+	size_t i;
+	const json_t *row;
+	json_array_foreach(json_object_get(ledger, "engines"), i, row)
+		most_s = MAX(most_s, gpu_row_mean(row) / 100 * ledger_number(row, "peak_seconds"));
+	return most_s;
+}
+
+static void method_add(json_t *summary, const json_t *ledger, struct split split)
 {
 	uint64_t streams = json_get_count(ledger, "streams");
 	bool whole = json_get_count(ledger, "from_whole_devices");
@@ -160,6 +170,12 @@ static void method_add(json_t *summary, const json_t *ledger)
 			     "where no task was timed, device time is an estimate from how busy %s",
 			     whole ? "whole GPUs were, which includes other programs' work"
 				   : "the engines were between readings");
+	else if (split.all_s > 0 && busiest_engine_s(ledger) > 1.1 * split.all_s - split.idle_s)
+		sheet_advice(
+			summary,
+			"the engines did much more than the tasks that were timed, as through "
+			"Vulkan or Level Zero; with -knob collect-programming-api=false, device "
+			"time comes from them");
 	if (streams > 1)
 		sheet_advice(summary,
 			     "device times are sums over the %s streams that have any; each is "
@@ -183,5 +199,5 @@ void gpu_sheet_render(json_t *summary)
 		counts_add(summary, ledger);
 	if (split.all_s > 0 && is_offload)
 		verdict_add(summary, ledger, split);
-	method_add(summary, ledger);
+	method_add(summary, ledger, split);
 }

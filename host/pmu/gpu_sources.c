@@ -92,7 +92,7 @@ void gpus_plan_watch(const struct gpus *gpus, struct facts facts, uint64_t inter
 		files_plan(&gpus->at[i], facts, watch);
 	SCOPED_FREE char *loop_ms =
 		str_format("%" PRIu64, MAX(interval_ns / NS_PER_MS, NVIDIA_INTERVAL_MIN_MS));
-	const char *words[] = { tool, NVIDIA_QUERY, "--format=csv,noheader,nounits", "-lms",
+	const char *words[] = { tool, (NVIDIA_QUERY), "--format=csv,noheader,nounits", "-lms",
 				loop_ms };
 	for (size_t i = 0; *tool && i < ARRAY_LEN(words); i++)
 		list_add(&watch->command, &watch->n_command, words[i]);

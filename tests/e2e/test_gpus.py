@@ -120,7 +120,8 @@ def test_hotspots_while_the_device_idles(tmp_path):
 @pytest.mark.parametrize("system_wide", [False, True], ids=["attached", "system"])
 def test_a_process_that_already_runs_brings_no_past(tmp_path, as_root, system_wide):
     sonde = WithGpus(tmp_path, machines.I915)
-    arguments, result = sonde.collecting(None, "-knob", "sampling-interval=1000", analysis="gpu-hotspots")
+    arguments, result = sonde.collecting(None, "-knob", "sampling-interval=1000",
+                                         analysis="gpu-hotspots")
     stop = shlex.join(map(str, super(WithGpus, sonde).command("command", "stop", "-r", result.dir)))
     player = shlex.join(sonde.client("veteran"))
     sonde.before = f"mkfifo ready && {{ ({player}; {stop}) >ready 2>&1 & }} && " if system_wide \

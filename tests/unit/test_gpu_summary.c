@@ -80,6 +80,26 @@ static void only_a_new_client_brings_its_past(void **state)
 	assert_metric(summary, "Device Time", 0.04);
 }
 
+static void engine_that_is_named_late_counts_whole(void **state)
+{
+	(void)state;
+	SCOPED_JSON json_t *summary = gpu_script_summary(
+		"attached\nat 1\nclient 1 7 " CLIENT "\nat 700\nat 800\nat 900\n"
+		"at 1000\nclient 1 7 " CLIENT "drm-engine-compute: 800000000 ns");
+	assert_metric(summary, "Device Time", 0.8);
+}
+
+static void work_that_no_task_explains_is_pointed_out(void **state)
+{
+	(void)state;
+	SCOPED_JSON json_t *summary = gpu_script_summary(
+		"task 0 0 0 1000 k\nat 100\nclient 1 7 " CLIENT "drm-engine-gfx: 90000000 ns");
+	const json_t *advice = json_object_get(summary, "advice");
+	assert_non_null(
+		strstr(json_string_value(json_array_get(advice, json_array_size(advice) - 1)),
+		       "much more than the tasks"));
+}
+
 static void tool_s_lines_come_in_pieces_and_cover_only_their_time(void **state)
 {
 	(void)state;
@@ -145,6 +165,8 @@ int main(void)
 		cmocka_unit_test(cycles_count_against_their_total_across_a_reset),
 		cmocka_unit_test(cycles_alone_count_against_the_top_frequency),
 		cmocka_unit_test(only_a_new_client_brings_its_past),
+		cmocka_unit_test(engine_that_is_named_late_counts_whole),
+		cmocka_unit_test(work_that_no_task_explains_is_pointed_out),
 		cmocka_unit_test(tool_s_lines_come_in_pieces_and_cover_only_their_time),
 		cmocka_unit_test(tasks_that_overlap_count_once_and_not_in_pauses),
 		cmocka_unit_test(streams_merge_by_their_sums),
