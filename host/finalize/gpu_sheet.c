@@ -99,18 +99,21 @@ static void host_advise(json_t *summary, const json_t *ledger, struct split spli
 	double active_s = ledger_number(ledger, "active_s");
 	double busy_s = split.kernel_s + split.transfer_s;
 	double kernels = ledger_number(ledger, "kernel_count");
+	double cpu_s =
+		ledger_number(ledger, "idle_cpu_s") + ledger_number(ledger, "unplaced_cpu_s");
+	const char *hottest = first_name(ledger, "idle_hotspots");
 	SCOPED_FREE char *remedy =
 		ledger_number(ledger, "queued_s") > split.idle_s / 2
 			? str_dup("mostly tasks were queued and had not begun, as when kernels are "
 				  "compiled at their first launch, or other processes have the "
 				  "device")
-		: ledger_number(ledger, "idle_cpu_s") < split.idle_s / 2
+		: cpu_s < split.idle_s / 2 || !*hottest
 			? str_dup("the host mostly waited too, and 'sonde collect threading' shows "
 				  "for "
 				  "what")
 			: str_format("speed up, offload or overlap the hotspots of that time, "
 				     "first %s",
-				     first_name(ledger, "idle_hotspots"));
+				     hottest);
 	sheet_advice(summary,
 		     "the run is bound by the host: the device was idle for %.0f%% of the time; %s",
 		     100 * split.idle_s / split.all_s, remedy);

@@ -134,7 +134,7 @@ static const struct listing {
 	    { "API", "", "api" },
 	    { "Device Time", "s", "busy_s" },
 	    { "Tasks", "", "count" } } },
-	{ "GPUs", "gpus", NULL, ENGINES_SHOWN, { { "GPU", "", "device" } } },
+	{ "Found on the target", "gpus", NULL, ENGINES_SHOWN, { { "GPU", "", "device" } } },
 };
 
 static json_t *cell_make(const struct listed *column, const json_t *row, const json_t *ledger)

@@ -77,10 +77,12 @@ void offload_idle_add(struct offload *offload)
 			continue;
 		}
 		// Time that was only counted has no place on the timeline.
-		double share = builder->function_kind.at[function] == FUNCTION_UNSAMPLED
-				       ? 0
-				       : spans_value_at(&offload->measured, time_ns) *
-						 (1 - spans_value_at(&offload->busy, time_ns));
+		if (builder->function_kind.at[function] == FUNCTION_UNSAMPLED) {
+			ledger_add(offload->ledger, "unplaced_cpu_s", ns_to_s(weight_ns));
+			continue;
+		}
+		double share = spans_value_at(&offload->measured, time_ns) *
+			       (1 - spans_value_at(&offload->busy, time_ns));
 		weight_ns = (uint64_t)MIN(MAX(share, 0) * (double)weight_ns, 1e18);
 		idle_ns += weight_ns;
 		if (weight_ns)
