@@ -1,5 +1,6 @@
 #include "host/page/columns.h"
 
+#include "host/page/places.h"
 #include "host/profile/scan.h"
 #include "sonde/clock.h"
 
@@ -16,7 +17,7 @@ struct gatherer {
 	struct names *names;
 	struct u32_vec path_back; // how far before it its parent is: mostly 1, which deflates well
 	struct u32_vec path_frame, pending;
-	struct u32_vec site_path, site_line, site_instruction, site_object;
+	struct u32_vec site_path, site_line, site_instruction, site_object, site_call, site_task;
 	struct map paths, sites;
 	struct samples *samples; // of each metric
 	struct extent extent;
@@ -55,13 +56,20 @@ static uint32_t site_of(struct gatherer *gatherer, const struct entry *entry)
 	uint32_t path = path_of(gatherer, names_program(gatherer->names, entry->subject),
 				gatherer->tree->of_stack[entry->stack]);
 	uint32_t object = names_object(gatherer->names, entry->subject);
+	uint32_t call = entry->subject.call ? names_call(gatherer->names, entry->subject) : 0;
+	uint32_t task = places_task(gatherer->names, entry->subject);
+	// A task has no object.
+	uint64_t circumstance = (uint64_t)call << 33 | (uint64_t)(task > 0) << 32 | (object + task);
 	// A function that is inlined into itself has several lines at one instruction.
 	uint32_t place = keys.line ? entry->subject.location : 0;
-	struct map_slot *slot = map_claim(&gatherer->sites, (uint64_t)path << 32 | place, object);
+	struct map_slot *slot =
+		map_claim(&gatherer->sites, (uint64_t)path << 32 | place, circumstance);
 	if (!slot->value) {
 		VEC_PUSH(&gatherer->site_line, keys.line);
 		VEC_PUSH(&gatherer->site_instruction, keys.instruction);
 		VEC_PUSH(&gatherer->site_object, object);
+		VEC_PUSH(&gatherer->site_call, call);
+		VEC_PUSH(&gatherer->site_task, task);
 		slot->value = 1 + VEC_PUSH(&gatherer->site_path, path);
 	}
 	return (uint32_t)slot->value - 1;
@@ -133,7 +141,9 @@ struct extent columns_put(struct buf *out, const struct query *query, const stru
 	SCOPED_FREE struct samples *samples = mem_zalloc(metrics, sizeof(*samples));
 	struct gatherer gatherer = { tree, keys, names, .samples = samples,
 				     .extent = { UINT64_MAX, 0 } };
-	gather(&gatherer, query);
+	struct query by_call = query_regrouped(query, GROUP_MPI_CALL, GROUPING_COUNT);
+	gather(&gatherer, &by_call);
+	VEC_FREE(&by_call.groups);
 	VEC_FREE(&gatherer.pending);
 	map_deinit(&gatherer.paths);
 	map_deinit(&gatherer.sites);
@@ -143,6 +153,8 @@ struct extent columns_put(struct buf *out, const struct query *query, const stru
 	column_put(out, &gatherer.site_line);
 	column_put(out, &gatherer.site_instruction);
 	column_put(out, &gatherer.site_object);
+	column_put(out, &gatherer.site_call);
+	column_put(out, &gatherer.site_task);
 	for (uint32_t metric = 0; metric < metrics; metric++)
 		samples_put(out, &samples[metric],
 			    json_array_size(json_object_get(names->json, "threads")));

@@ -1,11 +1,11 @@
 // One page that holds the profile, and the script that explores it.
-#include <math.h>
 #include <zlib.h>
 
 #include "host/base/text.h"
 #include "host/base/version.h"
 #include "host/page/columns.h"
 #include "host/page/page.h"
+#include "host/page/places.h"
 #include "host/page/scope.h"
 #include "host/page/template.h"
 #include "host/profile/moments.h"
@@ -22,9 +22,10 @@ static json_t *metrics_json(const struct profile *profile)
 {
 	json_t *metrics = json_array();
 	for (uint32_t metric = 0; metric < metric_count(profile); metric++) {
-		const char *kind = metric_lasts(profile, metric)     ? "wait"
-				   : metric_is_time(profile, metric) ? "cpu"
-								     : "count";
+		const char *kind = metric == metric_of_tasks(profile) ? "task"
+				   : metric_is_wait(profile, metric)  ? "wait"
+				   : metric_is_time(profile, metric)  ? "cpu"
+								      : "count";
 		json_array_append_new(
 			metrics,
 			json_pack("{s:o, s:o, s:s}", "name",
@@ -52,29 +53,6 @@ static struct extent span_of(const struct report_request *request, struct extent
 	return span;
 }
 
-static json_t *series_json(const struct profile *profile)
-{
-	const Pb__Profile *in = profile->table;
-	json_t *all = json_array();
-	for (size_t i = 0; i < in->n_series_name; i++)
-		json_array_append_new(
-			all,
-			json_pack("{s:o, s:o, s:[], s:[]}", "name",
-				  json_safe_text(profile_text(profile, in->series_name[i])), "unit",
-				  json_safe_text(profile_text(profile, in->series_unit[i])),
-				  "times", "values"));
-	for (size_t i = 0; i < in->n_point_series; i++) {
-		const json_t *series = json_array_get(all, in->point_series[i]);
-		if (!isfinite(in->point_value[i]))
-			continue;
-		json_array_append_new(json_object_get(series, "times"),
-				      json_integer((json_int_t)in->point_time_us[i]));
-		json_array_append_new(json_object_get(series, "values"),
-				      json_real(in->point_value[i]));
-	}
-	return all;
-}
-
 // The length of the JSON, the JSON, and the columns.
 static void data_put(struct buf *out, const struct report_request *given)
 {
@@ -91,6 +69,7 @@ static void data_put(struct buf *out, const struct report_request *given)
 	SCOPED_FREE char *scope = scope_describe(&query);
 	query_tree(profile, &query, &tree);
 	names_init(&names, profile);
+	places_list(&names, &query);
 	json_t *listings = listings_make(&request, &tree, &names, keys);
 	struct extent span = span_of(&request, columns_put(&columns, &query, &tree, keys, &names));
 	json_object_update_new(names.json,
@@ -99,7 +78,7 @@ static void data_put(struct buf *out, const struct report_request *given)
 					 "scope", json_safe_text(scope), "begin",
 					 (json_int_t)span.begin_us, "end", (json_int_t)span.end_us,
 					 "metric", (json_int_t)query.metric, "metrics",
-					 metrics_json(profile), "series", series_json(profile),
+					 metrics_json(profile), "series", places_series(&names),
 					 "listings", listings));
 	SCOPED_FREE char *text =
 		mem_check(json_dumps(names.json, JSON_COMPACT | JSON_REAL_PRECISION(12)));

@@ -218,6 +218,12 @@ void stream_put_place(const struct profile *profile, uint32_t stream, struct buf
 		  stream, out);
 }
 
+void series_label(const struct profile *profile, size_t series, struct buf *out)
+{
+	buf_put_text(out, profile_text(profile, profile->table->series_name[series]));
+	stream_put_place(profile, profile->table->series_stream[series], out);
+}
+
 void grouping_label_alone(const struct profile *profile, enum grouping grouping,
 			  struct subject subject, struct buf *out)
 {

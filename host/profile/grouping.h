@@ -88,6 +88,7 @@ void stream_label(const struct profile *profile, enum grouping grouping, uint32_
 		  struct buf *out);
 // Appends " [rank 3]" or " [node1]", if the profile has several streams.
 void stream_put_place(const struct profile *profile, uint32_t stream, struct buf *out);
+void series_label(const struct profile *profile, size_t series, struct buf *out); // with that
 
 // A subject's name, another name that it is known by, and its number. Not for hosts and ranks.
 struct group_names {

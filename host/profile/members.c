@@ -53,8 +53,7 @@ void members_init(struct members *members, const struct profile *profile, const 
 				     .of_stream = mem_zalloc(in->n_stream_rank, sizeof(uint32_t)) };
 	for (uint32_t stream = 0; stream < in->n_stream_rank; stream++) {
 		members->of_stream[stream] = MEMBER_NONE;
-		if (in->stream_state[stream] != STREAM_ABSENT &&
-		    in->stream_role[stream] != ROLE_WATCHED &&
+		if (stream_is_compared(profile, stream) &&
 		    (!by_rank || in->stream_rank[stream] != RANK_NONE) &&
 		    query_passes_stream(query, profile, stream))
 			order[count++] = stream;

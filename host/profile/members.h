@@ -25,5 +25,11 @@ void members_put_list(const struct members *members, const struct profile *profi
 // As for qsort(): by the number of their ranks, or the names of their hosts.
 int stream_order(const struct profile *profile, enum grouping grouping, uint32_t a, uint32_t b);
 
+static inline bool stream_is_compared(const struct profile *profile, uint32_t stream)
+{
+	return profile->table->stream_state[stream] != STREAM_ABSENT &&
+	       profile->table->stream_role[stream] != ROLE_WATCHED;
+}
+
 bool profile_has_ranks(const struct profile *profile);
 bool query_passes_stream(const struct query *query, const struct profile *profile, uint32_t stream);

@@ -21,12 +21,6 @@ void timeline_label(const struct profile *profile, const struct query *query,
 	buf_put_text(out, lane < slices->lanes ? "" : "Total");
 }
 
-void timeline_series_label(const struct profile *profile, size_t series, struct buf *out)
-{
-	buf_put_text(out, profile_text(profile, profile->table->series_name[series]));
-	stream_put_place(profile, profile->table->series_stream[series], out);
-}
-
 // The columns of weights come between these cells and row_end()'s.
 static void row_begin(struct table *table, const char *name, const char *kind, uint64_t begin_ns,
 		      uint64_t end_ns)
@@ -92,7 +86,7 @@ static void series_add(struct table *table, const struct report_request *request
 		struct buf label = { 0 };
 		if (!query_passes_stream(request->query, profile, in->series_stream[series]))
 			continue;
-		timeline_series_label(profile, series, &label);
+		series_label(profile, series, &label);
 		VEC_PUSH(&table->owned, buf_take_text(&label));
 		for (size_t slice = 0; slice < slices->count; slice++) {
 			row_begin(table, VEC_LAST(&table->owned), "series",

@@ -8,8 +8,5 @@
 void timeline_label(const struct profile *profile, const struct query *query,
 		    const struct slices *slices, size_t lane, struct buf *out);
 
-// Appends the name of a series, with its host or rank.
-void timeline_series_label(const struct profile *profile, size_t series, struct buf *out);
-
 MUST_USE struct err *timeline_print_text(const struct report_request *request,
 					 const struct query *query, struct slices *slices);

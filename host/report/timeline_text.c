@@ -164,7 +164,7 @@ static void series_add(struct chart *chart, const struct report_request *request
 		    !query_passes_stream(chart->query, chart->profile, in->series_stream[series]) ||
 		    passed++ >= most)
 			continue;
-		timeline_series_label(chart->profile, series, &name);
+		series_label(chart->profile, series, &name);
 		double full = str_eq(unit, "%") ? fmax(high, 100) : high;
 		for (size_t slice = 0; slice < count; slice++)
 			buf_put_text(&graph, chart->glyphs[level_of(means[slice], full)]);

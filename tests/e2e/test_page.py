@@ -1,30 +1,21 @@
 """The HTML page in a real browser: what it shows equals what the command line prints."""
-import base64
 import os
 import re
 import shutil
-import zlib
 from xml.etree import ElementTree
 
 import pytest
 
-from browser import SHIFT, Browser, find_chromium
+import pages
+from browser import SHIFT
 from conftest import PARANOID
 from driver import Sonde
 from lab import IS_ROOT
 from made_up import entry, make_up, point, running, waiting
-from reader import Page
+from pages import assert_bottom_up, assert_same, data_of, export, hotspots, number
 
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not find_chromium():
-        pytest.skip("chromium is not on PATH")
-    browser = Browser(tmp_path_factory.mktemp("chromium"), height=1000)
-    yield browser
-    browser.close()
+browser, show = pages.browser, pages.show
 
 
 @pytest.fixture(scope="module")
@@ -36,58 +27,6 @@ def family(tmp_path_factory, build):
     result = sonde.collect(None, build("family.c", "-g"), build("split.c", "-g"))
     result.page = export(result, "html")
     return result
-
-
-@pytest.fixture
-def show(browser):
-    """Opens a page, which must neither log an error nor ask for anything."""
-    def check():
-        browser.eval("0")
-        assert browser.problems == []
-        assert [url for url in browser.requests[1:] if not url.startswith("data:")] == []
-
-    def open_page(path, address=""):
-        check()
-        return Page(browser, path, address)
-    browser.prefer("light")
-    browser.open("about:blank")
-    yield open_page
-    check()
-
-
-def export(result, kind, *options):
-    path = result.sonde.dir / f"{len(os.listdir(result.sonde.dir))}.{kind}"
-    result.sonde.run("export", "-r", result.dir, "-format", kind, "-o", path, *options)
-    return path
-
-
-def data_of(page):
-    return zlib.decompress(base64.b64decode(re.search('id="data".*>(.+)<', page.read_text())[1]))
-
-
-def number(text):
-    return float(text.removesuffix(" s").replace(",", "") or 0)
-
-
-def assert_same(shown, printed):
-    """Two lists of rows, in any order, with the page's amounts rounded to milliseconds."""
-    assert printed
-    assert sorted(row[0] for row in shown) == sorted(row[0] for row in printed)
-    for on_page, in_report in zip(*(sorted((row[0], *map(number, row[1:])) for row in rows)
-                                    for rows in (shown, printed))):
-        assert on_page[1:] == pytest.approx(in_report[1:], abs=0.000501), on_page[0]
-
-
-def hotspots(result, *options, name="Function", metric="CPU Time"):
-    return [(row[name], row[metric]) for row in result.rows("hotspots", *options)
-            if float(row[metric])]
-
-
-def assert_bottom_up(page, result, *options, metric="CPU Time"):
-    page.click("#bottom-up-tab")
-    printed = hotspots(result, *options, metric=metric)
-    assert_same([row[:2] for row in page.rows("bottom-up") if row[1]], printed)
-    assert number(page.total()) == pytest.approx(sum(float(row[1]) for row in printed), abs=0.001)
 
 
 def top_down(result, *options):

@@ -1,24 +1,36 @@
 // Holds the data, the state and what follows from them, and redraws at most once a frame.
 
 import { Search } from './search.js';
-import { Selection } from './selection.js';
+import { ranked, Selection, sumBy } from './selection.js';
 import { Shape } from './shape.js';
-import { defaultState, NONE, rememberState, stateFromAddress } from './state.js';
+import { defaultState, NO_FILTERS, rememberState, stateFromAddress } from './state.js';
 
 /** @import { Data } from './data.js' */
 /** @import { State } from './state.js' */
 
 const SLOW_PAINT_MS = 30;
 const POINTER_REST_MS = 80;
+const TASK_COLOURS = ['#5b8def', '#e0719c', '#3fb6c6', '#c9a227', '#a877dd', '#e57a4c', '#7fb342'];
+export const OTHER_TASKS_COLOUR = '#8892a4';
 
 /** @param {State} state */
-export function filterKey({ host, process, program, thread, module }) {
-  return [host, process, program, thread, module].join();
+export function filterKey({ host, ranks, process, program, thread, module, call, task }) {
+  return JSON.stringify([host, ranks, process, program, thread, module, call, task]);
 }
 
 /** @param {State} state */
-function selectionKey(state) {
+export function selectionKey(state) {
   return [filterKey(state), state.metric, state.begin, state.end].join();
+}
+
+/** The longest tasks get a colour of their own. @param {Data} data */
+function colourTasks({ metrics, deviceMetric, taskNames, tasks, sites }) {
+  const colours = taskNames.map(() => OTHER_TASKS_COLOUR);
+  if (!taskNames.length) return colours;
+  const { weight, site } = metrics[deviceMetric];
+  const longest = ranked(sumBy(weight, taskNames.length, (i) => tasks[sites.task[site[i]]].name));
+  longest.slice(0, TASK_COLOURS.length).forEach((name, i) => (colours[name] = TASK_COLOURS[i]));
+  return colours;
 }
 
 export class App {
@@ -37,6 +49,7 @@ export class App {
     for (const { module, colour, kind } of data.frames.slice(1)) {
       if (kind !== 'process') this.moduleColours[module] ||= colour;
     }
+    this.taskColours = colourTasks(data);
     /** @type {Search | null} */
     this.search = null;
     /** @type {(() => void)[]} */
@@ -49,10 +62,8 @@ export class App {
   }
 
   isNarrowed() {
-    const { host, process, program, thread, module } = this.state;
-    return (
-      this.selection.hasRange || program !== '' || Math.max(host, process, thread, module) > NONE
-    );
+    const { state } = this;
+    return this.selection.hasRange || filterKey(state) !== filterKey({ ...state, ...NO_FILTERS });
   }
 
   selectWhole() {

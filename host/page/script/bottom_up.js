@@ -1,7 +1,7 @@
 // Own time by function, module, thread and so on. A function unfolds into its callers.
 
 import { typed } from './dom.js';
-import { groupLabel, ranked } from './selection.js';
+import { groupFilter, groupLabel, ranked } from './selection.js';
 import { ownRoot } from './tree.js';
 import { entryOf, TreeTable } from './tree_table.js';
 
@@ -16,8 +16,9 @@ export class BottomUpView {
     this.table = new TreeTable(app, 'bottom-up', (entry) => this.open(entry));
     this.groups = typed('group', HTMLSelectElement);
     this.groups.addEventListener('change', () => app.update({ group: this.groups.value }));
-    for (const option of [...this.groups.options]) {
-      if (option.value === 'object' && app.data.objects.length < 2) option.remove();
+    const { objects, ranks, calls } = app.data;
+    for (const [group, list] of Object.entries({ object: objects, rank: ranks, call: calls })) {
+      if (list.length < 2) this.groups.querySelector(`[value=${group}]`)?.remove();
     }
   }
 
@@ -26,7 +27,7 @@ export class BottomUpView {
     const { app } = this;
     if (frame) app.open(frame);
     else if (app.state.group !== 'object')
-      app.update({ [app.state.group]: index, group: 'function' });
+      app.update({ ...groupFilter(app.data, app.state.group, index), group: 'function' });
   }
 
   /** @param {TreeNode} node @returns {Entry[]} */

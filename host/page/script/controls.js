@@ -4,8 +4,9 @@ import { filterKey } from './app.js';
 import { amountWithShare } from './details.js';
 import { clamp, fill, fitted, make, part, typed } from './dom.js';
 import { formatAmount, formatShare } from './format.js';
-import { groupLabel, ranked, threadPasses } from './selection.js';
-import { defaultState, NONE } from './state.js';
+import { groupFilter, groupLabel, ranked, threadPasses } from './selection.js';
+import { defaultState, NO_FILTERS, NONE } from './state.js';
+import { parseRanks, streamPasses } from './streams.js';
 
 /** @import { App } from './app.js' */
 
@@ -15,8 +16,8 @@ const PROGRAM = 'program:';
 
 /** @param {App} app */
 export function clearFilters(app) {
-  const { host, process, program, thread, module, begin, end, search } = defaultState(app.data);
-  app.update({ host, process, program, thread, module, begin, end, search });
+  const { begin, end, search } = defaultState(app.data);
+  app.update({ ...NO_FILTERS, begin, end, search });
 }
 
 export class Controls {
@@ -26,15 +27,29 @@ export class Controls {
     this.app = app;
     this.metric = typed('metric', HTMLSelectElement);
     this.search = typed('search', HTMLInputElement);
+    this.ranks = typed('ranks', HTMLInputElement);
     this.ends = [typed('begin', HTMLInputElement), typed('end', HTMLInputElement)];
     this.filledFor = '';
     fill(this.metric, ...data.metrics.map(({ title }) => new Option(title)));
     // Where only events were sampled, CPU time would be a false 0.
     this.metric.options[0].disabled = data.metric !== 0 && data.metrics[0].site.length === 0;
-    this.metric.addEventListener('change', () => app.update({ metric: this.metric.selectedIndex }));
+    this.metric.addEventListener('change', () =>
+      app.update({ metric: this.metric.selectedIndex, task: NONE }),
+    );
+    this.ranks.addEventListener('input', () =>
+      app.update({ ranks: this.ranks.value, process: NONE, thread: NONE }),
+    );
+    const offered = {
+      ranks: data.ranks.length > 1,
+      call: data.calls.length > 1,
+      task: data.taskNames.length > 0,
+    };
+    for (const [id, isOffered] of Object.entries(offered)) {
+      part(id).parentElement?.toggleAttribute('hidden', !isOffered);
+    }
     this.search.addEventListener('input', () => app.update({ search: this.search.value }));
     for (const end of this.ends) end.addEventListener('change', () => this.onRange());
-    for (const group of ['host', 'process', 'thread', 'module']) {
+    for (const group of ['host', 'process', 'thread', 'module', 'call', 'task']) {
       const menu = typed(group, HTMLSelectElement);
       menu.addEventListener('change', () => this.onFilter(group, menu.value));
     }
@@ -52,7 +67,7 @@ export class Controls {
     const index = program ? NONE : Number(value);
     if (group === 'host') this.app.update({ host: index, process: NONE, program, thread: NONE });
     else if (group === 'process') this.app.update({ process: index, program, thread: NONE });
-    else this.app.update({ [group]: index });
+    else this.app.update(groupFilter(this.app.data, group, index));
   }
 
   onRange() {
@@ -84,7 +99,7 @@ export class Controls {
   }
 
   /**
-   * @param {'host' | 'process' | 'thread' | 'module'} group
+   * @param {'host' | 'process' | 'thread' | 'module' | 'call'} group
    * @param {(index: number) => boolean} fits
    */
   fillMenu(group, fits) {
@@ -110,9 +125,15 @@ export class Controls {
     if (key === this.filledFor) return;
     this.filledFor = key;
     this.fillMenu('host', () => true);
-    this.fillMenu('process', (i) => state.host === NONE || data.processes[i].host === state.host);
+    this.fillMenu('process', (i) => streamPasses(data, state, data.processes[i].stream));
     this.fillMenu('thread', (i) => threadPasses(data, { ...state, thread: NONE }, i));
     this.fillMenu('module', () => true);
+    this.fillMenu('call', () => true);
+    const tasks = typed('task', HTMLSelectElement);
+    fill(tasks, new Option('All', String(NONE)));
+    data.taskNames.forEach((name, i) => tasks.add(new Option(fitted(name, 50), String(i))));
+    tasks.value = String(state.task);
+    tasks.classList.toggle('active', state.task !== NONE);
   }
 
   paint() {
@@ -122,6 +143,9 @@ export class Controls {
     this.metric.selectedIndex = state.metric;
     if (this.search.value !== state.search) this.search.value = state.search;
     this.search.ariaInvalid = String(search?.isValid === false);
+    if (this.ranks.value !== state.ranks) this.ranks.value = state.ranks;
+    this.ranks.ariaInvalid = String(!parseRanks(state.ranks));
+    this.ranks.classList.toggle('active', state.ranks !== '');
     this.ends.forEach((input, i) => {
       input.placeholder = ([data.begin, data.end][i] / 1e6).toFixed(3);
       input.value = selection.hasRange ? String([state.begin, state.end][i] / 1e6) : '';
@@ -147,6 +171,6 @@ export class Controls {
           ? `${amountWithShare(selection, search.total(selection))} found`
           : 'not a regular expression'),
     );
-    part('empty').hidden = total > 0 || ['summary', 'timeline'].includes(state.view);
+    part('empty').hidden = total > 0 || ['summary', 'timeline', 'tasks'].includes(state.view);
   }
 }

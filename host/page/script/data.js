@@ -14,7 +14,8 @@ import { part } from './dom.js';
  */
 
 /**
- * Samples by thread, and then by time. A sample of CPU time ends at its time, and a wait begins.
+ * Samples by thread, and then by time. A sample of CPU time ends at its time; a wait or a task,
+ * which `lasts`, begins. A task's thread is the one that enqueued it.
  * @typedef {object} Samples
  * @property {Uint32Array} first of each thread, and then the number of all
  * @property {Uint32Array} site
@@ -22,9 +23,30 @@ import { part } from './dom.js';
  * @property {Float64Array} weight in nanoseconds, or events
  */
 
-/** @typedef {{name: string, title: string, kind: 'cpu' | 'wait' | 'count'}} MetricName */
-/** @typedef {MetricName & Samples} Metric */
-/** @typedef {{name: string, unit: string, times: number[], values: number[]}} Series */
+/** @typedef {{name: string, title: string, kind: 'cpu' | 'wait' | 'task' | 'count'}} MetricName */
+/** @typedef {MetricName & Samples & {lasts: boolean}} Metric */
+
+/**
+ * A value holds since the time before it, and the first since `begin`.
+ * @typedef {object} Series
+ * @property {string} name
+ * @property {string} unit
+ * @property {number} stream
+ * @property {number} begin
+ * @property {number[]} times
+ * @property {number[]} values
+ */
+
+/**
+ * What computing tasks have in common that differ only in their times.
+ * @typedef {object} Task
+ * @property {number} name
+ * @property {number} queue
+ * @property {number} bytes
+ * @property {boolean} isTimed
+ * @property {string} kind
+ * @property {string} sizes
+ */
 
 /**
  * A row of a listing gets the weight of the sites that have its key. Key 0 has none.
@@ -83,20 +105,31 @@ import { part } from './dom.js';
  * @property {Frame[]} frames
  * @property {string[]} modules
  * @property {string[]} objects
- * @property {string[]} hosts
- * @property {{name: string, pid: number, host: number}[]} processes
+ * @property {string[]} calls of MPI; the first stands for none
+ * @property {string[]} hosts in order
+ * @property {{host: number, rank: number, place: string, isCompared: boolean}[]} streams a rank may
+ *   be -1; the place is what tells a name from those of other streams
+ * @property {string[]} taskNames
+ * @property {Task[]} tasks the first stands for none
+ * @property {{name: string, device: string}[]} queues
+ * @property {{name: string, pid: number, stream: number}[]} processes
  * @property {{name: string, process: number}[]} threads
  * @property {Series[]} series
  * @property {Listing[]} listings
  */
 
+/** @typedef {'path' | 'line' | 'instruction' | 'object' | 'call' | 'task'} SiteColumn */
+
 /**
  * Paths are the call tree: 0 is its root, processes come next, and parents before children.
- * A site is a path, with the line, instruction and object that samples there have.
+ * A site is a path, with the line, instruction, object, call and task that samples there have.
  * @typedef {object} Columns
  * @property {{parent: Uint32Array, frame: Uint32Array}} paths
- * @property {Record<'path' | 'line' | 'instruction' | 'object', Uint32Array>} sites
+ * @property {Record<SiteColumn, Uint32Array>} sites
  * @property {Metric[]} metrics
+ * @property {number} deviceMetric -1 without tasks
+ * @property {number[]} ranks of the streams, in order
+ * @property {Map<number, number>} rankPlaces where each is among those
  */
 
 /** @typedef {Names & Columns} Data */
@@ -205,8 +238,12 @@ export async function loadData() {
   part('data').remove();
   /** @type {Names & {metrics: MetricName[]}} */
   const names = JSON.parse(reader.text());
+  const ranks = [...new Set(names.streams.map(({ rank }) => rank))].sort((a, b) => a - b);
   return {
     ...names,
+    ranks,
+    rankPlaces: new Map(ranks.map((rank, place) => [rank, place])),
+    deviceMetric: names.metrics.findIndex(({ kind }) => kind === 'task'),
     summary: { ...EMPTY_SUMMARY, ...names.summary },
     paths: { parent: reader.parents(), frame: reader.indexes() },
     sites: {
@@ -214,7 +251,13 @@ export async function loadData() {
       line: reader.indexes(),
       instruction: reader.indexes(),
       object: reader.indexes(),
+      call: reader.indexes(),
+      task: reader.indexes(),
     },
-    metrics: names.metrics.map((metric) => ({ ...metric, ...reader.samples() })),
+    metrics: names.metrics.map((metric) => ({
+      ...metric,
+      ...reader.samples(),
+      lasts: metric.kind === 'wait' || metric.kind === 'task',
+    })),
   };
 }

@@ -12,10 +12,11 @@ import { firstAt } from './selection.js';
  * @param {Float64Array[]} layers @param {TimeAxis} axis @param {Metric} metric
  * @param {number} thread @param {Uint8Array} layerOf by site: 1 for the first, and 0 for none
  */
-export function addDensity(layers, axis, { first, site, time, weight, kind }, thread, layerOf) {
+export function addDensity(layers, axis, metric, thread, layerOf) {
+  const { first, site, time, weight, kind, lasts } = metric;
   const scale = layers[0].length / (axis.end - axis.begin);
   const [low, high] = [first[thread], first[thread + 1]];
-  const start = kind === 'wait' ? low : firstAt(time, low, high, axis.begin);
+  const start = lasts ? low : firstAt(time, low, high, axis.begin);
   const stop = Math.min(high, firstAt(time, low, high, axis.end) + Number(kind === 'cpu'));
   for (let i = start; i < stop; i++) {
     if (!layerOf[site[i]]) continue;
@@ -35,11 +36,11 @@ export function addDensity(layers, axis, { first, site, time, weight, kind }, th
 }
 
 /** A point holds since the one before it. @param {TimeAxis} axis @param {Series} series */
-export function seriesDensity(axis, { times, values }) {
+export function seriesDensity(axis, { begin, times, values }) {
   const bins = new Float64Array(axis.width);
   const scale = bins.length / (axis.end - axis.begin);
   for (let i = firstAt(times, 0, times.length, axis.begin); i < times.length; i++) {
-    const from = Math.max(((times[i - 1] ?? 0) - axis.begin) * scale, 0);
+    const from = Math.max(((times[i - 1] ?? begin) - axis.begin) * scale, 0);
     const to = Math.min((times[i] - axis.begin) * scale, bins.length);
     if (from >= bins.length) break;
     for (let bin = Math.floor(from); bin < to; bin++) {
@@ -53,10 +54,11 @@ export function seriesDensity(axis, { times, values }) {
  * The mean over the part of a range that has points.
  * @param {Series} series @param {number} begin @param {number} end
  */
-export function seriesMean({ times, values }, begin, end) {
+export function seriesMean(series, begin, end) {
+  const { times, values } = series;
   let [sum, covered] = [0, 0];
   for (let i = firstAt(times, 0, times.length, begin); i < times.length; i++) {
-    const length = Math.min(times[i], end) - Math.max(times[i - 1] ?? 0, begin);
+    const length = Math.min(times[i], end) - Math.max(times[i - 1] ?? series.begin, begin);
     if (length < 0) break;
     sum += values[i] * length;
     covered += length;
@@ -105,5 +107,5 @@ export function drawStack(pen, stacked, colours, { left, width, bottom, height }
 export function metricColour({ kind, name }) {
   return name === 'preempted-time'
     ? 'preempted'
-    : { cpu: 'running', wait: 'waiting', count: 'counted' }[kind];
+    : { cpu: 'running', wait: 'waiting', task: 'counted', count: 'counted' }[kind];
 }

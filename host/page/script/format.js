@@ -20,6 +20,12 @@ export function formatSeconds(seconds) {
   return `${seconds.toFixed(seconds > 0 && seconds < 0.0005 ? 6 : 3)} s`;
 }
 
+/** Of a task, which may last microseconds. @param {number} ns */
+export function formatDuration(ns) {
+  if (ns >= 1e9) return formatSeconds(ns / 1e9);
+  return ns >= 1e6 ? `${formatReal(ns / 1e6)} ms` : `${formatReal(ns / 1e3)} µs`;
+}
+
 /** @param {Metric} metric @param {number} amount */
 export function formatAmount(metric, amount) {
   return metric.kind === 'count' ? formatCount(amount) : formatSeconds(amount / 1e9);

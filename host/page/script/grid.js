@@ -3,8 +3,8 @@
 import { button, clamp, dispatchKey, fill, make, shareBar } from './dom.js';
 import { formatAmount, formatShare } from './format.js';
 
+/** @import { Metric } from './data.js' */
 /** @import { Content } from './dom.js' */
-/** @import { Selection } from './selection.js' */
 
 /**
  * @template Row
@@ -26,7 +26,7 @@ import { formatAmount, formatShare } from './format.js';
  * @property {() => void} [sorted]
  */
 
-/** @param {Selection} selection @param {number} amount @param {number} whole */
+/** @param {{metric: Metric}} selection @param {number} amount @param {number} whole */
 export function amountCell({ metric }, amount, whole) {
   return amount
     ? [
@@ -83,7 +83,9 @@ export class Grid {
   /** Amounts begin with the largest, and names with the first. @param {number} column */
   sortBy(column) {
     const isAgain = column === this.sorting.column;
-    const descending = isAgain ? !this.sorting.descending : this.columns[column].style === 'cost';
+    const descending = isAgain
+      ? !this.sorting.descending
+      : ['cost', 'numeral'].includes(this.columns[column].style ?? '');
     this.sorting = { column, descending };
     this.cursor = 0;
     this.element.scrollTop = 0;

@@ -6,20 +6,40 @@ import { clearFilters, Controls } from './controls.js';
 import { loadData } from './data.js';
 import { dispatchKey, fill, hideTooltip, part, typed } from './dom.js';
 import { FlameView } from './flame.js';
+import { ImbalanceView } from './imbalance.js';
 import { Overview } from './overview.js';
 import { SourceView } from './source.js';
-import { stateFromAddress, VIEWS } from './state.js';
+import { defaultState, stateFromAddress, VIEWS } from './state.js';
+import { membersOf } from './streams.js';
 import { SummaryView } from './summary.js';
+import { TasksView } from './tasks.js';
 import { TimelineView } from './timeline.js';
 import { TopDownView } from './top_down.js';
 
 /** @param {App} app */
+function offeredViews({ data, onlyCounts }) {
+  if (onlyCounts) return data.series.length ? ['summary', 'timeline'] : ['summary'];
+  const state = defaultState(data);
+  const lacking = [
+    membersOf(data, state, state.over).length < 2 && 'imbalance',
+    !data.taskNames.length && 'tasks',
+  ];
+  return VIEWS.filter((view) => !lacking.includes(view));
+}
+
+/** @param {App} app */
 function addViews(app) {
-  const views = [SummaryView, FlameView, BottomUpView, TopDownView, TimelineView, SourceView].map(
-    (View) => new View(app),
-  );
-  const sparse = app.data.series.length ? ['summary', 'timeline'] : ['summary'];
-  const offered = app.onlyCounts ? sparse : VIEWS;
+  const views = [
+    SummaryView,
+    FlameView,
+    BottomUpView,
+    TopDownView,
+    TimelineView,
+    SourceView,
+    ImbalanceView,
+    TasksView,
+  ].map((View) => new View(app));
+  const offered = offeredViews(app);
   document.body.classList.toggle('counts-only', app.onlyCounts);
   offered.forEach((view, i) => {
     const tab = part(`${view}-tab`);
@@ -99,6 +119,7 @@ function addKeys(app) {
         VIEWS.map((view, i) => [
           i + 1,
           () => {
+            if (part(`${view}-tab`).hidden) return;
             if (target instanceof HTMLElement && view !== app.state.view) target.blur();
             app.update({ view });
           },

@@ -26,10 +26,15 @@ const OVERVIEW_MODULES = 7;
 // Samples come a little early or late, which must not add a whole CPU to the scale.
 const JITTER = 0.2;
 
-/** @param {'cpu' | 'wait' | 'count'} kind @param {number} rate */
+/** @param {'cpu' | 'wait' | 'task' | 'count'} kind @param {number} rate */
 function rateText(kind, rate) {
   const plural = rate === 1 ? '' : 's';
-  const units = { cpu: `CPU${plural} busy`, wait: `thread${plural}`, count: 'a second' };
+  const units = {
+    cpu: `CPU${plural} busy`,
+    wait: `thread${plural}`,
+    task: `task${plural} running`,
+    count: 'a second',
+  };
   return `${formatReal(rate)} ${units[kind]}`;
 }
 
@@ -89,7 +94,7 @@ export class Overview {
       data.frames,
       ({ module }) => this.modules.indexOf(module) + 1 || count,
     );
-    const layerOf = shape.passingSites(state.module, true).map((passes, site) => {
+    const layerOf = shape.passingSites(state, true).map((passes, site) => {
       if (!passes) return 0;
       return search ? count - search.within[data.sites.path[site]] : byFrame[shape.siteFrame[site]];
     });

@@ -1,8 +1,9 @@
 // Sums the samples that pass the filters, by the rules of host/profile/query.c.
 
 import { NONE } from './state.js';
+import { placeOf, streamOf, streamPasses } from './streams.js';
 
-/** @import { Data } from './data.js' */
+/** @import { Data, Metric } from './data.js' */
 /** @import { Shape } from './shape.js' */
 /** @import { State } from './state.js' */
 
@@ -13,7 +14,7 @@ export function threadPasses(data, state, thread) {
     (state.thread === NONE || state.thread === thread) &&
     (state.process === NONE || state.process === process) &&
     (!state.program || state.program === data.processes[process].name) &&
-    (state.host === NONE || state.host === data.processes[process].host)
+    streamPasses(data, state, data.processes[process].stream)
   );
 }
 
@@ -47,6 +48,26 @@ export function ranked(amounts) {
   return indexes.sort((a, b) => amounts[b] - amounts[a]);
 }
 
+/**
+ * A sample counts if its time is in the range; what lasts, by as much of it as is.
+ * @param {Metric} metric @param {number} thread @param {{begin: number, end: number} | null} range
+ * @param {(site: number, amount: number, whole: number) => void} visit
+ */
+export function visitSamples({ first, site, time, weight, lasts }, thread, range, visit) {
+  let [low, high] = [first[thread], first[thread + 1]];
+  if (range) high = firstAt(time, low, high, range.end);
+  if (range && !lasts) low = firstAt(time, low, high, range.begin);
+  for (let i = low; i < high; i++) {
+    if (!range || !lasts) {
+      visit(site[i], weight[i], weight[i]);
+      continue;
+    }
+    const before = Math.max(0, (range.begin - time[i]) * 1000);
+    const amount = Math.min(weight[i], (range.end - time[i]) * 1000) - before;
+    if (amount > 0 || !before) visit(site[i], amount, weight[i]);
+  }
+}
+
 export class Selection {
   /**
    * @param {Data} data @param {Shape} shape @param {State} state
@@ -67,7 +88,7 @@ export class Selection {
     this.byThread = new Float64Array(data.threads.length);
     this.frameSelf = new Float64Array(frames.length);
     this.frameTotal = new Float64Array(frames.length);
-    const passing = shape.passingSites(state.module, this.hasRange);
+    const passing = shape.passingSites(state, this.hasRange);
     for (let thread = 0; thread < data.threads.length; thread++) {
       if (threadPasses(data, state, thread)) this.addThread(thread, passing, state);
     }
@@ -100,32 +121,20 @@ export class Selection {
     }
   }
 
-  /**
-   * A sample counts if its time is in the range; a wait, by as much of it as is.
-   * @param {number} thread @param {Uint8Array} passing @param {State} state
-   */
-  addThread(thread, passing, { begin, end }) {
-    const { first, site, time, weight, kind } = this.metric;
-    const { bySite } = this;
-    const clipped = this.hasRange && kind === 'wait';
-    let [low, high] = [first[thread], first[thread + 1]];
-    if (this.hasRange) high = firstAt(time, low, high, end);
-    if (this.hasRange && !clipped) low = firstAt(time, low, high, begin);
-    let sum = 0;
-    for (let i = low; i < high; i++) {
-      const amount = clipped
-        ? Math.min(weight[i], (end - time[i]) * 1000) - Math.max(0, (begin - time[i]) * 1000)
-        : weight[i];
-      if (amount <= 0 || !passing[site[i]]) continue;
-      bySite[site[i]] += amount;
-      sum += amount;
-    }
-    this.byThread[thread] = sum;
+  /** @param {number} thread @param {Uint8Array} passing @param {State} state */
+  addThread(thread, passing, state) {
+    const { bySite, byThread } = this;
+    visitSamples(this.metric, thread, this.hasRange ? state : null, (site, amount) => {
+      if (!passing[site]) return;
+      bySite[site] += amount;
+      byThread[thread] += amount;
+    });
   }
 
   /** Own amounts, by one of GROUPS. @param {string} group */
   grouped(group) {
-    const { frames, modules, threads, processes, hosts, objects, sites } = this.data;
+    const { data } = this;
+    const { frames, modules, threads, processes, objects, sites } = data;
     switch (group) {
       case 'module':
         return sumBy(this.frameSelf, modules.length, (frame) => frames[frame].module);
@@ -134,7 +143,12 @@ export class Selection {
       case 'process':
         return sumBy(this.byThread, processes.length, (thread) => threads[thread].process);
       case 'host':
-        return sumBy(this.byThread, hosts.length, (i) => processes[threads[i].process].host);
+      case 'rank':
+        return sumBy(this.byThread, (group === 'rank' ? data.ranks : data.hosts).length, (thread) =>
+          placeOf(data, group, streamOf(data, thread)),
+        );
+      case 'call':
+        return sumBy(this.bySite, data.calls.length, (site) => sites.call[site]);
       case 'object':
         return sumBy(this.bySite, objects.length, (site) => sites.object[site]);
       default:
@@ -149,16 +163,30 @@ export function groupLabel(data, group, index) {
     case 'module':
       return data.modules[index];
     case 'thread':
-      return data.threads[index].name;
+      return data.threads[index].name + data.streams[streamOf(data, index)].place;
     case 'process': {
-      const { name, pid } = data.processes[index];
-      return pid ? `${name} (PID: ${pid})` : name;
+      const { name, pid, stream } = data.processes[index];
+      return (pid ? `${name} (PID: ${pid})` : name) + data.streams[stream].place;
     }
     case 'host':
       return data.hosts[index];
+    case 'rank':
+      return data.ranks[index] === NONE ? '[no rank]' : `rank ${data.ranks[index]}`;
+    case 'call':
+      return data.calls[index];
     case 'object':
       return data.objects[index];
     default:
       return data.frames[index].name;
   }
+}
+
+/**
+ * What makes a filter of one of a group.
+ * @param {Data} data @param {string} group @param {number} index @returns {Partial<State>}
+ */
+export function groupFilter(data, group, index) {
+  if (group === 'rank') return { ranks: data.ranks[index] >= 0 ? String(data.ranks[index]) : '' };
+  if (group === 'task' && index !== NONE) return { task: index, metric: data.deviceMetric };
+  return { [group]: index };
 }

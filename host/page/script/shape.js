@@ -20,7 +20,9 @@ function chain(keys, keyCount) {
 
 export class Shape {
   /** @param {Data} data */
-  constructor({ paths, sites, frames }) {
+  constructor({ paths, sites, frames, tasks }) {
+    this.sites = sites;
+    this.tasks = tasks;
     this.frames = frames;
     this.children = chain(paths.parent, paths.parent.length);
     this.ofFrame = chain(paths.frame, frames.length);
@@ -51,11 +53,11 @@ export class Shape {
   /**
    * A module's filter looks at the innermost frame. Time that was counted and not sampled belongs
    * to no moment.
-   * @param {number} module @param {boolean} timed
+   * @param {{module: number, call: number, task: number}} filters @param {boolean} timed
    */
-  passingSites(module, timed) {
-    const { frames, siteFrame } = this;
-    const key = `${module} ${timed}`;
+  passingSites({ module, call, task }, timed) {
+    const { frames, sites, tasks, siteFrame } = this;
+    const key = [module, call, task, timed].join();
     const known = this.passing.get(key);
     if (known) return known;
     const byFrame = Uint8Array.from(frames, (frame) =>
@@ -65,6 +67,11 @@ export class Shape {
     );
     const bySite = new Uint8Array(siteFrame.length);
     for (let site = 0; site < bySite.length; site++) bySite[site] = byFrame[siteFrame[site]];
+    for (let site = 0; (call !== NONE || task !== NONE) && site < bySite.length; site++) {
+      if (call !== NONE && sites.call[site] !== call) bySite[site] = 0;
+      if (task !== NONE && !(sites.task[site] && tasks[sites.task[site]].name === task))
+        bySite[site] = 0;
+    }
     this.passing.set(key, bySite);
     return bySite;
   }

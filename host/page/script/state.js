@@ -5,28 +5,50 @@ import { clamp } from './dom.js';
 
 /** @import { Data } from './data.js' */
 
-export const VIEWS = ['summary', 'flame', 'bottom-up', 'top-down', 'timeline', 'source'];
-export const GROUPS = ['function', 'module', 'thread', 'process', 'host', 'object'];
+export const VIEWS = [
+  'summary',
+  'flame',
+  'bottom-up',
+  'top-down',
+  'timeline',
+  'source',
+  'imbalance',
+  'tasks',
+];
+export const GROUPS = ['function', 'module', 'thread', 'process', 'host', 'rank', 'call', 'object'];
 export const NONE = -1;
 
 // Browsers limit how often a page may add to the history.
 const REMEMBER_AFTER_MS = 400;
 
+export const NO_FILTERS = {
+  host: NONE,
+  /** A list like "0,8-15". */
+  ranks: '',
+  process: NONE,
+  /** The name of the processes, which a build or a server has many of. */
+  program: '',
+  thread: NONE,
+  module: NONE,
+  call: NONE,
+  task: NONE,
+};
+
 /** @param {Data} data */
 export function defaultState(data) {
+  const over = data.ranks.length > 1 ? 'rank' : 'host';
   return {
     view: VIEWS[0],
     metric: data.metric,
-    host: NONE,
-    process: NONE,
-    /** The name of the processes, which a build or a server has many of. */
-    program: '',
-    thread: NONE,
-    module: NONE,
+    ...NO_FILTERS,
     begin: data.begin,
     end: data.end,
     search: '',
     group: GROUPS[0],
+    /** What the imbalance is over, and what has a lane in the timeline. */
+    over,
+    lanes: data.streams.length > 1 ? over : 'thread',
+    onlyMpi: false,
     inverted: false,
     byProcess: new Set(data.processes.filter((p) => p.pid).map((p) => p.name)).size > 1,
     /** The frame that the flame graph grows from, with all its calls merged. */
@@ -61,10 +83,16 @@ export function stateFromAddress(data) {
     view: choice('view', VIEWS),
     metric: index('metric', data.metrics),
     host: index('host', data.hosts),
+    ranks: given.get('ranks') ?? '',
     process: index('process', data.processes),
     program: choice('program', ['', ...data.processes.map((process) => process.name)]),
     thread: index('thread', data.threads),
     module: index('module', data.modules),
+    call: index('call', data.calls),
+    task: index('task', data.taskNames),
+    over: choice('over', [defaults.over, 'host']),
+    lanes: choice('lanes', [defaults.lanes, 'thread', 'rank', 'host']),
+    onlyMpi: flag('onlyMpi'),
     search: given.get('search') ?? '',
     group: choice('group', GROUPS),
     inverted: flag('inverted'),

@@ -3,7 +3,7 @@
 import { button, card, fill, make, part, swatch } from './dom.js';
 import { formatBytes, formatCount, formatReal, formatSeconds } from './format.js';
 import { amountCell } from './grid.js';
-import { groupLabel, ranked } from './selection.js';
+import { groupFilter, groupLabel, ranked } from './selection.js';
 import { adviceCard, metricsCard, tableCards } from './sheet.js';
 
 /** @import { App } from './app.js' */
@@ -12,6 +12,7 @@ import { adviceCard, metricsCard, tableCards } from './sheet.js';
 const TOP_FUNCTIONS = 12;
 const TOP_OTHERS = 5;
 const LISTED_MARKS = 20;
+const LISTED_TARGETS = 8;
 const SAMPLERS = new Map([
   ['sw', "the kernel's timer"],
   ['hw', 'hardware events'],
@@ -66,11 +67,18 @@ function runFacts({ targets, stop_reason: reason, marks = [] }) {
   if (marks.length > LISTED_MARKS) listed.push(`and ${marks.length - LISTED_MARKS} more`);
   return [
     ...targets
+      .slice(0, LISTED_TARGETS)
       .filter(({ arch }) => arch)
       .map(({ hostname, arch, kernel, cpus, cpu }) => [
         'Target',
         `${hostname}: ${arch}, Linux ${kernel}, ${cpus} CPU${cpus === 1 ? '' : 's'} (${cpu})`,
       ]),
+    [
+      'Target',
+      targets.length > LISTED_TARGETS
+        ? `and ${formatCount(targets.length - LISTED_TARGETS)} more`
+        : '',
+    ],
     ['Ended', reason],
     ['Marks', listed.join(', ')],
   ];
@@ -172,7 +180,10 @@ export class SummaryView {
         groupLabel(data, group, index),
         () => {
           if (isFunction) app.open(index);
-          else app.update(group === 'object' ? { view: 'bottom-up', group } : { [group]: index });
+          else
+            app.update(
+              group === 'object' ? { view: 'bottom-up', group } : groupFilter(data, group, index),
+            );
         },
         'link name',
       );
@@ -199,9 +210,11 @@ export class SummaryView {
       part('rankings'),
       this.ranking('function', 'Functions', TOP_FUNCTIONS),
       this.ranking('object', 'Objects', TOP_OTHERS),
+      this.ranking('call', 'MPI calls', TOP_OTHERS),
       this.ranking('module', 'Modules', TOP_OTHERS),
       this.ranking('host', 'Hosts', TOP_OTHERS),
-      this.ranking('process', 'Processes', TOP_OTHERS) ??
+      this.ranking('rank', 'Ranks', TOP_OTHERS) ??
+        this.ranking('process', 'Processes', TOP_OTHERS) ??
         this.ranking('thread', 'Threads', TOP_OTHERS),
     );
   }

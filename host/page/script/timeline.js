@@ -1,15 +1,7 @@
-// A lane for each thread and each series. Only the lanes in sight are binned and drawn.
+// Lanes over time. Only those in sight are binned and drawn.
 
-import { filterKey } from './app.js';
-import {
-  addDensity,
-  drawStack,
-  metricColour,
-  peakOf,
-  seriesDensity,
-  seriesMean,
-  stack,
-} from './density.js';
+import { filterKey, OTHER_TASKS_COLOUR } from './app.js';
+import { drawStack, peakOf, stack } from './density.js';
 import {
   canvasPen,
   clamp,
@@ -25,22 +17,19 @@ import {
   themed,
   typed,
 } from './dom.js';
-import { formatAmount, formatReal, formatSeconds, formatShare } from './format.js';
-import { groupLabel, threadPasses } from './selection.js';
-import { NONE } from './state.js';
+import { formatSeconds } from './format.js';
+import { listLanes, threadLayers } from './lanes.js';
+import { NO_FILTERS } from './state.js';
 import { AXIS_HEIGHT, TimeAxis } from './time_axis.js';
 
 /** @import { App } from './app.js' */
-/** @import { Metric, Series } from './data.js' */
-
-/** @typedef {{thread: number, series?: Series, layers?: Float64Array[]}} Lane */
+/** @import { Lane } from './lanes.js' */
 
 const LANE = 30;
 const LABELS_WIDTH = 300;
-// More series than this would push the threads out of sight, so they come after them.
-const LEADING_SERIES = 8;
 const SHORTEST_SPAN_US = 100;
-const STATE_NAMES = { running: 'Running', waiting: 'Waiting', preempted: 'Preempted' };
+// Samples come a little early or late, which must not add a whole thread to the scale.
+const LANE_JITTER = 0.3;
 
 export class TimelineView {
   /** @param {App} app */
@@ -52,11 +41,12 @@ export class TimelineView {
     this.top = AXIS_HEIGHT + (app.data.summary.marks?.length ? 18 : 0);
     /** @type {Lane[]} */
     this.lanes = [];
-    /** What a thread's lane shows, from the bottom up. @type {Metric[]} */
-    this.metrics = [];
-    /** @type {Uint8Array} */
-    this.passing = new Uint8Array(0);
     this.listedFor = '';
+    this.binnedFor = '';
+    this.grouping = typed('lanes', HTMLSelectElement);
+    this.grouping.parentElement?.toggleAttribute('hidden', app.data.streams.length < 2);
+    this.grouping.options[1].disabled = app.data.ranks.length < 2;
+    this.grouping.addEventListener('change', () => app.update({ lanes: this.grouping.value }));
     this.listen();
   }
 
@@ -82,9 +72,11 @@ export class TimelineView {
     canvas.addEventListener('mouseleave', hideTooltip);
     canvas.addEventListener('mousemove', (event) => this.onHover(event));
     canvas.addEventListener('pointerdown', (event) => {
-      const thread = this.laneAt(event)?.thread ?? NONE;
-      if (event.button || event.offsetX >= axis.left || thread === NONE) return;
-      app.update({ thread: app.state.thread === thread ? NONE : thread });
+      const filter = this.laneAt(event)?.filter;
+      if (event.button || event.offsetX >= axis.left || !filter) return;
+      const isChosen = filterKey({ ...app.state, ...filter }) === filterKey(app.state);
+      const undone = Object.entries(NO_FILTERS).filter(([key]) => key in filter);
+      app.update(isChosen ? Object.fromEntries(undone) : filter);
     });
     canvas.addEventListener(
       'wheel',
@@ -127,84 +119,51 @@ export class TimelineView {
 
   /** @param {Lane} lane */
   layersOf(lane) {
-    lane.layers ??= lane.series
-      ? [seriesDensity(this.axis, lane.series)]
-      : this.metrics.map((metric) => {
-          const bins = new Float64Array(this.axis.width);
-          addDensity([bins], this.axis, metric, lane.thread, this.passing);
-          return bins;
-        });
+    lane.layers ??= lane.bin(this.axis);
     return lane.layers;
-  }
-
-  /** @param {Metric} metric */
-  stateName(metric) {
-    return new Map(Object.entries(STATE_NAMES)).get(metricColour(metric)) ?? metric.title;
-  }
-
-  /** @param {Lane} lane @param {number} bin */
-  valuesAt(lane, bin) {
-    const values = this.layersOf(lane).map((bins) => bins[bin] ?? 0);
-    if (lane.series) return `${formatReal(values[0])} ${lane.series.unit}`;
-    return this.metrics
-      .map(
-        (metric, i) =>
-          `${this.stateName(metric)} ${
-            metric.kind === 'count'
-              ? `${formatReal(values[i])} a second`
-              : formatShare(Math.min(values[i], 1), 1)
-          }`,
-      )
-      .join(' · ');
   }
 
   /** @param {MouseEvent} event */
   onHover(event) {
     const { axis } = this;
-    const { data } = this.app;
     const lane = this.laneAt(event);
     if (!lane || axis.anchor) {
       hideTooltip();
       return;
     }
-    const thread = data.threads[lane.thread];
     const bin = Math.floor(event.offsetX - axis.left);
+    const [from, to] = [bin, bin + 1].map(
+      (x) => axis.begin + (x * (axis.end - axis.begin)) / axis.width,
+    );
+    const values = this.layersOf(lane).map((bins) => bins[bin] ?? 0);
     showTooltip(
       event,
-      make('b', 'name', lane.series?.name ?? thread.name),
-      lane.series ? null : make('span', 'faint', groupLabel(data, 'process', thread.process)),
+      make('b', 'name', lane.name),
+      lane.note ? make('span', 'faint', lane.note) : null,
       bin < 0
         ? null
-        : `At ${formatSeconds(axis.timeAt(event.offsetX) / 1e6)}: ${this.valuesAt(lane, bin)}`,
+        : make(
+            'span',
+            '',
+            `At ${formatSeconds(axis.timeAt(event.offsetX) / 1e6)}: `,
+            lane.describe(values, from, to),
+          ),
     );
   }
 
-  /** Threads go by their weight over the whole run, so that a drag does not move them. */
-  listLanes() {
-    const { data, state } = this.app;
-    const { metric } = this.app.selection;
-    const waits = data.metrics.filter(({ kind }) => kind === 'wait');
-    this.metrics = metric.kind === 'count' ? [metric] : [data.metrics[0], ...waits.reverse()];
-    this.passing = this.app.shape.passingSites(state.module, true);
-    /** @type {(of: Metric, thread: number) => number} */
-    const weightOf = ({ first, site, weight }, thread) => {
-      let sum = 0;
-      for (let i = first[thread]; i < first[thread + 1]; i++)
-        sum += weight[i] * this.passing[site[i]];
-      return sum;
-    };
-    const threads = [...data.threads.keys()]
-      .filter((thread) => threadPasses(data, state, thread))
-      .map((thread) => ({ thread, weight: weightOf(metric, thread) }))
-      .filter(({ thread, weight }) => weight || this.metrics.some((of) => weightOf(of, thread)))
-      .sort((a, b) => b.weight - a.weight);
-    const series = data.series.map((one) => ({ thread: NONE, series: one }));
-    this.lanes = series.length > LEADING_SERIES ? [...threads, ...series] : [...series, ...threads];
+  list() {
+    const { data, taskColours } = this.app;
+    const layers = threadLayers(this.app);
+    const tasks = taskColours.flatMap((colour, i) =>
+      colour === OTHER_TASKS_COLOUR ? [] : [{ name: fitted(data.taskNames[i], 24), colour }],
+    );
+    this.lanes = listLanes(this.app, layers);
     fill(
       part('timeline-legend'),
-      ...this.metrics.map((of) =>
-        make('span', '', swatch(`var(--${metricColour(of)})`), this.stateName(of)),
-      ),
+      ...[
+        ...layers.map(({ name, colour }) => ({ name, colour: `var(--${colour})` })),
+        ...tasks,
+      ].map(({ name, colour }) => make('span', '', swatch(colour), name)),
     );
   }
 
@@ -213,9 +172,12 @@ export class TimelineView {
     const { data, state, selection } = this.app;
     axis.left = Math.min(LABELS_WIDTH, Math.floor(graphWidth(scroller) * 0.4));
     axis.width = Math.max(1, graphWidth(scroller) - axis.left);
-    const key = [filterKey(state), state.metric, axis.begin, axis.end, axis.width].join();
-    if (key !== this.listedFor) this.listLanes();
-    this.listedFor = key;
+    const key = [filterKey(state), state.metric, state.lanes].join();
+    const span = [axis.begin, axis.end, axis.width].join();
+    if (key !== this.listedFor) this.list();
+    else if (span !== this.binnedFor) for (const lane of this.lanes) lane.layers = undefined;
+    [this.listedFor, this.binnedFor] = [key, span];
+    this.grouping.value = state.lanes;
     part('timeline-extent').style.height = `${this.top + this.lanes.length * LANE}px`;
     typed('timeline-zoom', HTMLButtonElement).disabled = !selection.hasRange;
     typed('timeline-reset', HTMLButtonElement).disabled =
@@ -223,23 +185,13 @@ export class TimelineView {
     this.draw();
   }
 
-  /** A lane's name, and its amount in the range. @param {Lane} lane */
-  labelsOf({ thread, series }) {
-    const { data, state, selection } = this.app;
-    if (!series) {
-      return [
-        data.threads[thread].name,
-        formatAmount(selection.metric, selection.byThread[thread]),
-      ];
-    }
-    const mean = seriesMean(series, state.begin, state.end);
-    return [series.name, mean === null ? '' : `${formatReal(mean)} ${series.unit}`.trim()];
-  }
-
-  /** @param {CanvasRenderingContext2D} pen @param {Lane} lane @param {number} top */
-  drawLane(pen, lane, top) {
+  /**
+   * @param {CanvasRenderingContext2D} pen @param {Lane} lane @param {number} top
+   * @param {number} threads the scale that the lanes of ranks or hosts in sight share
+   */
+  drawLane(pen, lane, top, threads) {
     const { left, width } = this.axis;
-    const [name, amount] = this.labelsOf(lane);
+    const [name, amount] = [lane.name, lane.amount()];
     const character = pen.measureText('0').width;
     const amountLeft = left - 12 - amount.length * character;
     pen.fillStyle = themed('line');
@@ -253,10 +205,17 @@ export class TimelineView {
     pen.fillStyle = themed('faint');
     pen.fillText(amount, amountLeft, top + LANE / 2);
     const stacked = stack(this.layersOf(lane));
-    const isTime = !lane.series && this.metrics[0].kind !== 'count';
-    const colours = (lane.series ? ['counted'] : this.metrics.map(metricColour)).map(themed);
+    const colours = lane.colours.map((colour) =>
+      colour.startsWith('#') ? colour : themed(colour),
+    );
     const box = { left, width, bottom: top + LANE - 3, height: LANE - 6 };
-    drawStack(pen, stacked, colours, box, isTime ? 1 : peakOf(stacked));
+    drawStack(
+      pen,
+      stacked,
+      colours,
+      box,
+      lane.full === 'threads' ? threads : lane.full === 'peak' ? peakOf(stacked) : lane.full,
+    );
   }
 
   draw() {
@@ -270,9 +229,15 @@ export class TimelineView {
     pen.rect(0, this.top, width, clientHeight);
     pen.clip();
     const last = Math.min(this.lanes.length, Math.ceil((scrollTop + clientHeight) / LANE));
-    for (let i = Math.max(0, Math.floor(scrollTop / LANE)); i < last; i++) {
-      this.drawLane(pen, this.lanes[i], this.top + i * LANE - scrollTop);
-    }
+    const first = Math.max(0, Math.floor(scrollTop / LANE));
+    const inSight = this.lanes.slice(first, last);
+    const peaks = inSight
+      .filter(({ full }) => full === 'threads')
+      .map((lane) => peakOf(stack(this.layersOf(lane))));
+    const threads = Math.max(1, Math.ceil(Math.max(...peaks) - LANE_JITTER));
+    inSight.forEach((lane, i) =>
+      this.drawLane(pen, lane, this.top + (first + i) * LANE - scrollTop, threads),
+    );
     pen.restore();
     this.axis.drawOverlay(pen, height, true);
   }
