@@ -73,8 +73,7 @@ static void member_load(void *context, size_t job)
 	SCOPED(err_release)
 	struct err *err = (whole->anew ? finalize_result : finalize_gather)(
 		&stream, whole->search, &load->hush.console, &load->profile);
-	if (!err)
-		member->profile_digest = profile_digest(&load->profile);
+	member->profile_digest = err ? (struct digest){ 0 } : profile_digest(&load->profile);
 	if (!err && !is_empty(&load->profile))
 		return;
 	bool has_bytes = member->stamp.words[STAMP_STREAM] > 1;

@@ -8,11 +8,6 @@
 #define LISTED_MARKS 20
 #define LISTED_SENTENCES 20 // of a summary of many streams
 
-static double number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static void subject_put(struct buf *title, const json_t *subject)
 {
 	const char *kind = json_get_text(subject, "kind");
@@ -20,7 +15,7 @@ static void subject_put(struct buf *title, const json_t *subject)
 		buf_format(title, " %s", json_get_text(subject, "name"));
 	else if (str_eq(kind, "attached"))
 		buf_format(title, " %s (process %.0f)", json_get_text(subject, "name"),
-			   number(subject, "pid"));
+			   summary_number(subject, "pid"));
 	else if (str_eq(kind, "system") && str_eq(json_get_text(subject, "cpus"), "all"))
 		buf_put_text(title, " the whole system");
 	else if (str_eq(kind, "system"))
@@ -33,7 +28,7 @@ static void put_marks(const struct output *output, const json_t *marks)
 	for (size_t i = 0; i < MIN(json_array_size(marks), LISTED_MARKS); i++) {
 		const json_t *mark = json_array_get(marks, i);
 		const char *label = json_get_text(mark, "label");
-		buf_format(&list, "%s%.3f s%s%s", i ? ", " : "", number(mark, "time_s"),
+		buf_format(&list, "%s%.3f s%s%s", i ? ", " : "", summary_number(mark, "time_s"),
 			   *label ? " " : "", label);
 	}
 	if (json_array_size(marks) > LISTED_MARKS)
@@ -44,17 +39,17 @@ static void put_marks(const struct output *output, const json_t *marks)
 
 static void put_times(const struct output *output, const json_t *summary)
 {
-	double elapsed = number(summary, "elapsed_s");
-	double paused = number(summary, "paused_s");
-	double kept = number(summary, "ring_buffer_s");
-	double cpu_time = number(summary, "cpu_time_s");
+	double elapsed = summary_number(summary, "elapsed_s");
+	double paused = summary_number(summary, "paused_s");
+	double kept = summary_number(summary, "ring_buffer_s");
+	double cpu_time = summary_number(summary, "cpu_time_s");
 	if (paused > 0)
 		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s, of which %.3f s paused",
 				 elapsed, paused);
 	else if (json_object_get(summary, "program_elapsed_s"))
 		summary_put_line(output, STYLE_FAINT, "Elapsed",
 				 "%.3f s, of which the program ran for %.3f s", elapsed,
-				 number(summary, "program_elapsed_s"));
+				 summary_number(summary, "program_elapsed_s"));
 	else
 		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
 	if (kept > 0 && kept < elapsed)
@@ -94,7 +89,8 @@ static void put_heading(const struct output *output, const json_t *summary)
 	summary_put_targets(output, summary);
 	summary_put_members(output, summary);
 	summary_put_line(output,
-			 partial || number(summary, "exit_code") != 0 ? STYLE_ALERT : STYLE_FAINT,
+			 partial || summary_number(summary, "exit_code") != 0 ? STYLE_ALERT
+									      : STYLE_FAINT,
 			 "Ended", "%s%s", json_get_text(summary, "stop_reason"),
 			 partial ? "; the result is partial" : "");
 	put_times(output, summary);
@@ -120,70 +116,6 @@ static struct err *put_top_functions(const struct report_request *request)
 			text_count(rows - table_rows(&table)).text,
 			output_style(&output, STYLE_PLAIN));
 	return NULL;
-}
-
-// Rounds down, so that "100%" means all.
-static double percent(uint64_t part, uint64_t whole)
-{
-	uint64_t tenths = part * 1000 / whole;
-	return (double)tenths / 10;
-}
-
-static void put_samples(const struct output *output, const json_t *summary)
-{
-	const json_t *stacks = json_object_get(summary, "stacks");
-	uint64_t of_events = json_get_count(summary, "event_samples");
-	uint64_t samples = json_get_count(summary, "samples");
-	uint64_t lost = json_get_count(summary, "lost_samples");
-	const json_t *imported = json_object_get(summary, "imported");
-	SCOPED_FREE char *events = of_events ? str_format(" of which %s are of events, and",
-							  text_count(of_events).text)
-					     : str_dup("");
-	double longest = number(summary, "longest_sampling_interval_s");
-	SCOPED_FREE char *upto = longest > 0 ? str_format(" to %g", longest * 1000) : str_dup("");
-	SCOPED_FREE char *kind =
-		imported ? str_dup(json_get_text(imported, "sampling"))
-			 : str_format(",%s one for each %g%s ms of CPU time", events,
-				      number(summary, "sampling_interval_s") * 1000, upto);
-	summary_put_line(output, lost ? STYLE_ALERT : STYLE_FAINT, "Samples",
-			 "%s%s%s; %s lost, %s without a name", text_count(samples).text,
-			 imported && *kind ? ": " : "", kind, text_count(lost).text,
-			 text_count(json_get_count(summary, "unresolved_samples")).text);
-	if (json_is_false(json_object_get(summary, "stacks_collected")))
-		summary_put_line(output, STYLE_FAINT, "Stacks", "not collected");
-	else if (samples)
-		summary_put_line(output, STYLE_FAINT, "Stacks",
-				 "%.1f%% complete; %s joined, %s truncated",
-				 percent(json_get_count(stacks, "complete"), samples),
-				 text_count(json_get_count(stacks, "joined")).text,
-				 text_count(json_get_count(stacks, "truncated")).text);
-}
-
-static void put_receipt(const struct output *output, const json_t *summary)
-{
-	const json_t *agent = json_object_get(summary, "agent");
-	fputc('\n', output->file);
-	if (str_eq(json_get_text(summary, "sampler"), "none"))
-		summary_put_line(output, STYLE_FAINT, "Samples",
-				 "none: this collection only counts");
-	else
-		put_samples(output, summary);
-	if (json_object_get(summary, "imported"))
-		return;
-	summary_put_line(
-		output, STYLE_FAINT, "Link", "%s received; %s of binaries fetched; agent %s",
-		text_bytes(json_get_count(summary, "wire_bytes")).text,
-		text_bytes(json_get_count(summary, "fetched_bytes")).text,
-		json_get_count(summary, "uploaded_agent_bytes") ? "installed" : "was cached");
-	if (json_get_count(agent, "peak_rss_bytes"))
-		summary_put_line(
-			output, STYLE_FAINT, "Agent",
-			json_object_get(summary, "members")
-				? "%.3f s of CPU time in all, and at most %s of memory each"
-				: "%.3f s of CPU time, %s of memory",
-			number(agent, "cpu_time_s"),
-			text_bytes(json_get_count(agent, "peak_rss_bytes")).text);
-	summary_put_clock(output, summary);
 }
 
 static void put_sentences(const struct output *output, enum style style, const char *label,
@@ -248,7 +180,7 @@ static struct err *print_text(const struct report_request *request)
 	summary_put_tables(output, summary);
 	TRY(put_top_functions(request));
 	summary_put_unavailable(output, summary);
-	put_receipt(output, summary);
+	summary_put_receipt(output, summary);
 	put_sentences(output, STYLE_ALERT, "Warning", json_object_get(summary, "warnings"), most);
 	put_sentences(output, STYLE_ACCENT, "Advice", json_object_get(summary, "advice"), most);
 	put_next(request);

@@ -6,6 +6,11 @@
 
 #define SUMMARY_MARGIN 2
 
+static inline double summary_number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
 // As in "hotspots of ./app". The caller frees it; it is not yet safe to print.
 char *summary_title(const json_t *summary);
 
@@ -23,3 +28,5 @@ void summary_put_unavailable(const struct output *output, const json_t *summary)
 void summary_put_targets(const struct output *output, const json_t *summary);
 void summary_put_members(const struct output *output, const json_t *summary);
 void summary_put_clock(const struct output *output, const json_t *summary);
+
+void summary_put_receipt(const struct output *output, const json_t *summary);
