@@ -37,10 +37,15 @@ multiarch = $(subst i686,i386,$(call triplet,$(1)))
 # An agent that was built once stays inside, and up to date.
 EMBEDDED_ARCHES := $(if $(filter cross,$(DEPS_GROUPS)),$(ARCHES),$(foreach arch,$(ARCHES),\
 	$(if $(or $(filter $(NATIVE_ARCH),$(arch)),$(wildcard $(call agent_file,$(arch)))),$(arch))))
-EMBEDDED_AGENTS := $(foreach arch,$(EMBEDDED_ARCHES),$(call agent_file,$(arch)))
+LIBRARY_ARCHES := x86_64 aarch64
+library_file = $(BUILD)/agent/$(1)/libsonde-inject.so
+EMBEDDED_LIBRARIES := $(filter $(LIBRARY_ARCHES),$(EMBEDDED_ARCHES))
+EMBEDDED_AGENTS := $(foreach arch,$(EMBEDDED_ARCHES),$(call agent_file,$(arch))) \
+	$(foreach arch,$(EMBEDDED_LIBRARIES),$(call library_file,$(arch)))
 
 $(GEN)/agents.inc: FORCE
-	$(call remember,$(foreach arch,$(EMBEDDED_ARCHES),AGENT($(arch), "$(call agent_file,$(arch))")))
+	$(call remember,$(foreach arch,$(EMBEDDED_ARCHES),AGENT($(arch), "$(call agent_file,$(arch))")) \
+		$(foreach arch,$(EMBEDDED_LIBRARIES),LIBRARY($(arch), "$(call library_file,$(arch))")))
 
 # The native agent is built by $(CC) from the system's musl; the others by clang, from Debian's
 # packages unpacked into a sysroot.
@@ -127,4 +132,4 @@ endef
 
 $(foreach arch,$(ARCHES),$(eval $(call agent_rules,$(arch))))
 
-include cross/vendor.mk
+include cross/inject.mk cross/vendor.mk

@@ -34,16 +34,16 @@ enum offload_outcome {
 			   // work
 };
 
-// A launch is reported before the call that makes it, and with no outcome. An end describes the
+// A launch is reported just before the call that makes it, and with no outcome. An end is reported
+// at a time after it, or if it is on the host's clock, at the time of its start. It describes the
 // task again only where the launch could not; one launch, of a graph, may then have many ends.
 struct offload_report {
 	uint64_t launch; // a number within its process
 	uint64_t outcome;
-	uint64_t launched_ns; // added to the item's time, it is at or before the task's queueing
-	uint64_t skew_ns;     // that time less the device's time of queueing; zigzag
-	uint64_t wait_ns;     // from queueing to start
+	uint64_t odd_ns;  // what the item's time in microseconds leaves out
+	uint64_t skew_ns; // the launch's time less the device's time of queueing; zigzag
+	uint64_t wait_ns; // from queueing to start
 	uint64_t run_ns;
-	uint64_t seen_ns; // from the launch to a time on the host after the end
 
 	uint64_t kind;	       // 0 if the task is not described
 	uint64_t name, device; // as a TaskName defines them

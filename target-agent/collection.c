@@ -85,6 +85,8 @@ static void pause_set(struct collection *collection, bool paused)
 static struct err *launch(struct collection *collection, const Pb__Start *start)
 {
 	int stdio[3] = { -1, -1, -1 };
+	Pb__Program program = *start->program;
+	const char *uploaded = program.uploaded ? collection->upload.path : NULL;
 	struct err *err = NULL;
 	if (start_shares_terminal(start)) {
 		for (size_t i = 0; i < ARRAY_LEN(stdio); i++)
@@ -92,11 +94,13 @@ static struct err *launch(struct collection *collection, const Pb__Start *start)
 	} else {
 		err = relay_open(&collection->relay, stdio);
 	}
+	if (start->plan->computing_tasks)
+		injection_offer(&collection->injection, &collection->library, &program, uploaded,
+				&collection->outbox);
 	collection->relay.input_ended = start->detached;
 	getrusage(RUSAGE_CHILDREN, &collection->reaped_before);
 	if (!err)
-		err = program_fork(&collection->program, start->program,
-				   start->program->uploaded ? collection->upload.path : NULL, stdio,
+		err = program_fork(&collection->program, &program, uploaded, stdio,
 				   !start_shares_terminal(start), &collection->descriptor_limit);
 	collection->subject.pid = (uint32_t)collection->program.pid;
 	ARRAY_EACH(fd, stdio)
@@ -118,8 +122,11 @@ struct err *collection_start(struct collection *collection, const Pb__Start *sta
 	TRY(subject_find(&collection->subject, start));
 	if (start->program)
 		TRY(launch(collection, start));
+	else if (start->plan->computing_tasks)
+		injection_offer(&collection->injection, NULL, NULL, NULL, &collection->outbox);
 	TRY(sampler_create(&(struct sampler_setup){ start, &collection->subject,
 						    &collection->program, &collection->files,
+						    &collection->injection,
 						    collection->descriptors },
 			   &collection->sampler));
 	uint64_t now_ns = collection->started_ns = collection->tended_ns = collection->sensed_ns =
@@ -221,7 +228,8 @@ void collection_stop(struct collection *collection, Pb__StopReason reason)
 	collection->reason = reason;
 	collection->stopped_ns = clock_now_ns();
 	sampler_stop(collection->sampler);
-	if (!collection->program.pid || reason == STOP(EXITED) || reason == STOP(DETACHED)) {
+	if (!collection->program.pid || reason == STOP(EXITED) || reason == STOP(DETACHED) ||
+	    program_is_spared(&collection->program, reason)) {
 		collection_end(collection);
 		return;
 	}
@@ -313,7 +321,7 @@ int collection_step(struct collection *collection)
 
 void collection_deinit(struct collection *collection)
 {
-	collection_stop(collection, STOP(REQUESTED));
+	collection_stop(collection, STOP(AGENT_SIGNAL));
 	while (collection->state == COLLECTION_STOPPING)
 		clock_sleep_ms((unsigned)step_stopping(collection));
 	if (collection->sampler)
@@ -321,6 +329,7 @@ void collection_deinit(struct collection *collection)
 	program_deinit(&collection->program);
 	upload_deinit(&collection->upload);
 	upload_deinit(&collection->library);
+	injection_deinit(&collection->injection);
 	files_deinit(&collection->files);
 	outbox_deinit(&collection->outbox);
 	free(collection->subject.name);

@@ -19,6 +19,7 @@ struct collection {
 	struct files files;
 	struct relay relay;
 	struct upload upload, library;
+	struct injection injection;
 	struct program program;
 	struct subject subject;
 	struct sampler *sampler;

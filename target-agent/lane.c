@@ -1,10 +1,31 @@
 #include "target-agent/lane.h"
 
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
 #include "sonde/clock.h"
 #include "target-agent/machine.h"
+#include "target-agent/perf_clock.h"
 
 // Between two drains of the rings, which must not overflow meanwhile.
 #define LOOKING_MAX_NS (2 * NS_PER_MS)
+#define THREAD_NICE (-10)
+#define THREAD_STACK_BYTES (512 * KIB)
+
+int lane_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+{
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+	int failure = pthread_create(thread, &attributes, run, argument);
+	pthread_attr_destroy(&attributes);
+	return failure;
+}
+
+void lane_thread_favor(void)
+{
+	setpriority(PRIO_PROCESS, (id_t)syscall(SYS_gettid), THREAD_NICE);
+}
 
 void lane_init(struct lane *lane, struct worker_context *context, uint32_t number)
 {
@@ -70,6 +91,8 @@ void lane_flush(struct lane *lane)
 	bool kept = context->recent ? recent_add(context->recent, &chunk)
 				    : outbox_add(context->outbox, &record);
 	count(kept ? &context->samples : &context->spool_lost, chunk.samples);
+	lane->task_items_lost += kept ? 0 : lane->task_items;
+	lane->task_items = 0;
 	// The rest of a segment cannot be decoded without a chunk that was dropped.
 	if (!kept || encoder_segment_is_full(lane->encoder) ||
 	    lane->flushed_ns - lane->segment_ns >= context->plan->segment_ms * NS_PER_MS) {
@@ -118,7 +141,9 @@ static void item_encode(struct lane *lane, struct thread *thread, struct perf_sa
 	};
 	if (sample->raw.regs)
 		user_part_prepare(lane, thread, sample, &rules);
-	encoder_sample(lane->encoder, &thread->sampled, &rules, &sample->raw);
+	struct raw_sample raw = sample->raw;
+	raw.time_ns += perf_clock_shift_ns();
+	encoder_sample(lane->encoder, &thread->sampled, &rules, &raw);
 	if (encoder_chunk_is_full(lane->encoder) || encoder_segment_is_full(lane->encoder))
 		lane_flush(lane);
 }
@@ -299,6 +324,18 @@ void lane_take(struct lane *lane, struct ring *ring)
 		count(&lane->context->throttles, cursor_u32(&record) == PERF_RECORD_THROTTLE);
 	}
 	ring_advance(ring);
+}
+
+void lane_take_task(struct lane *lane, struct perf_sample *sample, const struct extra *extra,
+		    uint64_t stack_top)
+{
+	lane_apply_until(lane, sample->raw.time_ns);
+	struct thread *thread = tasks_thread(&lane->tasks, sample->pid, sample->tid);
+	if (stack_top)
+		thread->stack.top = stack_top;
+	sample->raw.extra = extra;
+	lane->task_items++;
+	item_encode(lane, thread, sample);
 }
 
 void lane_look(struct lane *lane)

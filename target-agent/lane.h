@@ -16,14 +16,25 @@ struct lane {
 	size_t applied;
 	uint64_t round, code_mask, roll_calls;
 	uint64_t flushed_ns, segment_ns;
+	uint64_t task_items, task_items_lost; // in the chunk in progress, and in dropped ones
 	struct buf record_scratch, peek_scratch;
 };
+
+// For a thread that drains rings. Gives 0, or the reason.
+int lane_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+// Where it is allowed, a busy program then cannot keep the calling thread from its rings.
+void lane_thread_favor(void);
 
 void lane_init(struct lane *lane, struct worker_context *context, uint32_t number);
 void lane_deinit(struct lane *lane);
 
 // Takes the ring's next record.
 void lane_take(struct lane *lane, struct ring *ring);
+
+// Takes the launch or the end of a computing task. `stack_top` is 0 if it is unknown.
+void lane_take_task(struct lane *lane, struct perf_sample *sample, const struct extra *extra,
+		    uint64_t stack_top);
 
 // A round of records lies between these two. Fix the heads of their rings before the first, and
 // give the second what the first gave, or UINT64_MAX in the last round.

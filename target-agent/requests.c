@@ -11,6 +11,8 @@ static struct err *start_try(struct server *server, const Pb__Start *request)
 		TRY(door_leave_session(&server->door));
 	}
 	TRY(door_open(&server->door, request->ticket));
+	if (request->library)
+		upload_append(&server->collection.library, server->home, request->library);
 	TRY(collection_start(&server->collection, request, &server->survey));
 	server->timeout_ns = request->reconnect_timeout_ns;
 	server->patience_ns = request->detached ? UINT64_MAX : request->reconnect_timeout_ns;

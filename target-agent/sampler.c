@@ -68,6 +68,7 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 	struct sampler *sampler = MEM_NEW(struct sampler);
 	sampler->plan = *request->plan;
 	sampler->plan.base.n_unknown_fields = 0; // they belong to the caller's message
+	sampler->injection = setup->injection;
 	family_init(&sampler->family, subject->pid, subject->with_children,
 		    subject->kind == SUBJECT(LAUNCHED) && !needs_no_events(request->plan));
 	jit_files_init(&sampler->jit, setup->files);
@@ -92,7 +93,7 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 struct err *sampler_create(const struct sampler_setup *setup, struct sampler **out)
 {
 	const Pb__Plan *plan = setup->request->plan;
-	struct cpu_mask all = cpus_present();
+	struct cpu_mask all = setup->request->own_cpus ? setup->subject->cpus : cpus_present();
 	bool traces = plan->sampler == PB__SAMPLER__SAMPLER_PTRACE;
 	TRY(plan_check(plan));
 	struct sampler *sampler = sampler_assemble(setup);
@@ -105,7 +106,7 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 	size_t workers =
 		(sampler->events.samplers.len + plan->cpus_per_worker - 1) / plan->cpus_per_worker;
 	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, &sampler->jit,
-		      &sampler->family, workers);
+		      &sampler->family, workers + setup->injection->is_offered);
 	sampler->sideband.execs_look_like_renames = !plan->mmap2;
 	if (!err && !traces && !needs_no_events(plan))
 		err = sources_open(sampler, setup);
@@ -134,19 +135,33 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 	return NULL;
 }
 
+static struct err *thread_refusal(void)
+{
+	return err_new(ERR_FAILED, "cannot start a thread: %s; raise 'ulimit -u'", strerror(errno));
+}
+
 struct err *sampler_start(struct sampler *sampler, bool paused)
 {
 	struct ring_vec *rings = &sampler->events.samplers;
 	size_t step = sampler->plan.cpus_per_worker;
 	cpus_avoid_isolated();
+	if (sampler->plan.watch)
+		sampler->watch =
+			watch_start(sampler->plan.watch, &sampler->family, sampler->context.outbox);
 	for (size_t first = 0; first < rings->len; first += step) {
 		struct worker *worker =
 			worker_start(&sampler->context, (uint32_t)sampler->workers.len,
 				     rings->at + first, MIN(step, rings->len - first));
 		if (!worker)
-			return err_new(ERR_FAILED, "cannot start a thread: %s; raise 'ulimit -u'",
-				       strerror(errno));
+			return thread_refusal();
 		VEC_PUSH(&sampler->workers, worker);
+	}
+	if (sampler->injection->is_offered) {
+		sampler->inlet_worker =
+			inlet_worker_start(&sampler->context, (uint32_t)sampler->workers.len,
+					   sampler->injection, paused);
+		if (!sampler->inlet_worker)
+			return thread_refusal();
 	}
 	sampler->started = true;
 	sampler_sense(sampler);
@@ -164,6 +179,8 @@ void sampler_set_paused(struct sampler *sampler, bool paused)
 	__atomic_add_fetch(&sampler->context.roll_calls, resumes, __ATOMIC_RELAXED);
 	tracer_set_sampling(&sampler->tracer, !paused);
 	meter_set_running(&sampler->meter, !paused);
+	if (sampler->inlet_worker)
+		inlet_worker_set_paused(sampler->inlet_worker, paused);
 }
 
 void sampler_stop(struct sampler *sampler)
@@ -173,6 +190,7 @@ void sampler_stop(struct sampler *sampler)
 	sampler->stopped = true;
 	groups_set_counting(&sampler->groups, false);
 	events_disable(&sampler->events);
+	watch_stop(sampler->watch);
 	tracer_stop(&sampler->tracer);
 	meter_set_running(&sampler->meter, false);
 	if (sampler->started) {
@@ -183,6 +201,10 @@ void sampler_stop(struct sampler *sampler)
 	VEC_EACH(worker, &sampler->workers)
 		worker_join(*worker);
 	VEC_FREE(&sampler->workers);
+	if (sampler->inlet_worker) {
+		inlet_worker_join(MEM_TAKE(sampler->inlet_worker));
+		injection_end(sampler->injection, sampler->context.outbox);
+	}
 	// The kernel reports a loss with the next record that fits, so the last is only counted.
 	sampler->counted_lost = events_lost(&sampler->events);
 	if (sampler->context.recent)
@@ -231,6 +253,10 @@ void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 	if (sampler->groups.parts.len) {
 		PB_SET(counters, event_lost, total(&sampler->context.lost[RING_EVENTS]));
 		PB_SET(counters, switch_lost, total(&sampler->context.lost[RING_SWITCHES]));
+	}
+	if (sampler->injection->is_offered) {
+		PB_SET(counters, task_sources, (uint32_t)total(&sampler->injection->sources));
+		PB_SET(counters, tasks_lost, total(&sampler->injection->lost));
 	}
 	if (counters->spool_lost)
 		PB_SET(counters, spool_problem, pb_text(outbox_problem(sampler->context.outbox)));

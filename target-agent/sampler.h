@@ -3,9 +3,11 @@
 
 #include "target-agent/coverage.h"
 #include "target-agent/hindrance.h"
+#include "target-agent/inlet_worker.h"
 #include "target-agent/meter.h"
 #include "target-agent/sensors.h"
 #include "target-agent/tracer.h"
+#include "target-agent/watch.h"
 #include "target-agent/worker.h"
 
 // What the pointers name outlives the sampler, except for the request.
@@ -14,6 +16,7 @@ struct sampler_setup {
 	const struct subject *subject;
 	struct program *program;
 	struct files *files;
+	struct injection *injection;
 	size_t descriptor_limit;
 };
 
@@ -32,6 +35,9 @@ struct sampler {
 	struct recent recent;
 	struct worker_context context;
 	VEC(struct worker *) workers;
+	struct injection *injection;
+	struct inlet_worker *inlet_worker;
+	struct watch *watch;
 	uint64_t counted_lost;
 	bool started, stopped;
 };

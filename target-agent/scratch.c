@@ -27,3 +27,14 @@ int scratch_in_memory(void)
 	int fd = memfd_create("sonde", MFD_CLOEXEC);
 	return fd >= 0 ? fd : scratch_on_disk(NULL);
 }
+
+int scratch_sealed(unsigned bytes)
+{
+	SCOPED_FD int fd = memfd_create("sonde", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0)
+		fd = scratch_on_disk("/dev/shm");
+	if (ftruncate(fd, bytes) != 0)
+		return -1;
+	fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL);
+	return fd_take(&fd);
+}

@@ -3,7 +3,7 @@
 #include <linux/perf_event.h>
 
 #include "host/finalize/data_source.h"
-#include "proto/extra.h"
+#include "host/finalize/task_rows.h"
 
 // Keeps sums of weights far from overflow.
 #define WEIGHT_MAX (UINT64_C(1) << 44)
@@ -21,6 +21,7 @@ struct hits {
 	VEC(struct planned_event) planned;
 	double ns_per_cycle;
 	struct switch_vec switches;
+	struct task_rows *tasks;
 };
 
 static void planned_list(struct hits *hits, const Pb__Plan *plan, const Pb__Counts *counts)
@@ -84,6 +85,7 @@ struct hits *hits_create(const struct stream *stream, struct modules *modules)
 	struct hits *hits = MEM_NEW(struct hits);
 	hits->stream = stream;
 	hits->modules = modules;
+	hits->tasks = task_rows_create(stream, modules->builder);
 	if (stream->begin) {
 		planned_list(hits, stream->begin->plan, stream->counts);
 		rows_reserve(hits);
@@ -171,6 +173,10 @@ struct item_worth hits_add(struct hits *hits, const struct unwound_item *item)
 	struct extra_count others[EXTRA_OTHERS_MAX];
 	if (!extra_parse(item->extra, &extra, others))
 		return (struct item_worth){ 0 };
+	if (extra.event == EXTRA_TASK_LAUNCH || extra.event == EXTRA_TASK_END) {
+		task_rows_add(hits->tasks, item, &extra);
+		return (struct item_worth){ 0 };
+	}
 	if (!extra_is_sample(extra.event)) {
 		switch_add(hits, item, &extra);
 		return (struct item_worth){ 0 };
@@ -188,6 +194,7 @@ void hits_finish(struct hits *hits, struct wait_tally *tally)
 {
 	*tally = (struct wait_tally){ 0 };
 	waits_settle(&hits->switches, hits->modules, tally);
+	task_rows_finish(hits->tasks);
 	VEC_FREE(&hits->planned);
 	free(hits);
 }

@@ -1,4 +1,5 @@
-// Turns the items that carry extras into hits: samples of events, and waits.
+// Turns the items that carry extras into hits: samples of events, and waits; and into computing
+// tasks.
 #pragma once
 
 #include "host/finalize/modules.h"

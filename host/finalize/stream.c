@@ -54,6 +54,9 @@ static void record_take(struct stream *stream, struct parcel *parcel, const Pb__
 	case PB__RECORD__BODY_READINGS:
 		VEC_PUSH(&stream->readings, body);
 		break;
+	case PB__RECORD__BODY_TASK_NAME:
+		VEC_PUSH(&stream->task_names, body);
+		break;
 	case PB__RECORD__BODY_CHUNK:
 		VEC_PUSH(&stream->chunks, { record->chunk->lane, record->chunk->segment,
 					    record->chunk->index, record->chunk->samples, body });
@@ -129,6 +132,7 @@ void stream_close(struct stream *stream)
 	VEC_FREE(&stream->marks);
 	VEC_FREE(&stream->all_counts);
 	VEC_FREE(&stream->readings);
+	VEC_FREE(&stream->task_names);
 	parcel_deinit(&stream->counts_parcel);
 	VEC_FREE(&stream->files);
 	VEC_FREE(&stream->chunks);

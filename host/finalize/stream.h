@@ -32,9 +32,9 @@ struct stream {
 	const Pb__Begin *begin; // each of these four is NULL if it is missing
 	const Pb__Counters *counters;
 	const Pb__End *end;
-	const Pb__Counts *counts;		 // the last
-	VEC(struct cursor) all_counts, readings; // in order, for stream_record()
-	VEC(struct stream_chunk) chunks;	 // in the order of lane, segment and index
+	const Pb__Counts *counts;			     // the last
+	VEC(struct cursor) all_counts, readings, task_names; // in order, for stream_record()
+	VEC(struct stream_chunk) chunks; // in the order of lane, segment and index
 	VEC(struct stream_file) files;
 	VEC(struct stream_mark) marks;
 	struct map file_index;

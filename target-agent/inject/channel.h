@@ -1,0 +1,23 @@
+// What the library tells the agent. Any thread may call these, without the lock.
+#pragma once
+
+#include "proto/inlet.h"
+#include "target-agent/inject/libc.h"
+
+// The first call in a process dials the agent.
+enum inlet_state channel_state(void);
+
+// These two give the same number for the same arguments, or 0 if the agent cannot be told.
+uint32_t channel_name(const char *text);
+uint32_t channel_device(const char *text, enum offload_api api, bool is_gpu, uint64_t place);
+
+// Reports a launch with the caller's stack, and gives its time; 0 if it was lost.
+uint64_t channel_launch(struct offload_report *report);
+
+// With `once`, only the first call reports, and no other returns before it has.
+void channel_end(struct offload_report *report, uint64_t time_ns, bool *once);
+
+void channel_count_lost(uint64_t count);
+
+// The text gives cause and remedy.
+PRINTF_LIKE(1, 2) void channel_warn(const char *format, ...);

@@ -1,0 +1,30 @@
+// Offers a program the library that times its computing tasks, and says why if it was not taken.
+#pragma once
+
+#include "target-agent/files.h"
+#include "target-agent/upload.h"
+
+// All zeros if the plan wants none.
+struct injection {
+	bool is_offered, preloads;
+	int listen_fd;	      // once it is offered
+	struct str_vec added; // to the program's environment
+	VEC(ProtobufCBinaryData) environment;
+	const char *obstacle; // which explains it if no process is heard from
+	char *old_loader;     // that the program has mapped
+	struct map files_seen;
+	uint64_t sources, lost; // as in the counters; changed and read atomically
+};
+
+// Changes `program`, a copy of the request's, which then lasts as long as the injection. `file` is
+// what will be run, if that is not its first argument. With no `program` it only warns.
+void injection_offer(struct injection *injection, const struct upload *library,
+		     Pb__Program *program, const char *file, struct outbox *outbox);
+
+// Call it for each file that the program maps, and from one thread.
+void injection_see_file(struct injection *injection, struct files *files,
+			const struct code_range *range);
+
+// Turns later callers away, and warns of what is missing.
+void injection_end(struct injection *injection, struct outbox *outbox);
+void injection_deinit(struct injection *injection);
