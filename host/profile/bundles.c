@@ -129,7 +129,7 @@ void bundles_gather(struct bundles *bundles, const struct profile *profile,
 	struct gatherer gatherer = {
 		bundles,
 		profile->table,
-		.by_task = query_is_of_tasks(query),
+		.by_task = query_is_of_tasks(query) || query->tasks_as_leaves,
 		.cpu_mask = query_groups_by(query, GROUP_CPU) ? UINT32_MAX : 0,
 		.object_mask = query_groups_by(query, GROUP_OBJECT) ? UINT32_MAX : 0,
 	};

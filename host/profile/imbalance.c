@@ -7,7 +7,8 @@
 #include "host/profile/row_index.h"
 
 // An outlier lies further from the median than all of these. The page's script has the same rule.
-#define OUTLIER_DEVIATIONS 5 // both of the members, and of sampling
+#define OUTLIER_DEVIATIONS 5 // of the members
+#define OUTLIER_SAMPLING_DEVIATIONS 3
 #define OUTLIER_SHARE_OF_MEDIAN 0.1
 #define OUTLIER_SHARE_OF_TOTAL 0.01 // of an average member's
 // Makes the median distance from the median a standard deviation.
@@ -53,7 +54,7 @@ static bool is_outlier(double value, double median, double bar, double quantum)
 {
 	double distance = fabs(value - median);
 	return distance > bar &&
-	       distance > OUTLIER_DEVIATIONS * sqrt((value + median) / 2 * quantum);
+	       distance > OUTLIER_SAMPLING_DEVIATIONS * sqrt((value + median) / 2 * quantum);
 }
 
 // Members without a cell can be outliers only where most have one, so the cells bound the work.

@@ -31,6 +31,7 @@ struct query query_regrouped(const struct query *query, enum grouping first, enu
 struct query query_of_flames(const struct query *query)
 {
 	struct query view = query_regrouped(query, GROUPING_COUNT, GROUPING_COUNT);
+	view.tasks_as_leaves = !query_groups_by(query, GROUP_TASK);
 	enum grouping top = query_groups_by(query, GROUP_PROCESS) ? GROUP_PROCESS : GROUP_PROGRAM;
 	for (size_t i = 0; i < query->groups.len; i++)
 		if (grouping_is_of_stream(query->groups.at[i]))

@@ -49,8 +49,9 @@ struct query {
 	VEC(struct time_range) ranges; // in order, and apart; none means the whole run
 	uint32_t metric;	       // which orders the rows
 	enum breadth breadth;
-	bool no_inlines;   // inlined code counts as the function that it is in
-	bool samples_only; // leaves out time that was counted and not sampled, as ranges do too
+	bool tasks_as_leaves; // in a tree, a task is a node below the stack that enqueued it
+	bool no_inlines;      // inlined code counts as the function that it is in
+	bool samples_only;    // leaves out time that was counted and not sampled, as ranges do too
 };
 
 void query_deinit(struct query *query);
@@ -69,7 +70,7 @@ MUST_USE struct err *query_choose_metric(struct query *query, const struct profi
 struct query query_regrouped(const struct query *query, enum grouping first, enum grouping second);
 
 // The same, as flame graphs have their levels: hosts and ranks, if the query groups by them, then
-// the program, unless it groups by process, and then its other groups.
+// the program, unless it groups by process, and then its other groups. Tasks are leaves.
 struct query query_of_flames(const struct query *query);
 
 bool query_groups_by(const struct query *query, enum grouping grouping);

@@ -20,13 +20,12 @@ void spread_columns_add(struct table *table, const struct report_request *reques
 	weight_column_add(table, request, "Min");
 	weight_column_add(table, request, "Mean");
 	weight_column_add(table, request, "Max");
-	if (!is_brief)
-		table_add_column(table, of_ranks ? "Min Rank" : "Min Host", type, USE_ALWAYS);
 	table_add_column(table, of_ranks ? "Max Rank" : "Max Host", type, USE_ALWAYS);
 	if (is_brief)
 		return;
-	table_add_column(table, "Max/Mean", CELL_REAL, USE_ALWAYS);
 	table_add_column(table, "Outliers", CELL_TEXT, USE_IF_FILLED);
+	table_add_column(table, of_ranks ? "Min Rank" : "Min Host", type, USE_ALWAYS);
+	table_add_column(table, "Max/Mean", CELL_REAL, USE_ALWAYS);
 }
 
 static void members_cell_add(struct table *table, const struct report_request *request,
@@ -44,15 +43,14 @@ void spread_cells_add(struct table *table, const struct report_request *request,
 	table_add_count(table, spread->min);
 	table_add_count(table, spread->mean);
 	table_add_count(table, spread->max);
-	if (!is_brief)
-		members_cell_add(table, request, members, &spread->lowest, spread->sum > 0);
 	members_cell_add(table, request, members, &spread->highest, spread->sum > 0);
 	if (is_brief)
 		return;
+	members_cell_add(table, request, members, spread->outliers.at, spread->outliers.len);
+	members_cell_add(table, request, members, &spread->lowest, spread->sum > 0);
 	table_add_real(table, spread->sum ? (double)spread->max * (double)members->streams.len /
 						    (double)spread->sum
 					  : NAN);
-	members_cell_add(table, request, members, spread->outliers.at, spread->outliers.len);
 }
 
 void spread_note_gaps(const struct report_request *request)

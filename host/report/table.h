@@ -9,7 +9,7 @@ enum column_type {
 	CELL_TEXT,
 	CELL_NUMERAL, // text that is aligned as a number
 	CELL_TIME,
-	CELL_SHORT_TIME, // as text in microseconds, and else to the nanosecond
+	CELL_SHORT_TIME, // as text in a unit that fits, and else to the nanosecond
 	CELL_COUNT,
 	CELL_ADDRESS,
 	CELL_REAL,	  // from here on, cells are real

@@ -22,14 +22,24 @@ struct layout {
 	struct buf out, cell;
 };
 
+// A greater time is never narrower, as natural_width() expects.
+static void short_time_put(struct buf *out, double ns)
+{
+	if (ns < 1e6)
+		buf_format(out, "%6.1fus", ns / 1e3);
+	else if (ns < 999e6)
+		buf_format(out, "%6.2fms", ns / 1e6);
+	else
+		buf_format(out, "%7.3fs", ns / 1e9);
+}
+
 static void number_put(struct buf *out, enum column_type type, const struct table_cell *cell)
 {
 	if (type == CELL_TIME) {
 		put_decimal(out, (cell->ns + NS_PER_MS / 2) / NS_PER_MS, 3);
 		put_char(out, 's');
 	} else if (type == CELL_SHORT_TIME) {
-		put_decimal(out, (cell->ns + 50) / 100, 1);
-		buf_put_text(out, "us");
+		short_time_put(out, (double)cell->ns);
 	} else if (type == CELL_ADDRESS) {
 		put_address(out, cell->count);
 	} else if (type == CELL_REAL) {

@@ -22,6 +22,7 @@ static struct err *print(const struct report_request *request)
 	SCOPED_NODES struct nodes tree = { 0 };
 	struct query query = *request->query;
 	query.breadth = WEIGH_TIMES;
+	query.tasks_as_leaves = !query_groups_by(&query, GROUP_TASK);
 	query_tree(profile, &query, &tree);
 	report_note_empty(request, tree.len - 1);
 	table.total = tree.at[0].total.weight;

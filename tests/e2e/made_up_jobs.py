@@ -32,13 +32,12 @@ def job(sonde):
 
 
 def large_job(sonde, ranks):
-    """One sample in `solve` and one in a barrier for each rank. Each 250th has more to do."""
+    """Each rank solves for 50 or 51 of its 100 samples, and one in 250 for 90."""
     records = []
     for rank in range(ranks):
-        ms = 900 if rank % 250 == 17 else 500 + rank * 7 % 13
-        own = [entry("main;solve", at + 10, 10 * MS) for at in range(0, ms - 10, 10)]
-        own += [entry("main;solve", ms, (ms - len(own) * 10) * MS),
-                entry(BARRIER, 1000, (1000 - ms) * MS)]
+        solving = 90 if rank % 250 == 17 else 50 + rank % 2
+        own = [entry("solve" if i < solving else f"PMPI_Wait{LIBRARY}", 10 * i, 10 * MS)
+               for i in range(100)]
         records += stream(f"node{rank // 16:03}", own, rank)
     return make_up(sonde, records)
 

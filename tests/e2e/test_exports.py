@@ -7,7 +7,6 @@ import json
 import os
 import pty
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -17,6 +16,7 @@ from conftest import PARANOID
 from driver import Sonde
 from lab import BUILD, IS_ROOT
 from made_up import make_up, running, waiting
+from other_tools import export, pprof_top, sql
 
 SPLIT = {"sixty": 60, "thirty": 30, "ten": 10}
 HOSTILE = [b"=1+1", b"a,=2+2", b"semi;colon\nline 9", b"\x1b]0;title\x07\xc2\x9b", b"\xff\xfe\"\\",
@@ -40,29 +40,10 @@ def hostile(tmp_path_factory):
                    marks=[{"label": "here", "time_s": 0.5}])
 
 
-def export(result, format, *options):
-    path = result.sonde.dir / f"out.{format}"
-    result.sonde.run("export", "-r", result.dir, "-format", format, "-o", path, *options)
-    return path
-
-
-def tool(*command):
-    if not shutil.which(command[0]):
-        pytest.skip(f"needs {command[0]}")
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8",
-                          env={**os.environ, "GOFLAGS": "", "GOTOOLCHAIN": "local"}).stdout
-
-
 def assert_known_split(totals):
     """Of the time under main, which leaves out what an ordinary user cannot sample."""
     assert {name: 100 * totals[name] / totals["main"] for name in SPLIT} == pytest.approx(
         SPLIT, abs=3)
-
-
-def pprof_top(path, *options):
-    text = tool("go", "tool", "pprof", "-top", "-unit=ms", "-nodefraction=0", *options, path)
-    rows = re.findall(r"^ *\S+ +\S+% +\S+% +([\d.]+)(?:ms)? +\S+%  (.*)$", text, re.M)
-    return {name: float(total) for total, name in rows}
 
 
 def test_pprof(split, hostile):
@@ -77,19 +58,17 @@ def test_pprof(split, hostile):
 
 
 def test_sqlite(split, hostile):
-    def query(path, sql):
-        return json.loads(tool("sqlite3", "-init", "/dev/null", "-json", path, sql))
     path = export(split, "sqlite")
-    assert_known_split({row["name"]: row["total"] for row in query(path, """
+    assert_known_split({row["name"]: row["total"] for row in sql(path, """
         SELECT name, sum(weight) AS total FROM stacks JOIN functions ON functions.id = function_id
         JOIN samples ON stack_id BETWEEN stacks.id AND last_id GROUP BY functions.id""")})
-    assert query(path, "SELECT sum(samples) AS n FROM hotspots") == query(
+    assert sql(path, "SELECT sum(samples) AS n FROM hotspots") == sql(
         path, "SELECT json_extract(summary, '$.samples') AS n FROM run")
-    assert query(path, """SELECT path FROM samples JOIN paths USING (stack_id) GROUP BY path
-                          ORDER BY count(*) DESC""")[0]["path"].endswith(";main;sixty;leaf")
+    assert sql(path, """SELECT path FROM samples JOIN paths USING (stack_id) GROUP BY path
+                        ORDER BY count(*) DESC""")[0]["path"].endswith(";main;sixty;leaf")
     path = export(hostile, "sqlite")
-    assert {row["function"] for row in query(path, "SELECT * FROM hotspots")} == {*SAFE, "lock"}
-    assert query(path, "SELECT time_ns, weight, object FROM samples WHERE metric_id") == [
+    assert {row["function"] for row in sql(path, "SELECT * FROM hotspots")} == {*SAFE, "lock"}
+    assert sql(path, "SELECT time_ns, weight, object FROM samples WHERE metric_id") == [
         {"time_ns": 10_000_000, "weight": 250_000_000, "object": SAFE[4]}]
 
 

@@ -134,7 +134,7 @@ export class ImbalanceView {
     /** @type {(title: string, of: (spread: Spread) => number) => Column<SpreadRow>} */
     const amount = (title, of) => ({
       title,
-      width: '104px',
+      width: '116px',
       style: 'numeral',
       cell: ({ spread }) => [make('span', 'amount', formatAmount(selection.metric, of(spread)))],
       key: ({ spread }) => of(spread),
@@ -148,7 +148,7 @@ export class ImbalanceView {
       width,
       cell: (row) => [listed(of(row.spread))],
     });
-    const holderWidth = state.over === 'rank' ? '80px' : 'minmax(80px, 0.3fr)';
+    const holderWidth = state.over === 'rank' ? '92px' : 'minmax(92px, 0.3fr)';
     return [
       {
         title: state.onlyMpi ? 'MPI Call' : 'Function',
@@ -169,7 +169,7 @@ export class ImbalanceView {
       holders('Outliers', (spread) => spread.outliers(), 'minmax(90px, 0.5fr)'),
       {
         title: `${selection.metric.title} of all`,
-        width: '236px',
+        width: '250px',
         style: 'cost',
         cell: ({ spread }) => amountCell(selection, spread.sum, selection.total),
         key: ({ spread }) => spread.sum,
@@ -191,7 +191,7 @@ export class ImbalanceView {
         ? make(
             'span',
             'faint',
-            `${formatCount(count)} ${this.app.state.over}s; the line is the mean, outliers are red`,
+            `${formatCount(count)} ${this.app.state.over}s; outliers are underlined`,
           )
         : null,
     );
@@ -217,8 +217,10 @@ export class ImbalanceView {
     });
     pen.fillStyle = faint;
     pen.fillRect(0, Math.round(floor - (floor * mean) / max), width, 1);
-    const every = Math.ceil(WIDEST_BAR / step);
-    for (let member = 0; member < count && (member + every) * step <= width + 1; member += every) {
+    const least = Math.max(1, WIDEST_BAR / step);
+    const power = 10 ** Math.floor(Math.log10(least));
+    const every = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+    for (let member = 0; member * step + WIDEST_BAR <= width + 1; member += every) {
       pen.fillText(fitted(this.memberLabel(member), 12), member * step, floor + 11);
     }
   }

@@ -5,6 +5,7 @@ import { threadPasses, visitSamples } from './selection.js';
 /** @import { App } from './app.js' */
 
 const OUTLIER_DEVIATIONS = 5;
+const OUTLIER_SAMPLING_DEVIATIONS = 3;
 const OUTLIER_SHARE_OF_MEDIAN = 0.1;
 const OUTLIER_SHARE_OF_TOTAL = 0.01;
 const MEDIAN_DISTANCE_SCALE = 1.4826;
@@ -83,7 +84,7 @@ export class Spread {
     const quantum = isSampled ? this.sum / this.samples : 0;
     return [...values.keys()].filter((member) => {
       const noise = Math.sqrt(((values[member] + median) / 2) * quantum);
-      return distances[member] > Math.max(bar, OUTLIER_DEVIATIONS * noise);
+      return distances[member] > Math.max(bar, OUTLIER_SAMPLING_DEVIATIONS * noise);
     });
   }
 }

@@ -73,7 +73,7 @@ export class TasksView {
      */
     const figure = (title, key, text) => ({
       title,
-      width: '112px',
+      width: '96px',
       style: 'numeral',
       cell: (row) => [key(row) ? text(key(row)) : ''],
       key: (row) => key(row) || 0,
@@ -106,6 +106,9 @@ export class TasksView {
         key: ({ time }) => time,
       },
       figure('Count', ({ count }) => count, formatCount),
+      ...(data.tasks.slice(1).every(({ isTimed }) => isTimed)
+        ? []
+        : [figure('Untimed', ({ untimed }) => untimed, formatCount)]),
       figure('Average', (row) => row.wholeTime / (row.count - row.untimed), formatDuration),
       figure('Bytes', ({ bytes }) => bytes, formatBytes),
       figure('GB/s', (row) => row.movingTime && row.movedBytes / row.movingTime, formatReal),

@@ -1,0 +1,119 @@
+"""The page of a job and of an offloading program, in a real browser, against the reports."""
+import pytest
+
+import made_up_jobs
+import pages
+from driver import Sonde
+from made_up_jobs import SAFE
+from pages import assert_bottom_up, assert_same, data_of, export, hotspots, number
+
+browser, show = pages.browser, pages.show
+LANE = 30
+AXIS = 20
+LABELS = 300
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    result = made_up_jobs.job(Sonde(tmp_path_factory.mktemp("job")))
+    result.page = export(result, "html")
+    return result
+
+
+def assert_imbalance(page, result, *options, member="Rank"):
+    shown = page.rows("imbalance")
+    printed = result.rows("imbalance", *options)
+    assert_same([row[:5] for row in shown],
+                [[row["Function"], *(row[f"CPU Time:{name}"] for name in (
+                    "Imbalance", "Min", "Mean", "Max"))] for row in printed])
+    assert {row[0]: row[5:8] for row in shown} == {
+        row["Function"]: [row[f"Min {member}"], row[f"Max {member}"], row["Outliers"]]
+        for row in printed}
+
+
+def lane_point(page, lane, fraction):
+    box = page.box("#timeline-canvas")
+    return (round(box["x"] + LABELS + fraction * (box["width"] - LABELS)),
+            round(box["y"] + AXIS + (lane + 0.5) * LANE))
+
+
+def tooltip_at(page, x, y):
+    page.browser.mouse("Moved", x, y, clicks=0)
+    return page.text("#tooltip")
+
+
+def test_imbalance(show, job):
+    page = show(job.page)
+    page.press("7")
+    assert_imbalance(page, job)
+    page.click("#ranks")
+    page.press(*"2-5,1x")
+    assert page.of("#ranks", ".ariaInvalid") == "true"
+    page.press("Backspace", "0")
+    assert_imbalance(page, job, "-filter", "rank=2-5,10", *page.drag("#overview", 0.1, 0.8))
+    page.click("#clear")
+    page.choose("over", "Hosts")
+    assert_imbalance(page, job, "-group-by", "host", member="Host")
+    page.click("#only-mpi")
+    assert [row[0] for row in page.rows("imbalance")] == [
+        "Total in MPI", "MPI_Barrier", "MPI_Allreduce"]
+    page.click("#imbalance-grid-2", clicks=2)
+    assert_bottom_up(page, job, "-filter", "mpi-call=MPI_Allreduce")
+
+
+def test_groups_and_lanes(show, job):
+    page = show(job.page, "view=bottom-up&group=host")
+    assert page.of("#tasks-tab", ".hidden")
+    assert_same(page.rows("bottom-up"), hotspots(job, "-group-by", "host", name="Host"))
+    page.choose("group", "MPI Call")
+    assert_same(page.rows("bottom-up"), hotspots(job, "-group-by", "mpi-call", name="MPI Call"))
+    page.choose("group", "Thread")
+    assert {"app (TID: 1) [rank 11]", f"server (TID: 1) [{SAFE}]"} < {
+        row[0] for row in page.rows("bottom-up")}
+
+    # The first lane is of what has no rank. A third into the run, only rank 3 still solves.
+    page.click("#timeline-tab")
+    assert [page.pixel("#timeline-canvas", *lane_point(page, 1 + rank, 1 / 3)) for rank in (2, 3)
+            ] == [page.colour("mpi"), page.colour("running")]
+    page.browser.click(*lane_point(page, 1 + 3, -0.1))
+    page.settle()
+    page.choose("group", "Function")
+    assert_bottom_up(page, job, "-filter", "rank=3")
+    assert b"node9" not in data_of(export(job, "html", "-filter", "host=node8"))
+
+
+@pytest.mark.unsanitized
+def test_a_thousand_ranks(show, sonde):
+    job = made_up_jobs.large_job(sonde, 1000)
+    page = show(export(job, "html"), "view=imbalance")
+    assert_imbalance(page, job)
+    assert page.rows("imbalance")[0][7] == "17,267,517,767"
+    box = page.box("#imbalance-canvas")
+    x, y = int(box["x"] + 267 * box["width"] / 1000), box["y"] + 5
+    assert page.pixel("#imbalance-canvas", x, y) == page.colour("mark")
+    assert tooltip_at(page, x, y).startswith("rank 267\n0.900 s")
+    page.browser.click(x, y)
+    page.settle()
+    assert (page.of("#ranks", ".value"), page.total()) == ("267", "1.000 s")
+
+
+def test_computing_tasks(show, sonde):
+    result = made_up_jobs.offload(sonde)
+    page = show(export(result, "html"), "view=timeline")
+    assert page.of("#imbalance-tab", ".hidden")
+    assert tooltip_at(page, *lane_point(page, 0, 0.5)).endswith("50 %")
+    assert tooltip_at(page, *lane_point(page, 1, 0.246)).endswith("saxpy 5.5 ms · 1024 / 64")
+    assert tooltip_at(page, *lane_point(page, 1, 0.7)).startswith(f"queue 1\n{SAFE}\n")
+
+    def assert_tasks(*options):
+        assert_same([row[:3] for row in page.rows("tasks")], [
+            [row["Computing Task"], row["Total Time"], row["Instance Count"]]
+            for row in result.rows("hotspots", "-group-by", "computing-task", *options)])
+    page.press("8")
+    assert_tasks()
+    assert page.rows("tasks")[1][3:8] == ["1", "20 ms", "2.0 MB", "0.05", "from device"]
+    assert_tasks(*page.drag("#overview", 0.305, 0.78))
+    page.click("#clear")
+    page.click("#tasks-grid-0", clicks=2)
+    assert number(page.total()) == 0.11
+    assert_bottom_up(page, result, "-filter", "computing-task=saxpy", metric="Device Time")
