@@ -108,9 +108,8 @@ static void host_advise(json_t *summary, const json_t *ledger, struct split spli
 				  "compiled at their first launch, or other processes have the "
 				  "device")
 		: cpu_s < split.idle_s / 2 || !*hottest
-			? str_dup("the host mostly waited too, and 'sonde collect threading' shows "
-				  "for "
-				  "what")
+			? str_dup("the host mostly did not run either, and 'sonde collect "
+				  "threading' shows why")
 			: str_format("speed up, offload or overlap the hotspots of that time, "
 				     "first %s",
 				     hottest);

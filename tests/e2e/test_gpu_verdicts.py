@@ -41,11 +41,10 @@ def test_verdict(sonde, program, may_sample, bound):
         task["Total Time"], abs=1e-5)
     idle = table(summary, "Hotspots while")
     assert not any("churn" in name for name in idle)
+    whole = {row["Function"]: float(row["CPU Time"]) for row in result.rows()}
     if bound == "host":
-        assert next(iter(idle)) == "prepare" and "first prepare" in summary["advice"][0] or (
-            metrics["Host CPU Time while Idle"] < metrics["Device Idle Time"] / 2)
-        assert idle["prepare"]["CPU Time"] == approx(0.05 * task["Instance Count"], rel=0.3)
+        assert next(iter(idle)) == "prepare"
+        assert idle["prepare"]["CPU Time"] == approx(whole["prepare"], rel=0.1)
     if bound == "device":
-        in_kernel = sum(float(row["CPU Time"]) for row in result.rows()
-                        if "churn" in row["Function"])
+        in_kernel = sum(time for name, time in whole.items() if "churn" in name)
         assert metrics["CPU Time of Device Threads"] >= in_kernel - 1e-5 > 0

@@ -72,7 +72,7 @@ int main(int argc, char **argv)
 		copies += seconds_of(event);
 		clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, NULL, 0, NULL, &event);
 		kernels += seconds_of(event);
-	} while (*bound && host + copies + kernels < 0.6 * (now() - began) + 0.2 &&
+	} while (*bound && host + copies + kernels < 0.6 * (now() - began) + 0.1 &&
 		 now() < began + 20);
 	printf("%f %f\n", kernels, copies);
 	return 0;
