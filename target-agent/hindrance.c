@@ -16,9 +16,15 @@ static uint64_t number_after(const char *text, const char *label)
 struct machine_times machine_times_read(const struct cpu_mask *cpus)
 {
 	enum {
-		IDLE = 3,
+		USER,
+		NICE,
+		SYSTEM,
+		IDLE,
 		IO_WAIT,
-		STEAL = 7
+		IRQ,
+		SOFT_IRQ,
+		STEAL,
+		FIELDS
 	};
 	SCOPED_BUF struct buf text = { 0 };
 	io_read_file("/proc/stat", &text, 4 * MIB);
@@ -28,11 +34,14 @@ struct machine_times machine_times_read(const struct cpu_mask *cpus)
 		unsigned long cpu = isdigit((unsigned char)*at) ? strtoul(at, &at, 10) : CPUS_MAX;
 		if (cpu >= CPUS_MAX || !cpus_has(cpus, (uint32_t)cpu))
 			continue;
-		for (int field = 0; field <= STEAL; field++) {
-			uint64_t ns = procfs_ticks_ns(strtoull(at, &at, 10));
-			if (field != IDLE && field != IO_WAIT)
-				*(field == STEAL ? &times.steal_ns : &times.busy_ns) += ns;
-		}
+		uint64_t ns[FIELDS];
+		for (int field = 0; field < FIELDS; field++)
+			ns[field] = procfs_ticks_ns(strtoull(at, &at, 10));
+		times.user_ns += ns[USER] + ns[NICE];
+		times.system_ns += ns[SYSTEM];
+		times.busy_ns += ns[USER] + ns[NICE] + ns[SYSTEM] + ns[IRQ] + ns[SOFT_IRQ];
+		times.steal_ns += ns[STEAL];
+		times.cpus++;
 	}
 	return times;
 }

@@ -7,6 +7,8 @@
 // Sums over some CPUs, since boot; the switches are the whole machine's.
 struct machine_times {
 	uint64_t busy_ns, steal_ns, switches;
+	uint64_t user_ns, system_ns; // the busy time but for interrupts
+	size_t cpus;		     // that are online
 };
 
 struct machine_times machine_times_read(const struct cpu_mask *cpus);

@@ -1,8 +1,6 @@
 #include "target-agent/meter.h"
 
-#include <ctype.h>
-
-#include "sonde/io.h"
+#include "target-agent/hindrance.h"
 #include "target-agent/procfs.h"
 
 // Each of user and system time is cut to a tick.
@@ -58,22 +56,9 @@ static struct usage family_usage(struct meter *meter, size_t *accounts)
 // Interrupts are left out, since those that wake an idle CPU are not sampled.
 static struct usage cpus_usage(const struct cpu_mask *cpus, size_t *accounts)
 {
-	SCOPED_BUF struct buf text = { 0 };
-	struct usage usage = { 0 };
-	io_read_file("/proc/stat", &text, 4 * MIB);
-	for (char *at = buf_text(&text); (at = strstr(at, "\ncpu"));) {
-		at += strlen("\ncpu");
-		unsigned long cpu = isdigit((unsigned char)*at) ? strtoul(at, &at, 10) : CPUS_MAX;
-		if (cpu >= CPUS_MAX || !cpus_has(cpus, (uint32_t)cpu))
-			continue;
-		uint64_t user = strtoull(at, &at, 10);
-		uint64_t nice = strtoull(at, &at, 10);
-		uint64_t system = strtoull(at, &at, 10);
-		usage.cpu_ns += procfs_ticks_ns(user + nice + system);
-		usage.system_ns += procfs_ticks_ns(system);
-		++*accounts;
-	}
-	return usage;
+	struct machine_times times = machine_times_read(cpus);
+	*accounts += times.cpus;
+	return (struct usage){ times.user_ns + times.system_ns, times.system_ns };
 }
 
 // Gives how far off the reading may be.

@@ -2,15 +2,13 @@
 
 #include <errno.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "proto/sieve.h"
 #include "sonde/clock.h"
 #include "target-agent/procfs.h"
+#include "target-agent/trace_descriptor.h"
 
 #define VECTOR_MAX 1024
-#define MEMORY_DEVICES 1 // /dev/zero and /dev/urandom, which fill the whole buffer
 
 // The kernel's own codes for a call that a signal cut, which only a tracer sees.
 static bool was_cut(int64_t result)
@@ -47,14 +45,6 @@ static bool piece_find(const struct mend *mend, pid_t tid, const uint64_t list[2
 	return false;
 }
 
-static bool reads_memory_device(pid_t tid, uint64_t fd)
-{
-	struct stat status;
-	SCOPED_FREE char *path = str_format("/proc/%d/fd/%d", tid, (int)fd);
-	return stat(path, &status) == 0 && S_ISCHR(status.st_mode) &&
-	       major(status.st_rdev) == MEMORY_DEVICES;
-}
-
 // The call that goes on with a transfer; false if nothing is left, or if a part is a whole answer.
 static bool transfer_rest(struct mend *mend, pid_t tid, struct system_call *next)
 {
@@ -70,10 +60,11 @@ static bool transfer_rest(struct mend *mend, pid_t tid, struct system_call *next
 	case CALL_GETRANDOM:
 		break;
 	case CALL_READ:
-		more = more && reads_memory_device(tid, first[0]);
+		more = more && descriptor_fills_buffers(tid, (int)first[0]);
 		break;
 	case CALL_RECVFROM:
-		more &= (first[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && !first[4];
+		more = more && (first[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && !first[4] &&
+		       descriptor_is_stream(tid, (int)first[0]);
 		break;
 	case CALL_WRITEV:
 		next->kind = CALL_WRITE;

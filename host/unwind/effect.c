@@ -1,5 +1,16 @@
 #include "host/unwind/effect.h"
 
+#define X86_POP_REGISTER 0x58 // plus its number
+
+// 32-bit x86 has no other way to learn its pc than to call the next instruction, which pops it.
+static bool only_reads_pc(const struct elf_file *file, const struct effect *effect)
+{
+	if (effect->flow != FLOW_CALL || effect->target != effect->next)
+		return false;
+	struct cursor code = elf_file_bytes_at(file, effect->next);
+	return (cursor_u8(&code) & ~7) == X86_POP_REGISTER;
+}
+
 void effect_at(struct disassembler *disassembler, uint64_t address, struct effect *effect)
 {
 	const struct elf_file *file = disassembler->file;
@@ -28,5 +39,10 @@ void effect_at(struct disassembler *disassembler, uint64_t address, struct effec
 	} else {
 		effect->next = address + disassembler->instruction->size;
 		x86_effect(disassembler->instruction, file->arch, effect);
+		if (only_reads_pc(file, effect)) {
+			effect->flow = FLOW_NEXT;
+			effect_add(effect, CHANGE_ADD, file->arch->dwarf_sp, file->arch->dwarf_sp,
+				   -(int64_t)file->arch->word_bytes);
+		}
 	}
 }

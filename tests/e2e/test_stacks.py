@@ -58,6 +58,14 @@ def test_direct_caller_is_never_skipped(run, kind):
     assert_known_path(result, ["main", "edges", "short_frame"], least=1)
 
 
+def test_call_that_only_reads_the_pc(run):
+    """That is how clang's 32-bit code finds its data."""
+    flags = ["-m32", "-fPIC", "-fno-asynchronous-unwind-tables", "-DSECONDS=0.1"]
+    assert_known_path(run("deep", 10, cc="clang", flags=flags),
+                      ["main", "deep", "path_a", *["recurse"] * 10, "bottom_a", "innermost"],
+                      least=1)
+
+
 @pytest.mark.parametrize("depth, mark", [(200, []), (1000, ["[joined]"]), (12000, ["[joined]"])])
 def test_deep_stacks(run, depth, mark):
     result = run("deep", depth)

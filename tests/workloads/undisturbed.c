@@ -2,6 +2,7 @@
 // answers otherwise than it would untraced.
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,6 +19,7 @@
 
 #define BLOCK_BYTES (4 << 20)
 #define BLOCKS 24
+#define MESSAGE_BYTES 30000
 #define CHECK(condition) \
 	((condition) ? (void)0 : (perror(#condition), printf("line %d\n", __LINE__), exit(1)))
 
@@ -40,7 +42,33 @@ static void *receive(void *fd)
 	return NULL;
 }
 
-static void transfers_are_whole(void)
+static void reads_are_whole(void)
+{
+	int zero = open("/dev/zero", O_RDONLY);
+	for (int i = 0; i < BLOCKS; i++)
+		CHECK(read(zero, sent, BLOCK_BYTES) == BLOCK_BYTES);
+	CHECK(getrandom(sent, BLOCK_BYTES, 0) == BLOCK_BYTES);
+}
+
+// The first sends to the second.
+static void pair_connect(int family, int type, int pair[2])
+{
+	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr *named = (struct sockaddr *)&address;
+	if (family == AF_UNIX) {
+		CHECK(socketpair(family, type, 0, pair) == 0);
+		return;
+	}
+	for (int i = 0; i < 2; i++)
+		CHECK((pair[i] = socket(family, type, 0)) >= 0);
+	CHECK(bind(pair[1], named, sizeof(address)) == 0);
+	CHECK(getsockname(pair[1], named, &(socklen_t){ sizeof(address) }) == 0);
+	CHECK(type != SOCK_STREAM || listen(pair[1], 1) == 0);
+	CHECK(connect(pair[0], named, sizeof(address)) == 0);
+	CHECK(type != SOCK_STREAM || (pair[1] = accept(pair[1], NULL, NULL)) >= 0);
+}
+
+static void transfers_are_whole(int family)
 {
 	int pair[2];
 	pthread_t receiver;
@@ -48,11 +76,7 @@ static void transfers_are_whole(void)
 				 { sent, 0 },
 				 { sent + 1000000, BLOCK_BYTES - 1000000 } };
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 3 };
-	int zero = open("/dev/zero", O_RDONLY);
-	for (int i = 0; i < BLOCKS; i++)
-		CHECK(read(zero, sent, BLOCK_BYTES) == BLOCK_BYTES);
-	CHECK(getrandom(sent, BLOCK_BYTES, 0) == BLOCK_BYTES);
-	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+	pair_connect(family, SOCK_STREAM, pair);
 	pthread_create(&receiver, NULL, receive, pair + 1);
 	for (int i = 0; i < BLOCKS; i += 4) {
 		CHECK(write(pair[0], sent, BLOCK_BYTES) == BLOCK_BYTES);
@@ -61,6 +85,19 @@ static void transfers_are_whole(void)
 		CHECK(sendmsg(pair[0], &message, 0) == BLOCK_BYTES);
 	}
 	pthread_join(receiver, NULL);
+}
+
+// MSG_WAITALL means nothing to these sockets, so a short answer is a whole one.
+static void messages_stay_apart(int family, int type)
+{
+	int pair[2];
+	pair_connect(family, type, pair);
+	for (double until = thread_seconds() + 0.1; thread_seconds() < until;) {
+		for (int i = 0; i < 2; i++)
+			CHECK(send(pair[0], sent, MESSAGE_BYTES, 0) == MESSAGE_BYTES);
+		for (int i = 0; i < 2; i++)
+			CHECK(recv(pair[1], received, BLOCK_BYTES, MSG_WAITALL) == MESSAGE_BYTES);
+	}
 }
 
 static void waits_time_out(void)
@@ -115,7 +152,12 @@ static void job_control_works(void)
 
 int main(void)
 {
-	transfers_are_whole();
+	reads_are_whole();
+	transfers_are_whole(AF_UNIX);
+	transfers_are_whole(AF_INET);
+	messages_stay_apart(AF_UNIX, SOCK_DGRAM);
+	messages_stay_apart(AF_UNIX, SOCK_SEQPACKET);
+	messages_stay_apart(AF_INET, SOCK_DGRAM);
 	waits_time_out();
 	only_handled_signals_interrupt();
 	job_control_works();
