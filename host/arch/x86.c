@@ -88,7 +88,8 @@ static uint64_t start_hint_32(struct cursor code, uint64_t address)
 {
 	if (CODE_IS(code, "\x55\x89\xe5") || CODE_IS(code, "\x55\x57"))
 		return address;
-	if (cursor_u8(&code) != 0xe8)
+	// A call of the next instruction only reads the pc.
+	if (CODE_IS(code, "\xe8\0\0\0\0") || cursor_u8(&code) != 0xe8)
 		return 0;
 	return (uint32_t)(address + 5 + cursor_uint(&code, 4, false));
 }

@@ -1,4 +1,7 @@
 """Stacks of a program that knows its own call paths."""
+import re
+import subprocess
+
 import pytest
 
 MARKS = ("[joined]", "[truncated]")
@@ -58,12 +61,15 @@ def test_direct_caller_is_never_skipped(run, kind):
     assert_known_path(result, ["main", "edges", "short_frame"], least=1)
 
 
-def test_call_that_only_reads_the_pc(run):
-    """That is how clang's 32-bit code finds its data."""
+def test_call_that_only_reads_the_pc(run, build):
+    """That is how clang's 32-bit code finds its data. It neither calls nor starts a function."""
     flags = ["-m32", "-fPIC", "-fno-asynchronous-unwind-tables", "-DSECONDS=0.1"]
-    assert_known_path(run("deep", 10, cc="clang", flags=flags),
-                      ["main", "deep", "path_a", *["recurse"] * 10, "bottom_a", "innermost"],
-                      least=1)
+    path = ["deep", "path_a", *["recurse"] * 10, "bottom_a", "innermost"]
+    assert_known_path(run("deep", 10, cc="clang", flags=flags), ["main", *path], least=1)
+    listing = subprocess.check_output(["nm", build("stacks.c", *flags, cc="clang")], text=True)
+    start = int(re.search(r"(\w+) T innermost$", listing, re.M)[1], 16)
+    shares = run("deep", 10, cc="clang", flags=[*flags, "-s"]).shares()
+    assert shares.get(f"func@{start:#x}", 0) > 50, shares
 
 
 @pytest.mark.parametrize("depth, mark", [(200, []), (1000, ["[joined]"]), (12000, ["[joined]"])])
