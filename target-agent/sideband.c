@@ -1,6 +1,6 @@
 #include "target-agent/sideband.h"
 
-#include "sonde/clock.h"
+#include "target-agent/perf_clock.h"
 
 void sideband_init(struct sideband *sideband, struct ring_vec *rings, struct files *files,
 		   struct jit_files *jit, struct family *family, size_t workers)
@@ -42,7 +42,7 @@ void sideband_doubt(struct sideband *sideband)
 void sideband_forget(struct sideband *sideband, uint32_t tid)
 {
 	pthread_mutex_lock(&sideband->lock);
-	struct task_event event = { TASK_EXIT, clock_now_ns(), sideband->order++, .tid = tid };
+	struct task_event event = { TASK_EXIT, perf_clock_now_ns(), sideband->order++, .tid = tid };
 	VEC_EACH(queue, &sideband->queues)
 		VEC_PUSH(queue, event);
 	pthread_mutex_unlock(&sideband->lock);

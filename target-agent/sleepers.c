@@ -2,7 +2,7 @@
 
 #include <sys/syscall.h>
 
-#include "sonde/clock.h"
+#include "target-agent/perf_clock.h"
 #include "target-agent/procfs.h"
 
 #define LOWEST_ADDRESS 4096
@@ -126,14 +126,14 @@ static bool look(struct sleepers *sleepers, const Pb__Plan *plan, struct perf_sa
 	struct sleeping_call call;
 	struct process_stat stat;
 	*extra = (struct extra){ .event = EXTRA_SLEEPER_STACK };
-	sample->raw.time_ns = clock_now_ns();
+	sample->raw.time_ns = perf_clock_now_ns();
 	sleepers->text.len = 0;
 	if (procfs_read(sample->tid, "syscall", &sleepers->text) &&
 	    sleeping_call_parse(buf_text(&sleepers->text), &call)) {
 		if (!call.sp)
 			return false;
 		stack_read(sleepers, plan, &call, sample, extra);
-		extra->weight = (clock_now_ns() - sample->raw.time_ns) / NS_PER_US + 1;
+		extra->weight = (perf_clock_now_ns() - sample->raw.time_ns) / NS_PER_US + 1;
 		return true;
 	}
 	if (!procfs_thread_stat(sample->pid, sample->tid, &stat) || stat.state == 'Z' ||

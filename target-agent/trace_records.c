@@ -1,7 +1,7 @@
 #include "target-agent/trace_records.h"
 
 #include "proto/sieve.h"
-#include "sonde/clock.h"
+#include "target-agent/perf_clock.h"
 #include "target-agent/procfs.h"
 
 // A library may take the very place of another, which nothing else shows.
@@ -57,7 +57,7 @@ static void record_put(struct ring *ring, struct buf *record, uint64_t *lost, si
 static void sideband_put(struct trace_writer *writer, struct task_id task)
 {
 	put_pair(&writer->record, task.pid, task.tid);
-	put_u64(&writer->record, clock_now_ns());
+	put_u64(&writer->record, perf_clock_now_ns());
 	record_put(writer->events->sidebands.at, &writer->record, &writer->lost_sideband, 1);
 }
 
@@ -67,7 +67,7 @@ void trace_write_task(struct trace_writer *writer, uint32_t type, struct task_id
 	struct buf *record = record_begin(writer, type, 0);
 	put_pair(record, task.pid, parent.pid);
 	put_pair(record, task.tid, parent.tid);
-	put_u64(record, clock_now_ns());
+	put_u64(record, perf_clock_now_ns());
 	sideband_put(writer, task);
 }
 
@@ -170,7 +170,7 @@ void trace_sample_read(struct trace_writer *writer, struct task_id task,
 	struct buf *record = record_begin(writer, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
 	put_u64(record, trace_pc(registers));
 	put_pair(record, task.pid, task.tid);
-	put_u64(record, clock_now_ns());
+	put_u64(record, perf_clock_now_ns());
 	put_u64(record, 0); // the event's id
 	if (plan->call_chain)
 		put_chain(writer, task.tid, sp, registers);

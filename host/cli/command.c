@@ -151,7 +151,13 @@ struct err *control_ask(struct control *control, const Pb__FromAgent **answer)
 	PB_SET(&command, reason,
 	       str_eq(control->verb->name, "detach") ? PB__STOP_REASON__STOP_DETACHED
 						     : PB__STOP_REASON__STOP_REQUESTED);
-	TRY(ticket_read(arguments, &control->result, &control->ticket));
+	*answer = NULL;
+	struct err *err = ticket_read(arguments, &control->result, &control->ticket);
+	if (err && !result_is_live(&control->result)) { // it has just ended
+		err_destroy(err);
+		return NULL;
+	}
+	TRY(err);
 	TRY(errand_to_controller(&control->ticket, &command, &control->parcel, answer));
 	// One on another machine, with the result on a shared disk, cannot be reached from here.
 	control->has_controller = *answer || intake_is_busy(&control->result);

@@ -15,8 +15,9 @@ struct fleet {
 	struct invocation invocation;
 	struct collect collect;
 	bool runners_wait; // for the watched targets to begin
-	bool skew_told, hurried, stopped, watch_over;
+	bool skew_told, hurried, stopped, watch_over, lag_told;
 	uint64_t started_ns, status_ns;
+	uint64_t busy_ns; // when a member last collected, or sought its link
 };
 
 // Of the members of one role, or of all.
@@ -74,7 +75,7 @@ static void order_all(const struct squad *squad, bool runners, enum dispatch_kin
 	}
 }
 
-// Those who have not been started or reached by now are let go.
+// Those who have not been started or reached by now are let go, as are those who lag.
 static void stop(struct fleet *fleet)
 {
 	struct squad *squad = &fleet->squad;
@@ -84,8 +85,12 @@ static void stop(struct fleet *fleet)
 	squad_note(squad, "stopping, and saving the result; interrupt again to leave at once");
 	for (size_t i = 0; i < squad->members.len; i++) {
 		struct member *member = &squad->members.at[i];
-		if (member->state == MEMBER_WAITING ||
-		    (member->state == MEMBER_READY && fleet->runners_wait && !member->watched))
+		if (fleet->lag_told && member->state != MEMBER_DONE)
+			squad_dismiss(squad, member,
+				      str_dup("its last files were not waited for; 'sonde command "
+					      "reconnect' gets them while its agent waits"));
+		else if (member->state == MEMBER_WAITING ||
+			 (member->state == MEMBER_READY && fleet->runners_wait && !member->watched))
 			squad_dismiss(
 				squad, member,
 				str_dup("it was interrupted before its turn; run sonde again"));
@@ -131,6 +136,20 @@ static void steer(struct fleet *fleet)
 	}
 }
 
+// Once Ctrl-C is used up, the next one leaves at once.
+static void lag_tell(struct fleet *fleet)
+{
+	struct census all = census_take(&fleet->squad, true, true);
+	if (all.running || all.troubled)
+		fleet->busy_ns = clock_now_ns();
+	if (fleet->lag_told || clock_now_ns() - fleet->busy_ns < HURRY_NS)
+		return;
+	SCOPED_FREE char *names = squad_names(&fleet->squad, NULL);
+	squad_note(&fleet->squad, "all have ended, and files are still on their way from %s%s",
+		   names, fleet->stopped ? "" : "; Ctrl-C goes on without them");
+	fleet->lag_told = true;
+}
+
 static bool is_troubled(const struct member *member)
 {
 	return member->standing.troubled;
@@ -161,9 +180,10 @@ static void status_show(struct fleet *fleet)
 static void tend(struct fleet *fleet)
 {
 	struct console *console = fleet->squad.invocation->console;
-	fleet->started_ns = clock_now_ns();
+	fleet->started_ns = fleet->busy_ns = clock_now_ns();
 	while (!squad_is_done(&fleet->squad)) {
 		steer(fleet);
+		lag_tell(fleet);
 		status_show(fleet);
 		if (squad_step(&fleet->squad, fleet->collect.interrupts.fds[0]))
 			stop(fleet);

@@ -51,6 +51,13 @@ static uint64_t name_count(const struct map *names, const char *name)
 	return map_get(names, hash.high64, hash.low64);
 }
 
+static bool takes_host_name(const struct member *member)
+{
+	const char *name = member->host_name;
+	return (target_is_command(member->target) || str_eq(member->target, "local")) && name &&
+	       *name && strlen(name) <= HOST_NAME_MAX_BYTES && !strchr(name, '\n');
+}
+
 // How many different targets go by each label, or would go by their host name.
 static void names_count(const struct squad *squad, struct map *names)
 {
@@ -60,7 +67,7 @@ static void names_count(const struct squad *squad, struct map *names)
 		if (name_slot(&targets, member->target)->value++)
 			continue;
 		name_slot(names, member->label)->value++;
-		if (member->host_name && !str_eq(member->host_name, member->label))
+		if (takes_host_name(member) && !str_eq(member->host_name, member->label))
 			name_slot(names, member->host_name)->value++;
 	}
 }
@@ -85,11 +92,8 @@ void squad_relabel(struct squad *squad)
 	names_count(squad, &names);
 	for (size_t i = 0; i < squad->members.len; i++) {
 		struct member *member = &squad->members.at[i];
-		const char *name = member->host_name;
-		if ((target_is_command(member->target) || str_eq(member->target, "local")) &&
-		    name && *name && strlen(name) <= HOST_NAME_MAX_BYTES && !strchr(name, '\n') &&
-		    name_count(&names, name) == 1)
-			str_replace(&member->label, str_dup(name));
+		if (takes_host_name(member) && name_count(&names, member->host_name) == 1)
+			str_replace(&member->label, str_dup(member->host_name));
 	}
 }
 

@@ -10,13 +10,6 @@
 
 #define NAME_COLUMNS 22
 
-// Names that scripts may ask about, whether or not this sonde has them.
-static const char *const promised[] = {
-	"hotspots",	   "threading",	    "performance-snapshot", "uarch-exploration",
-	"hpc-performance", "memory-access", "system-overview",	    "gpu-offload",
-	"gpu-hotspots",	   "runsa",
-};
-
 struct self_check {
 	struct invocation *invocation;
 	struct route route;
@@ -101,19 +94,6 @@ static struct err *target_try(struct self_check *check)
 	connection_close(&check->connection, FAREWELL_QUIT);
 	console->status(console, NULL);
 	return err;
-}
-
-static void absent_add(struct self_check *check)
-{
-	ARRAY_EACH(name, promised) {
-		bool tried = false;
-		for (size_t i = 0; analysis_at(i); i++)
-			tried |= str_eq(analysis_at(i)->name, *name);
-		if (!tried)
-			verdict_refuse(verdict_add(check, *name),
-				       "this version of sonde does not have it; choose among those "
-				       "that 'sonde collect ?' lists");
-	}
 }
 
 static json_t *text_or_null(const char *text)
@@ -206,7 +186,6 @@ struct err *action_self_check(struct invocation *invocation)
 		console_note(invocation->console, "the log so far is %s", check.log_path);
 	}
 	TRY(err);
-	absent_add(&check);
 	fputs("\n==== all\n", check.log);
 	text_print(&check, check.log);
 	if (output.format == FORMAT_JSON) {

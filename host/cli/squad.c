@@ -90,6 +90,7 @@ static int member_end(struct squad *squad, struct member *member)
 	fd_release(&member->capture_fd);
 	fd_release(&member->fd);
 	member->pid = 0;
+	member->standing.outcome.started |= member->standing.begun;
 	state_set(squad, member, MEMBER_DONE);
 	return status;
 }
@@ -185,7 +186,6 @@ static void note_pass(const struct squad *squad, const struct member *member, co
 static void member_lost(struct squad *squad, struct member *member)
 {
 	int status = member_end(squad, member);
-	member->standing.outcome.started = member->standing.begun;
 	SCOPED_FREE char *why =
 		str_format("its process on this host ended with %s %d; see whether memory ran out, "
 			   "and get the "

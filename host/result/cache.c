@@ -90,11 +90,12 @@ bool file_has_digest(const char *path, const struct digest *digest)
 	       digest_eq(&found, digest);
 }
 
-// Results share the entry's inode, so a change to one of them would spoil it.
+// Results share the entry's inode, so a change to one of them would spoil it. A result's own
+// files have only just appeared, and may lie on a slow shared disk.
 bool cache_has(const struct cache *cache, const struct digest *digest)
 {
 	SCOPED_FREE char *path = cache_path(cache, digest);
-	return file_has_digest(path, digest);
+	return cache->stamps_dir ? file_has_digest(path, digest) : access(path, F_OK) == 0;
 }
 
 void cache_note_stamp(const struct cache *cache, const struct digest *stamp,
@@ -157,7 +158,8 @@ struct err *cache_export(const struct cache *cache, const struct digest *digest,
 {
 	SCOPED_FREE char *from = cache_path(cache, digest);
 	SCOPED_FREE char *to = str_format("%s/%s", dir, name);
-	if (link(from, to) == 0 || (errno == EEXIST && file_has_digest(to, digest)))
+	if (str_eq(from, to) || link(from, to) == 0 ||
+	    (errno == EEXIST && file_has_digest(to, digest)))
 		return NULL;
 	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
 	TRY(draft_from(&draft, dir, from));

@@ -161,9 +161,11 @@ struct err *conversation_save_receipt(struct session *session)
 static struct err *link_tend(struct session *session, uint64_t now_ns)
 {
 	bool replaced;
-	// Before the first record there is nothing to lose, and the agent may just be broken.
+	// Before the first record there is nothing to lose, and the agent may just be broken. In a
+	// fleet it has answered by then, and may just be busy.
+	bool is_proven = session->intake.begun || session->setup.fellowship;
 	session->lifeline.patience_ns =
-		MIN(session->patience_ns, session->intake.begun ? UINT64_MAX : NS_PER_S);
+		MIN(session->patience_ns, is_proven ? UINT64_MAX : NS_PER_S);
 	struct err *err = lifeline_step(&session->lifeline, &replaced);
 	if (err) {
 		session->agent_waits = session->lifeline.refused || session->setup.ticket->detached;

@@ -43,10 +43,17 @@ static const char *range_find(const char *text)
 	return NULL;
 }
 
+static bool lacks_bracket(const char *text)
+{
+	const char *bracket = strrchr(text, '[');
+	return bracket && !strchr(bracket, ']');
+}
+
 bool target_is_list(const char *value)
 {
 	return !target_is_command(value) &&
-	       (*value == '@' || strchr(value, ',') || range_find(value) || card_of(value));
+	       (*value == '@' || strchr(value, ',') || range_find(value) || lacks_bracket(value) ||
+		card_of(value));
 }
 
 static bool is_new(struct target_list *list, const struct target *target, bool is_card)
@@ -150,7 +157,6 @@ static struct err *ranges_expand(struct target_list *list, struct buf *name, con
 static struct err *item_add(struct target_list *list, const char *item)
 {
 	SCOPED_BUF struct buf name = { 0 };
-	const char *bracket = strrchr(item, '[');
 	if (strlen(item) > ITEM_MAX_BYTES)
 		return err_new(ERR_USAGE,
 			       "'%.*s...' is longer than %d bytes; put commas between the hosts",
@@ -159,7 +165,7 @@ static struct err *item_add(struct target_list *list, const char *item)
 		return err_new(ERR_USAGE,
 			       "'%s' cannot be part of a list; give it a -target-system of its own",
 			       item);
-	if (bracket && !strchr(bracket, ']'))
+	if (lacks_bracket(item))
 		return err_new(ERR_USAGE,
 			       "'%s' lacks a ']'; write a range as in node[01-16,20], in quotes",
 			       item);

@@ -58,6 +58,7 @@ class Target:
         self.config = folder / "ssh_config"
         self.log = folder / "log"
         self.process = None
+        self.enter = []  # a command that runs another where this target can be reached
         make_key(self.key)
 
     def configure(self, *first, identity=True):
@@ -75,8 +76,9 @@ class Target:
         return ["-target-system", f"ssh:{user}@lab", "-ssh-config", self.config]
 
     def sh(self, script, user="tester", stdin=b""):
-        return subprocess.run(["ssh", "-F", self.config, f"{user}@lab", script], input=stdin,
-                              stdout=subprocess.PIPE, check=True, timeout=120).stdout.decode()
+        return subprocess.run([*self.enter, "ssh", "-F", self.config, f"{user}@lab", script],
+                              input=stdin, stdout=subprocess.PIPE, check=True,
+                              timeout=120).stdout.decode()
 
     def put(self, source, name=None):
         """Copies a file to the tester's home, and gives its path there."""
@@ -88,8 +90,8 @@ class Target:
 
     def start(self, command, ready):
         with open(self.log, "wb") as log:
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log,
-                                            stderr=log, start_new_session=True)
+            self.process = subprocess.Popen([*self.enter, *command], stdin=subprocess.DEVNULL,
+                                            stdout=log, stderr=log, start_new_session=True)
 
         def is_ready():
             assert self.process.poll() is None, self.log.read_text()
@@ -105,7 +107,9 @@ class Target:
 class Server(Target):
     """OpenSSH. Every process on it ends with it."""
 
-    def boot(self, sshd=(), prepare="", shell="/bin/sh", password=None, host_keys=("ed25519",)):
+    def boot(self, sshd=(), prepare="", shell="/bin/sh", password=None, host_keys=("ed25519",),
+             unshare=()):
+        """`unshare` has options for more namespaces."""
         files = self.dir / "server"
         files.mkdir()
         self.host_keys = {kind: make_key(files / kind, kind) for kind in host_keys}
@@ -128,7 +132,7 @@ class Server(Target):
         self.configure()
         user = [] if IS_ROOT else [f"--map-user={TESTER_ID}", f"--map-group={TESTER_ID}",
                                    "--keep-caps"]
-        self.start(["unshare", *user, "--mount", "--pid", "--mount-proc", "--kill-child",
+        self.start(["unshare", *user, *unshare, "--mount", "--pid", "--mount-proc", "--kill-child",
                     "sh", ROOT / "tests/lab/server.sh", files], "Server listening")
         pid = self.process.pid
         self.root = Path(f"/proc/{Path(f'/proc/{pid}/task/{pid}/children').read_text().strip()}"

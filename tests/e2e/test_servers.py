@@ -93,5 +93,5 @@ def test_cards_are_hosts_of_the_config(sonde, server):
                          server.config, *QUIET, "--", "id", "-un")
         assert done.out == "tester\n"
     for target, phrase in (("mic-native:two", "give its number"), ("mic-native:", "its number"),
-                           ("mic-host-launch:0", "mic-native:N")):
+                           ("mic-host-launch:x", "give its number")):
         assert_refusal(sonde.run("collect", "hotspots", "-t", target, "true", status=2), phrase)
