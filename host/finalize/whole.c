@@ -10,7 +10,7 @@
 // Each finalization has threads of its own, and holds its binaries' debug information.
 #define FINALIZERS_MAX 8
 // A stream that its clock puts further from the others has a wrong clock.
-#define SPREAD_MAX_NS (366 * 86400 * NS_PER_S)
+#define SPREAD_MAX_NS (NS_PER_S * 86400 * 366)
 
 // A console for one thread of many.
 struct hush {

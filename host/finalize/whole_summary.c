@@ -9,7 +9,8 @@ struct fold {
 	json_t *marks_seen;
 	struct whole_metrics metrics;
 	struct remarks warnings, advice, stops;
-	struct u32_vec on_host, whole_system;
+	uint32_t *on_host,
+		*whole_system; // by host: how many streams, and 1 + one that sampled it all
 	size_t programs;
 	bool has_program; // so the watched streams have no say in how the run ended
 };
@@ -60,18 +61,15 @@ static json_t *member_json(const struct member *member, const json_t *part)
 static void host_add(struct fold *fold, uint32_t place, const json_t *part)
 {
 	const struct member *member = &fold->roster->at[place];
-	if (member->host == fold->on_host.len) {
+	if (!fold->on_host[member->host]++) {
 		json_t *target = json_pack("{s:o}", "host", json_text(member->info.host));
 		json_object_update(target, json_array_get(json_object_get(part, "targets"), 0));
 		json_array_append_new(json_object_get(fold->summary, "targets"), target);
-		VEC_PUSH(&fold->on_host, 0);
-		VEC_PUSH(&fold->whole_system, 0);
 	}
 	const json_t *subject = json_object_get(part, "subject");
-	fold->on_host.at[member->host]++;
 	if (str_eq(json_get_text(subject, "kind"), "system") &&
 	    str_eq(json_get_text(subject, "cpus"), "all"))
-		fold->whole_system.at[member->host] = place + 1;
+		fold->whole_system[member->host] = place + 1;
 }
 
 static void part_add(struct fold *fold, uint32_t place, json_t *part)
@@ -124,9 +122,9 @@ static void stop_reason_put(struct fold *fold)
 static void overlap_warn(struct fold *fold)
 {
 	struct u32_vec places = { 0 };
-	for (size_t host = 0; host < fold->on_host.len; host++)
-		if (fold->whole_system.at[host] && fold->on_host.at[host] > 1)
-			VEC_PUSH(&places, fold->whole_system.at[host] - 1);
+	for (size_t host = 0; host < fold->roster->hosts; host++)
+		if (fold->whole_system[host] && fold->on_host[host] > 1)
+			VEC_PUSH(&places, fold->whole_system[host] - 1);
 	SCOPED_FREE char *who = roster_text(fold->roster, &places);
 	if (places.len)
 		sheet_warn(fold->summary,
@@ -144,8 +142,8 @@ static void fold_deinit(struct fold *fold)
 	remarks_deinit(&fold->warnings);
 	remarks_deinit(&fold->advice);
 	remarks_deinit(&fold->stops);
-	VEC_FREE(&fold->on_host);
-	VEC_FREE(&fold->whole_system);
+	free(fold->on_host);
+	free(fold->whole_system);
 }
 
 // It sets the order of the keys.
@@ -187,7 +185,9 @@ json_t *whole_summary(const struct result *result, const struct roster *roster,
 		      struct builder *builder)
 {
 	SCOPED(fold_deinit)
-	struct fold fold = { roster, summary_blank(result->meta), .marks_seen = json_object() };
+	struct fold fold = { roster, summary_blank(result->meta), .marks_seen = json_object(),
+			     .on_host = mem_zalloc(roster->hosts, sizeof(uint32_t)),
+			     .whole_system = mem_zalloc(roster->hosts, sizeof(uint32_t)) };
 	for (size_t i = 0; i < roster->len; i++)
 		fold.has_program |=
 			!roster->at[i].problem && roster->at[i].info.role == ROLE_PROGRAM;

@@ -16,8 +16,8 @@ struct merger {
 	struct u32_vec module_taken, function_taken;
 };
 
-// Adds all but the part's row of streams, which must follow at once. Its times stay as they are.
-void merger_add(struct merger *merger, const struct profile *part);
+// Adds all but the profile's row of streams, which must follow at once. Its times stay as they are.
+void merger_add(struct merger *merger, const struct profile *profile);
 
 // Moves each stream's times by its `stream_start_us`, and stretches them by its clock's drift.
 void merger_finish(struct merger *merger, const double *drifts);

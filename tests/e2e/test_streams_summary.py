@@ -57,8 +57,11 @@ def test_ratios_of_counters_are_those_of_the_summed_counts(tmp_path, build, may_
     for instructions in (8, 0.5):
         sonde.simulate("pmu 4 6 1 -1", "fixed 0 0 2", "event 4 0x76 2",
                        f"event 4 0xc0 {instructions}")
-        parts.append(sonde.collect(None, build("split.c"), "0.1", analysis="ps").dir)
-    metrics = whole(sonde, parts).summary()["metrics"]
+        parts.append(sonde.collect(None, build("split.c"), "0.2", analysis="uarch-exploration"))
+    summary = whole(sonde, [result.dir for result in parts]).summary()
+    metrics = summary["metrics"]
+    assert table(summary, "Metrics by function")["leaf"]["Clockticks"] == sum(
+        table(result.summary(), "Metrics by function")["leaf"]["Clockticks"] for result in parts)
     assert metrics["CPI Rate"] == pytest.approx(
         metrics["Clockticks"] / metrics["Instructions Retired"], rel=1e-4)
 
@@ -119,6 +122,11 @@ def test_warnings_are_said_once_and_the_program_decides_how_it_ended(sonde):
     assert (summary["exit_code"], summary["stop_reason"]) == (
         7, "on n10, status 7; elsewhere, status 0")
     assert len(summary["marks"]) == 1 and summary["imbalance"]["count"] == 4
+
+
+def test_a_host_that_is_sampled_twice_is_named(sonde):
+    parts = [part(sonde, subject={"kind": "system", "cpus": "all"}), part(sonde), part(sonde)]
+    assert "rank 0 on node00 sampled the whole of a host" in whole(sonde, parts).warnings()
 
 
 def test_tasks_and_series_keep_their_stream(sonde):

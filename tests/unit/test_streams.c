@@ -71,7 +71,7 @@ static void jobs_get_a_folder_each(void **state)
 {
 	(void)state;
 	char top[] = "/tmp/sonde-join-XXXXXX";
-	int gate[2];
+	int gate[2] = { -1, -1 };
 	assert_true(mkdtemp(top) && pipe(gate) == 0);
 	SCOPED_FREE char *pattern = str_format("%s/r@@@{at}", top);
 	for (uint32_t i = 0; i < WRITERS; i++) {
