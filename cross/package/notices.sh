@@ -18,6 +18,9 @@ On the host:
   libiberty    the demanglers for C++ (GPL 2 or later) and Rust (LGPL 2 or later), each with
                unlimited permission to link it, and tables of characters (LGPL 2 or later)
 
+The library that times a program's kernels links nothing. It takes types and constants from
+Khronos's OpenCL headers (Apache 2.0).
+
 All else that sonde uses is a shared library of the system. 'apt-get source PACKAGE' gets the
 source of each package below. Debian has the GNU licences in /usr/share/common-licenses.
 END
