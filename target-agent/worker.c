@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "sonde/clock.h"
 #include "sonde/io.h"
@@ -10,8 +8,6 @@
 // A wait that is shorter than this is seen by chance, unless its stack comes with its switch.
 #define LOOK_INTERVAL_MS 1
 #define SPARE_LOOK_INTERVAL_MS 10
-#define WORKER_NICE (-10)
-#define WORKER_STACK_BYTES (512 * KIB)
 
 struct worker {
 	pthread_t thread;
@@ -68,8 +64,7 @@ static void *worker_run(void *argument)
 {
 	struct worker *worker = argument;
 	struct lane *lane = &worker->lane;
-	// Where it is allowed, a busy program cannot keep the worker from its rings.
-	setpriority(PRIO_PROCESS, (id_t)syscall(SYS_gettid), WORKER_NICE);
+	lane_thread_favor();
 	VEC(struct pollfd) fds = { 0 };
 	VEC_PUSH(&fds, { lane->context->stop_fd, POLLIN, 0 });
 	for (size_t i = 0; i < worker->rings.len; i++)
@@ -113,11 +108,7 @@ struct worker *worker_start(struct worker_context *context, uint32_t lane, struc
 			if (*ring)
 				VEC_PUSH(&worker->rings, *ring);
 	}
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
-	int failure = pthread_create(&worker->thread, &attributes, worker_run, worker);
-	pthread_attr_destroy(&attributes);
+	int failure = lane_thread_start(&worker->thread, worker_run, worker);
 	if (!failure)
 		return worker;
 	worker_destroy(worker);

@@ -91,9 +91,12 @@ static uint32_t bundle_place(struct grower *grower, const struct bundle *bundle)
 	for (size_t i = 0; i < query->groups.len; i++)
 		if (!grower->out->of_stack || !grouping_is_of_frame(query->groups.at[i]))
 			node = child_of(grower, node, query->groups.at[i], bundle->subject);
-	if (grower->out->of_stack)
-		return stack_descend(grower, node, bundle);
-	return node ? node : child_of(grower, node, GROUP_FUNCTION, bundle->subject);
+	if (!grower->out->of_stack)
+		return node ? node : child_of(grower, node, GROUP_FUNCTION, bundle->subject);
+	node = stack_descend(grower, node, bundle);
+	return query->tasks_as_leaves && bundle->subject.task
+		       ? child_of(grower, node, GROUP_TASK, bundle->subject)
+		       : node;
 }
 
 void sprouts_grow(struct sprouts *sprouts, const struct profile *profile, const struct query *query,

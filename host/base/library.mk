@@ -1,1 +1,0 @@
-HOST_LIBS := $(filter-out -lcapstone -lpfm,$(HOST_LIBS))
