@@ -1,4 +1,3 @@
-
 #include "sonde/clock.h"
 #include "sonde/io.h"
 #include "target-agent/lane.h"

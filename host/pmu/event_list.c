@@ -139,13 +139,16 @@ static struct err *wish_apply(const struct wish *wish, double stretch, struct ev
 		return err_new(
 			ERR_USAGE,
 			"%s can be counted, but takes no samples; leave out its :sa=", wish->name);
-	if (wish->period && wish->period < least)
+	uint64_t given = wish->period			 ? wish->period
+			 : strstr(wish->name, "period=") ? event->period
+							 : 0;
+	if (given && given < least)
 		return err_new(
 			ERR_USAGE,
 			"samples of %s so close together would leave no time for the program; "
 			"give :sa=%u or more",
 			wish->name, (unsigned)least);
-	event->period = wish->period ? wish->period : period_stretch(event->period, stretch);
+	event->period = given ? given : period_stretch(event->period, stretch);
 	event->precise = MAX(event->precise, wish->precise);
 	event->exclude_user = wish->kernel && !wish->user;
 	event->exclude_kernel = wish->user && !wish->kernel;

@@ -69,8 +69,8 @@ static const struct field number_fields[] = {
 
 static bool is_off(const char *value)
 {
-	return str_eq(value, "none") || str_eq(value, "no") || str_eq(value, "false") ||
-	       str_eq(value, "off");
+	return !strcasecmp(value, "none") || !strcasecmp(value, "no") ||
+	       !strcasecmp(value, "false") || !strcasecmp(value, "off");
 }
 
 // As OpenSSH does, this takes the home folder from the password file.
@@ -123,10 +123,10 @@ static void setting_parse(struct ssh_config *config, const char *key, const char
 	else if (str_eq(key, "controlpath")) // a master may hold a login that took a second factor
 		config->needs_openssh |= access(value, F_OK) == 0;
 	else if (str_eq(key, "stricthostkeychecking"))
-		config->policy = is_off(value)		       ? HOST_KEY_LAX
-				 : str_eq(value, "ask")	       ? HOST_KEY_ASK
-				 : str_eq(value, "accept-new") ? HOST_KEY_ACCEPT_NEW
-							       : HOST_KEY_STRICT;
+		config->policy = is_off(value)			    ? HOST_KEY_LAX
+				 : !strcasecmp(value, "ask")	    ? HOST_KEY_ASK
+				 : !strcasecmp(value, "accept-new") ? HOST_KEY_ACCEPT_NEW
+								    : HOST_KEY_STRICT;
 }
 
 void ssh_config_parse(struct ssh_config *config, char *text)

@@ -307,6 +307,7 @@ static void lists_are_read_or_refused_with_a_remedy(void **unused)
 		{ "skylake", "", "cpu/event=1", "is no event" },
 		{ "skylake", "", "cycles:sa=0", "a period cannot be '0'" },
 		{ "skylake", "", "cycles:sa=5", "give :sa=100 or more" },
+		{ "skylake", "", "cpu/event=0x3c,period=5/", "give :sa=100 or more" },
 		{ "skylake", "", ",", "names no event" },
 		{ "skylake", "", "sched:sched_switch", "mount -t tracefs" },
 		{ "icelake", "", "topdown-retiring:sa=1000", "takes no samples" },
