@@ -106,9 +106,9 @@ static const char *refusal(const struct upload *library, const Pb__Program *prog
 	if (!program)
 		return "the library that times them can only be loaded as a program starts; let "
 		       "sonde launch the program";
-	if (library->failure)
+	if (INJECTION_IS_POSSIBLE && library->failure)
 		return library->failure->message;
-	if (!library->path || sizeof(long) != 8)
+	if (!INJECTION_IS_POSSIBLE || !library->path)
 		return "this sonde has the library that times them only for x86_64 and aarch64; "
 		       "the "
 		       "rest of the profile is not affected";
@@ -122,9 +122,9 @@ void injection_offer(struct injection *injection, const struct upload *library,
 		     Pb__Program *program, const char *file, struct outbox *outbox)
 {
 	const char *reason = refusal(library, program);
-	if (!reason && !listen_begin(injection))
+	if (INJECTION_IS_POSSIBLE && !reason && !listen_begin(injection))
 		reason = "the agent may not listen on a Unix socket; permit it that";
-	if (reason || !program) {
+	if (!INJECTION_IS_POSSIBLE || reason || !program) {
 		outbox_warn(outbox, NOT_TIMED "%s", reason);
 		return;
 	}

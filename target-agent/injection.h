@@ -4,6 +4,13 @@
 #include "target-agent/files.h"
 #include "target-agent/upload.h"
 
+// The other agents are spared the code.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define INJECTION_IS_POSSIBLE true
+#else
+#define INJECTION_IS_POSSIBLE false
+#endif
+
 // All zeros if the plan wants none.
 struct injection {
 	bool is_offered, preloads;

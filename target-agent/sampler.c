@@ -156,7 +156,7 @@ struct err *sampler_start(struct sampler *sampler, bool paused)
 			return thread_refusal();
 		VEC_PUSH(&sampler->workers, worker);
 	}
-	if (sampler->injection->is_offered) {
+	if (INJECTION_IS_POSSIBLE && sampler->injection->is_offered) {
 		sampler->inlet_worker =
 			inlet_worker_start(&sampler->context, (uint32_t)sampler->workers.len,
 					   sampler->injection, paused);
@@ -201,7 +201,7 @@ void sampler_stop(struct sampler *sampler)
 	VEC_EACH(worker, &sampler->workers)
 		worker_join(*worker);
 	VEC_FREE(&sampler->workers);
-	if (sampler->inlet_worker) {
+	if (INJECTION_IS_POSSIBLE && sampler->inlet_worker) {
 		inlet_worker_join(MEM_TAKE(sampler->inlet_worker));
 		injection_end(sampler->injection, sampler->context.outbox);
 	}

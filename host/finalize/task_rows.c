@@ -17,24 +17,25 @@ struct launch {
 struct task_rows {
 	struct builder *builder;
 	struct map names, devices, queues;
-	struct map launches; // that may yet have an end
-	struct map clocks;   // by device: a device_task_vec
-	struct map known_devices;
+	struct map launches;		     // that may yet have an end
+	struct map clocks;		     // by device: a device_task_vec
+	struct map known_devices, namesakes; // by name
 	uint64_t last_sizes[6];
 	uint32_t last_sizes_text;
 };
 
-// Processes that use one device share its row.
+// Processes that use one device share its row. Reports go by names, so namesakes get numbers.
 static uint32_t device_row(struct task_rows *rows, const char *text, const Pb__TaskName *name)
 {
-	const char *api = name->api == OFFLOAD_OPENCL ? "OpenCL"
-			  : name->api == OFFLOAD_CUDA ? "CUDA"
-						      : "";
-	struct map_slot *slot = map_claim(
-		&rows->known_devices,
-		(uint64_t)builder_string(rows->builder, text) << 32 | name->api, name->place);
-	if (!slot->value)
-		slot->value = 1 + builder_device(rows->builder, text, api, name->is_gpu);
+	const char *api = name->api == OFFLOAD_OPENCL ? "OpenCL" : "";
+	uint32_t string = builder_string(rows->builder, text);
+	struct map_slot *slot = map_claim(&rows->known_devices, string, name->place);
+	if (slot->value)
+		return (uint32_t)slot->value - 1;
+	uint64_t number = ++map_claim(&rows->namesakes, string, 0)->value;
+	SCOPED_FREE char *shown =
+		number > 1 ? str_format("%s #%" PRIu64, text, number) : str_dup(text);
+	slot->value = 1 + builder_device(rows->builder, shown, api, name->is_gpu);
 	return (uint32_t)slot->value - 1;
 }
 
@@ -222,7 +223,8 @@ void task_rows_finish(struct task_rows *rows)
 	}
 	stacks_trim(builder);
 	struct map *maps[] = { &rows->names,	&rows->devices, &rows->queues,
-			       &rows->launches, &rows->clocks,	&rows->known_devices };
+			       &rows->launches, &rows->clocks,	&rows->known_devices,
+			       &rows->namesakes };
 	ARRAY_EACH(map, maps)
 		map_deinit(*map);
 	free(rows);

@@ -118,6 +118,11 @@ enum inlet_state channel_state(void)
 	return channel.memory ? (enum inlet_state)ATOMIC_GET(&channel.memory->state) : INLET_CLOSED;
 }
 
+uint32_t channel_process(void)
+{
+	return channel.pid;
+}
+
 void channel_count_lost(uint64_t count)
 {
 	if (channel.memory)

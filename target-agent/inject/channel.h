@@ -7,6 +7,9 @@
 // The first call in a process dials the agent.
 enum inlet_state channel_state(void);
 
+// The numbers of names hold only in the process that this gives; not after a fork.
+uint32_t channel_process(void);
+
 // These two give the same number for the same arguments, or 0 if the agent cannot be told.
 uint32_t channel_name(const char *text);
 uint32_t channel_device(const char *text, enum offload_api api, bool is_gpu, uint64_t place);

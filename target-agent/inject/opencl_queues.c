@@ -51,7 +51,7 @@ static struct queue *queue_add(cl_command_queue handle, bool hides_profiling)
 	}
 	if (queue) {
 		queue->number = ++count;
-		queue->device = 0;
+		queue->named_in = 0;
 		queue->hides_profiling = hides_profiling;
 		queue->asked_count = 0;
 	}
@@ -99,13 +99,16 @@ struct queue *queue_adopt(cl_command_queue handle)
 {
 	struct queue *queue = queue_find(handle);
 	cl_device_id device;
-	if (queue && ATOMIC_GET(&queue->device))
+	if (queue && ATOMIC_GET(&queue->named_in) == channel_process())
 		return queue;
 	if (driver.clGetCommandQueueInfo(handle, CL_QUEUE_DEVICE, sizeof(device), &device, NULL))
 		return NULL;
 	queue = queue ? queue : queue_add(handle, false);
-	if (queue)
-		ATOMIC_SET(&queue->device, device_name(device));
+	if (!queue)
+		return NULL;
+	uint32_t name = device_name(device);
+	ATOMIC_SET(&queue->device, name);
+	ATOMIC_SET(&queue->named_in, name ? channel_process() : 0);
 	return queue;
 }
 

@@ -9,7 +9,8 @@
 struct queue {
 	cl_command_queue handle;
 	struct queue *older;
-	uint32_t number, device; // `device` is 0 until the agent has its name
+	uint32_t number, device;
+	uint32_t named_in; // the process whose agent has the name of `device`, or 0
 	bool hides_profiling;
 	size_t asked_count; // of the properties, as the program gave them
 	cl_queue_properties asked[QUEUE_PROPERTIES_MAX];

@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "work.h"
+
 #define CELLS 4096
-#define OWN_FRAME __attribute__((noinline))
 
 #define MUST(call) must(call, __LINE__)
 #define MADE(function, ...) \

@@ -15,13 +15,13 @@ static long count;
 // Each argument's launches have a size of their own, which tells them apart.
 static size_t cells = 64;
 
-OWN_FRAME static void launch(void)
+KEPT void launch(void)
 {
 	for (long i = 0; i < count; i++)
 		kernel_run(queue, kernel, cells, gate, i == count - 1 ? &last : NULL);
 }
 
-OWN_FRAME static int descend(int depth)
+KEPT int descend(int depth)
 {
 	volatile char frame[1000];
 	frame[0] = 0;
@@ -32,7 +32,7 @@ OWN_FRAME static int descend(int depth)
 	return frame[0];
 }
 
-static void coroutine(void)
+KEPT void coroutine(void)
 {
 	launch();
 	MUST(clFinish(queue));
@@ -75,7 +75,7 @@ static void launches_time(long batches)
 	printf("%.0f\n", (double)(now_ns() - begin_ns) / (double)(batches * count));
 }
 
-static void step(const char *word, long number)
+KEPT void step(const char *word, long number)
 {
 	if (!strcmp(word, "count"))
 		count = number;
@@ -103,6 +103,7 @@ static void step(const char *word, long number)
 		kill(getppid(), (int)number);
 	else if (!strcmp(word, "fork") && fork() > 0)
 		wait(NULL);
+	NO_TAIL_CALL();
 }
 
 int main(int argc, char **argv)

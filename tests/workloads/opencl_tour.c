@@ -28,7 +28,7 @@ static void tell(const char *name, size_t bytes, cl_event event)
 		tell(#function, bytes, event_); \
 	})
 
-OWN_FRAME static void buffers(cl_command_queue queue)
+KEPT void buffers(cl_command_queue queue)
 {
 	cl_mem one = cells_make();
 	cl_mem other = cells_make();
@@ -51,7 +51,7 @@ OWN_FRAME static void buffers(cl_command_queue queue)
 	TOLD(1500, clEnqueueUnmapMemObject, one, mapped);
 }
 
-OWN_FRAME static void images(cl_command_queue queue)
+KEPT void images(cl_command_queue queue)
 {
 	const cl_image_format format = { CL_RGBA, CL_UNSIGNED_INT16 };
 	const cl_image_desc shape = { CL_MEM_OBJECT_IMAGE2D, 32, 32 };
@@ -75,7 +75,7 @@ OWN_FRAME static void images(cl_command_queue queue)
 	TOLD(bytes, clEnqueueUnmapMemObject, one, mapped);
 }
 
-OWN_FRAME static void shared_memory(cl_command_queue queue)
+KEPT void shared_memory(cl_command_queue queue)
 {
 	char *shared = clSVMAlloc(context, CL_MEM_READ_WRITE, 8192, 0);
 	TOLD(100, clEnqueueSVMMemcpy, CL_FALSE, shared + 10, host, 100);
@@ -88,7 +88,7 @@ OWN_FRAME static void shared_memory(cl_command_queue queue)
 	clSVMFree(context, shared);
 }
 
-OWN_FRAME static void *churner(void *number)
+KEPT void *churner(void *number)
 {
 	const cl_queue_properties loose[] = {
 		CL_QUEUE_PROPERTIES,
@@ -106,7 +106,7 @@ OWN_FRAME static void *churner(void *number)
 }
 
 // Five kernels that this program cannot time, and calls that fail.
-OWN_FRAME static void unprofiled(cl_command_queue queue)
+KEPT void unprofiled(cl_command_queue queue)
 {
 	cl_mem cells = cells_make();
 	cl_kernel kernel = kernel_make("stir", cells, 10);
