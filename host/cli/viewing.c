@@ -43,11 +43,13 @@ void viewing_dirs_add(struct str_vec *dirs, const char *value)
 	if (access(value, F_OK) != 0)
 		str_vec_split(&patterns, value, ",");
 	for (size_t i = 0; i < patterns.len; i++) {
+		size_t earlier = dirs->len;
 		glob_t found;
 		if (glob(patterns.at[i], GLOB_NOCHECK, NULL, &found) != 0)
 			mem_exhausted();
 		for (size_t path = 0; path < found.gl_pathc; path++)
-			if (!str_vec_has(dirs, found.gl_pathv[path]))
+			if (!str_vec_has(&(struct str_vec){ dirs->at, earlier },
+					 found.gl_pathv[path]))
 				str_vec_add(dirs, found.gl_pathv[path]);
 		globfree(&found);
 	}

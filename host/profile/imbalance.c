@@ -106,7 +106,7 @@ static void spread_measure(struct spread *spread, const struct judge *judge,
 		       cell_member(&cells[spread->lowest]) == spread->lowest)
 			spread->lowest++;
 	}
-	spread->mean = MIN((spread->sum + judge->members / 2) / judge->members, spread->max);
+	spread_find_mean(spread, judge->members);
 	if ((double)(spread->max - spread->min) > judge->least)
 		outliers_find(spread, judge, cells, count);
 }

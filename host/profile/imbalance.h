@@ -32,6 +32,11 @@ void imbalance_deinit(struct imbalance *imbalance);
 // A view of the query with the groups of the rows. Only its `groups` must be freed.
 struct query imbalance_row_query(const struct query *query);
 
+static inline void spread_find_mean(struct spread *spread, size_t members)
+{
+	spread->mean = MIN((spread->sum + members / 2) / members, spread->max);
+}
+
 // What the slowest member would gain from an even spread.
 static inline uint64_t spread_excess(const struct spread *spread)
 {

@@ -1,5 +1,4 @@
 // Where the time is spent, hottest first.
-#include "host/profile/mpi_calls.h"
 #include "host/profile/row_index.h"
 #include "host/report/annotate.h"
 #include "host/report/list.h"
@@ -19,21 +18,17 @@ static void spreading_deinit(struct spreading *spreading)
 	map_deinit(&spreading->rows);
 }
 
-// False where there is nothing to compare, or the rows are not of code.
-static bool spreading_find(struct spreading *spreading)
+static void spreading_find(struct spreading *spreading)
 {
 	const struct profile *profile = spreading->request->profile;
 	const struct query *query = spreading->request->query;
 	struct imbalance *imbalance = &spreading->imbalance;
-	if (profile->table->n_stream_host < 2 || !query_groups_only_frames(query))
-		return false;
 	imbalance_init(imbalance, profile, query, SPREAD_BY_GROUPS);
 	for (size_t i = 0; i < imbalance->rows.len; i++) {
 		struct row_key key = row_key_of(profile, query, imbalance->rows.at[i].subject);
 		map_claim(&spreading->rows, key.first, key.second)->pointer =
 			&imbalance->rows.at[i];
 	}
-	return imbalance->members.streams.len > 1;
 }
 
 static void spread_add(struct table *table, const struct spreading *spreading,
@@ -77,25 +72,18 @@ size_t hotspots_table(const struct profile *profile, const struct query *query, 
 	return table_fill(profile, query, limit, NULL, table);
 }
 
-// CSV and JSON have the same columns for any number of streams.
 static struct err *list_print(const struct report_request *request)
 {
 	SCOPED(table_deinit) struct table table = { 0 };
 	SCOPED(spreading_deinit) struct spreading spreading = { request };
-	const struct members *members = &spreading.imbalance.members;
-	bool spreads = request->output.format == FORMAT_TEXT && spreading_find(&spreading);
+	bool spreads = spreads_are_shown(request);
+	if (spreads)
+		spreading_find(&spreading);
 	report_note_empty(request, table_fill(request->profile, request->query, 0,
 					      spreads ? &spreading : NULL, &table));
 	TRY(report_print(request, &table));
-	fflush(request->output.file);
 	if (spreads)
-		console_note(request->console,
-			     "Min, Mean and Max are over %zu %ss; 'sonde report imbalance' names "
-			     "the outliers%s",
-			     members->streams.len, grouping_name(members->grouping),
-			     profile_has_mpi(request->profile)
-				     ? ", and 'sonde report mpi' the calls"
-				     : "");
+		spread_note_brief(request, &spreading.imbalance.members);
 	return NULL;
 }
 

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "host/profile/mpi_calls.h"
+
 #define TEXT_OUTLIERS 4
 
 static void weight_column_add(struct table *table, const struct report_request *request,
@@ -51,6 +53,24 @@ void spread_cells_add(struct table *table, const struct report_request *request,
 	table_add_real(table, spread->sum ? (double)spread->max * (double)members->streams.len /
 						    (double)spread->sum
 					  : NAN);
+}
+
+bool spreads_are_shown(const struct report_request *request)
+{
+	SCOPED(members_deinit) struct members members;
+	members_init(&members, request->profile, request->query);
+	return request->output.format == FORMAT_TEXT && members.streams.len > 1 &&
+	       query_groups_only_frames(request->query);
+}
+
+void spread_note_brief(const struct report_request *request, const struct members *members)
+{
+	fflush(request->output.file);
+	console_note(
+		request->console,
+		"Min, Mean and Max are over %zu %ss; 'sonde report imbalance' names the outliers%s",
+		members->streams.len, grouping_name(members->grouping),
+		profile_has_mpi(request->profile) ? ", and 'sonde report mpi' the calls" : "");
 }
 
 void spread_note_gaps(const struct report_request *request)

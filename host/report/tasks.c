@@ -6,7 +6,6 @@
 #include "host/report/list.h"
 
 static const struct table_column columns[] = {
-	{ "Total Time", CELL_TIME, USE_WITH_SHARE },
 	{ "Instance Count", CELL_COUNT, USE_ALWAYS, "Count" },
 	{ "Average Time", CELL_SHORT_TIME, USE_ALWAYS, "Average" },
 	{ "Min Time", CELL_SHORT_TIME, USE_DATA_ONLY },
@@ -69,6 +68,9 @@ void tasks_table(const struct report_request *request, struct table *table)
 	if (request->profile->table->n_task_name)
 		report_note_empty(request, totals.len);
 	list_columns_add(table, query);
+	table_add_column(table, "Total Time",
+			 request->output.format == FORMAT_TEXT ? CELL_SHORT_TIME : CELL_TIME,
+			 USE_WITH_SHARE);
 	ARRAY_EACH(column, columns)
 		VEC_PUSH(&table->columns, *column);
 	VEC_LAST(&table->columns).use = query_groups_by(query, GROUP_DEVICE)  ? USE_NEVER

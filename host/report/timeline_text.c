@@ -101,12 +101,34 @@ static void lane_add(struct chart *chart, size_t lane, double full)
 	row_end(chart, &text);
 }
 
+// Lists the queues of one device in one line, as far as they follow each other.
+static void devices_explain(const struct profile *profile, const struct device_lanes *devices,
+			    struct buf *legend)
+{
+	uint64_t previous = 0;
+	for (size_t lane = 0; lane < devices->queues.lanes; lane++) {
+		struct subject subject = devices->queues.rows.at[lane].subject;
+		uint64_t device = grouping_key(profile, GROUP_DEVICE, subject);
+		SCOPED_BUF struct buf text = { 0 };
+		if (device != previous) {
+			put_char(legend, '\n');
+			grouping_label_alone(profile, GROUP_DEVICE, subject, &text);
+		}
+		buf_put_text(&text, device != previous ? ": " : ", ");
+		grouping_label(profile, GROUP_QUEUE, subject, &text);
+		put_safe(legend, buf_text(&text));
+		previous = device;
+	}
+	put_char(legend, '\n');
+}
+
 static void devices_add(struct chart *chart, const struct report_request *request, size_t count_max,
 			struct buf *legend)
 {
 	SCOPED(device_lanes_deinit) struct device_lanes devices = { 0 };
 	device_lanes_find(&devices, request, request->limit ? request->limit : DEVICE_LANES,
 			  count_max);
+	devices_explain(chart->profile, &devices, legend);
 	if (devices.list.len) {
 		table_add_name(&chart->table, grouping_title(GROUP_QUEUE));
 		table_add_name(&chart->table,
@@ -119,15 +141,6 @@ static void devices_add(struct chart *chart, const struct report_request *reques
 		text_put_spaces(&text, lane->grouping == GROUP_TASK ? 2 : 0);
 		grouping_label_alone(chart->profile, lane->grouping, device_lane_subject(lane),
 				     &text);
-		if (lane->grouping == GROUP_QUEUE) {
-			SCOPED_BUF struct buf device = { 0 };
-			grouping_label(chart->profile, GROUP_DEVICE, device_lane_subject(lane),
-				       &device);
-			put_safe(legend, buf_text(&text));
-			buf_put_text(legend, " is on ");
-			put_safe(legend, buf_text(&device));
-			put_char(legend, '\n');
-		}
 		buf_cell_add(&chart->table, &text);
 		table_add_time(&chart->table,
 			       lane_sum(lane->slices, lane->lane, DEVICE_TIME_COLUMN));

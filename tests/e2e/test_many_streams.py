@@ -88,6 +88,9 @@ def test_imbalance(job):
         "solve"] == (50, 150, "2", "3", "3")
     assert spreads(job.rows("imbalance", "-group-by", "module"), "Module")["libmpi.so.40"][1] == 10
     assert re.search(r"solve .* 0.100s +0.175s +0.400s +3 ", job.report("hotspots"))
+    tree = job.report("top-down", "-filter", "function!=opal_progress")
+    assert re.search(r"\n main .* 0.116s +0.252s +0.482s +11 ", tree)
+    assert re.search(r"\n  write .* 0.000s +0.005s +0.060s +0 ", tree)
 
 
 def test_nothing_to_compare(job, sonde):

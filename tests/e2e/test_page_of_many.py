@@ -1,9 +1,12 @@
 """The page of a job and of an offloading program, in a real browser, against the reports."""
+import json
+
 import pytest
 
 import made_up_jobs
 import pages
-from driver import Sonde
+from assembled import assemble
+from driver import Result, Sonde
 from made_up_jobs import SAFE
 from pages import assert_bottom_up, assert_same, data_of, export, hotspots, number
 
@@ -80,6 +83,38 @@ def test_groups_and_lanes(show, job):
     page.choose("group", "Function")
     assert_bottom_up(page, job, "-filter", "rank=3")
     assert b"node9" not in data_of(export(job, "html", "-filter", "host=node8"))
+
+
+def test_code_of_two_builds(show, sonde, build, may_sample):
+    """Both have `leaf` at nearly the same addresses, with other instructions there."""
+    runs = [sonde.collect(None, build("split.c", "-g", level), 0.1) for level in ("-O1", "-O2")]
+    parts = [assemble(sonde.dir / f"part{rank}", {rank: run.dir}) for rank, run in enumerate(runs)]
+    both = Result(sonde, sonde.dir / "part*")
+    leaf = ["-source-object", "function=leaf", "-group-by"]
+
+    def timed(rows, *columns):
+        return sorted((*(row[column] for column in columns), row["CPU Time"]) for row in rows)
+    assembly = both.rows("hotspots", *leaf, "address")
+    assert len({row["Binary"] for row in assembly}) == 2
+    assert timed(assembly, "Address", "Assembly") == timed(
+        [row for run in runs for row in run.rows("hotspots", *leaf, "address")],
+        "Address", "Assembly")
+    source = both.rows("hotspots", *leaf, "source-line")
+    assert len({row["Source Line"] for row in source}) == len(source)
+    assert sum(float(row["CPU Time"]) for row in source) == pytest.approx(
+        sum(float(dict(hotspots(run))["leaf"]) for run in runs), abs=1e-4)
+
+    page = show(export(both, "html"), "view=source")
+    assert_same([(f"{address} {text}", time) for time, address, _, text in page.rows("assembly")
+                 if address],
+                [(f"{row['Address']} {row['Assembly']}", row["CPU Time"]) for row in assembly])
+
+    # Two parts of one job merge, unless a diff is asked for by name; so do those of one side.
+    assert Result(sonde, parts[0]).rows("hotspots", "-r", parts[1]) == both.rows()
+    for base, wanted in ((parts[0], runs[0]), (both.dir, both)):
+        rows = json.loads(sonde.run("diff", "-r", base, "-r", parts[1], "-filter", "function=leaf",
+                                    "-format", "json").out)
+        assert rows[0]["CPU Time:Base"] == pytest.approx(float(dict(hotspots(wanted))["leaf"]))
 
 
 @pytest.mark.unsanitized

@@ -10,8 +10,16 @@ import { defaultState, NO_FILTERS, rememberState, stateFromAddress } from './sta
 
 const SLOW_PAINT_MS = 30;
 const POINTER_REST_MS = 80;
-const TASK_COLOURS = ['#5b8def', '#e0719c', '#3fb6c6', '#c9a227', '#a877dd', '#e57a4c', '#7fb342'];
-export const OTHER_TASKS_COLOUR = '#8892a4';
+export const TASK_COLOURS = [
+  '#5b8def',
+  '#e0719c',
+  '#3fb6c6',
+  '#c9a227',
+  '#a877dd',
+  '#e57a4c',
+  '#7fb342',
+];
+const OTHER_TASKS_COLOUR = '#8892a4';
 
 /** @param {State} state */
 export function filterKey({ host, ranks, process, program, thread, module, call, task }) {

@@ -1,6 +1,6 @@
 // Lanes over time. Only those in sight are binned and drawn.
 
-import { filterKey, OTHER_TASKS_COLOUR } from './app.js';
+import { filterKey, TASK_COLOURS } from './app.js';
 import { drawStack, peakOf, stack } from './density.js';
 import {
   canvasPen,
@@ -154,9 +154,10 @@ export class TimelineView {
   list() {
     const { data, taskColours } = this.app;
     const layers = threadLayers(this.app);
-    const tasks = taskColours.flatMap((colour, i) =>
-      colour === OTHER_TASKS_COLOUR ? [] : [{ name: fitted(data.taskNames[i], 24), colour }],
-    );
+    const tasks = TASK_COLOURS.filter((colour) => taskColours.includes(colour)).map((colour) => ({
+      name: fitted(data.taskNames[taskColours.indexOf(colour)], 24),
+      colour,
+    }));
     this.lanes = listLanes(this.app, layers);
     fill(
       part('timeline-legend'),
