@@ -4,9 +4,10 @@
 #include "host/result/origin.h"
 #include "sonde/clock.h"
 
-// A target may take this long over a step, and over all of them; or else some times as long as
-// most of the others took in all.
-#define STEP_LIMIT_NS (10 * NS_PER_S)
+// A target may take this long to answer, over a later step, and over all of them; or else some
+// times as long as most of the others took in all.
+#define ANSWER_LIMIT_NS (10 * NS_PER_S)
+#define STEP_LIMIT_NS (30 * NS_PER_S)
 #define START_LIMIT_NS (60 * NS_PER_S)
 #define TIMES_THE_USUAL 4
 #define DELAY_MAX_NS (500 * NS_PER_MS)
@@ -40,20 +41,26 @@ static size_t runners_in(const struct squad *squad, enum member_state state)
 	return count;
 }
 
+static uint64_t deadline_ns(const struct member *member, uint64_t fair_ns, uint64_t given_ns)
+{
+	if (given_ns)
+		return member->started_ns + given_ns;
+	if (!member->alive_ns)
+		return member->started_ns + MAX(ANSWER_LIMIT_NS, fair_ns);
+	return MIN(member->alive_ns + MAX(STEP_LIMIT_NS, fair_ns),
+		   member->started_ns + MAX(START_LIMIT_NS, fair_ns));
+}
+
 // Nobody is left out while there is nothing to start.
 static void stragglers_dismiss(struct squad *squad, uint64_t given_ns)
 {
 	if (!runners_in(squad, MEMBER_READY))
 		return;
 	uint64_t fair_ns = TIMES_THE_USUAL * usual_ns(squad);
-	uint64_t step_ns = given_ns ? given_ns : MAX(STEP_LIMIT_NS, fair_ns);
-	uint64_t start_ns = given_ns ? given_ns : MAX(START_LIMIT_NS, fair_ns);
 	uint64_t now_ns = clock_now_ns();
 	for (size_t i = 0; i < squad->next; i++) {
 		struct member *member = &squad->members.at[i];
-		if (member->state != MEMBER_BUSY ||
-		    (now_ns < MAX(member->started_ns, member->alive_ns) + step_ns &&
-		     now_ns < member->started_ns + start_ns))
+		if (member->state != MEMBER_BUSY || now_ns < deadline_ns(member, fair_ns, given_ns))
 			continue;
 		squad_dismiss(squad, member,
 			      str_format("it %s in %.0f s, so the others start without it; check "

@@ -80,6 +80,9 @@ static struct err *event_handle(struct deployment *deployment, enum bootstrap_ev
 		return NULL;
 	case BOOTSTRAP_STARTED:
 		deployment->started = true;
+		if (target->kind != TARGET_LOCAL)
+			console_status(deployment->console, "starting the agent on %s",
+				       target_name(target));
 		return *detail ? obstacle_mangling(target) : NULL;
 	case BOOTSTRAP_LACKS:
 		return obstacle_lack(target, detail);
