@@ -150,40 +150,49 @@ static void bundles_of(struct bundles *bundles, const struct profile *profile,
 	VEC_FREE(&view.groups);
 }
 
+// The cells begin with those of the fixed rows, for each member.
+static void totals_add(struct cell *cells, size_t members, uint32_t member,
+		       const struct bundle *bundle)
+{
+	size_t rows[] = { ROW_TOTAL, bundle->subject.call ? ROW_IN_MPI : ROW_OUTSIDE_MPI };
+	ARRAY_EACH(row, rows) {
+		struct cell *cell = &cells[*row * members + member];
+		cell->key = (uint64_t)*row << 32 | member;
+		cell->weight += bundle->weight;
+		cell->count += bundle->count;
+	}
+}
+
 static void cells_gather(struct cells *cells, struct imbalance *imbalance,
 			 const struct profile *profile, const struct query *query,
 			 enum spread_rows rows)
 {
 	size_t members = imbalance->members.streams.len;
 	struct query view = imbalance_row_query(query);
-	bool folds = rows == SPREAD_BY_MPI_CALL ||
-		     (rows == SPREAD_BY_WORK && query_groups_by(&view, GROUP_FUNCTION) &&
-		      view.groups.len == 1);
+	bool by_function = view.groups.len == 1 && query_groups_by(&view, GROUP_FUNCTION);
+	bool folds = rows == SPREAD_BY_MPI_CALL || (rows == SPREAD_BY_WORK && by_function);
 	SCOPED(map_deinit) struct map numbers = { 0 };
 	struct bundles bundles;
 	bundles_of(&bundles, profile, query, rows);
-	for (uint64_t i = 0; i < ROW_FIRST * members; i++)
-		VEC_PUSH(cells, { i / members << 32 | i % members });
+	cells->len = ROW_FIRST * members;
+	cells->cap = cells->len + bundles.len;
+	cells->at = mem_zalloc(cells->cap, sizeof(*cells->at));
 	for (size_t i = 0; i < bundles.len; i++) {
 		const struct bundle *bundle = &bundles.at[i];
 		struct subject subject = bundle->subject;
 		uint32_t member = imbalance->members.of_stream[subject_stream(profile, subject)];
-		if (member == MEMBER_NONE)
+		if (member == MEMBER_NONE || !bundle->weight)
 			continue;
-		size_t sums[] = { ROW_TOTAL, subject.call ? ROW_IN_MPI : ROW_OUTSIDE_MPI };
-		ARRAY_EACH(row, sums) {
-			cells->at[*row * members + member].weight += bundle->weight;
-			cells->at[*row * members + member].count += bundle->count;
-		}
-		if (!bundle->weight || (rows == SPREAD_BY_MPI_CALL && !subject.call))
+		totals_add(cells->at, members, member, bundle);
+		bool is_call = folds && subject.call;
+		if (rows == SPREAD_BY_MPI_CALL && !is_call)
 			continue;
-		struct row_key key = folds && subject.call ? (struct row_key){ subject.call, 1 }
-							   : row_key_of(profile, &view, subject);
+		// The key of a function has no second part.
+		struct row_key key = is_call ? (struct row_key){ subject.call, 1 }
+					     : row_key_of(profile, &view, subject);
 		struct map_slot *slot = map_claim(&numbers, key.first, key.second);
 		if (!slot->value)
-			slot->value =
-				ROW_FIRST + VEC_PUSH(&imbalance->rows,
-						     { subject, .is_call = folds && subject.call });
+			slot->value = ROW_FIRST + VEC_PUSH(&imbalance->rows, { subject, is_call });
 		VEC_PUSH(cells, { slot->value << 32 | member, bundle->weight, bundle->count });
 	}
 	VEC_FREE(&bundles);

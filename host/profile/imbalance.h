@@ -34,7 +34,7 @@ struct query imbalance_row_query(const struct query *query);
 
 static inline void spread_find_mean(struct spread *spread, size_t members)
 {
-	spread->mean = MIN((spread->sum + members / 2) / members, spread->max);
+	spread->mean = MIN((spread->sum + members / 2) / MAX(members, 1), spread->max);
 }
 
 // What the slowest member would gain from an even spread.

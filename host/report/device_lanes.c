@@ -1,6 +1,7 @@
 #include "host/report/device_lanes.h"
 
 #include "host/profile/row_index.h"
+#include "host/report/put.h"
 
 static int lane_compare(const void *left, const void *right, void *index)
 {
@@ -52,6 +53,26 @@ void device_lanes_find(struct device_lanes *lanes, const struct report_request *
 	row_index_deinit(&queues);
 	VEC_FREE(&by_queue.groups);
 	VEC_FREE(&by_task.groups);
+}
+
+void device_lanes_explain(const struct device_lanes *lanes, const struct profile *profile,
+			  struct buf *legend)
+{
+	uint64_t previous = 0;
+	for (size_t lane = 0; lane < lanes->queues.lanes; lane++) {
+		struct subject subject = lanes->queues.rows.at[lane].subject;
+		uint64_t device = grouping_key(profile, GROUP_DEVICE, subject);
+		SCOPED_BUF struct buf text = { 0 };
+		if (device != previous) {
+			put_char(legend, '\n');
+			grouping_label_alone(profile, GROUP_DEVICE, subject, &text);
+		}
+		buf_put_text(&text, device != previous ? ": " : ", ");
+		grouping_label(profile, GROUP_QUEUE, subject, &text);
+		put_safe(legend, buf_text(&text));
+		previous = device;
+	}
+	put_char(legend, '\n');
 }
 
 void device_lanes_deinit(struct device_lanes *lanes)

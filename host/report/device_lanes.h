@@ -22,6 +22,10 @@ void device_lanes_find(struct device_lanes *lanes, const struct report_request *
 		       size_t lanes_max, size_t count_max);
 void device_lanes_deinit(struct device_lanes *lanes);
 
+// Appends lines that say which device each queue is on.
+void device_lanes_explain(const struct device_lanes *lanes, const struct profile *profile,
+			  struct buf *legend);
+
 #define DEVICE_TIME_COLUMN 1 // of a lane's slices
 
 static inline struct subject device_lane_subject(const struct device_lane *lane)

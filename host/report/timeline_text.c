@@ -101,34 +101,13 @@ static void lane_add(struct chart *chart, size_t lane, double full)
 	row_end(chart, &text);
 }
 
-// Lists the queues of one device in one line, as far as they follow each other.
-static void devices_explain(const struct profile *profile, const struct device_lanes *devices,
-			    struct buf *legend)
-{
-	uint64_t previous = 0;
-	for (size_t lane = 0; lane < devices->queues.lanes; lane++) {
-		struct subject subject = devices->queues.rows.at[lane].subject;
-		uint64_t device = grouping_key(profile, GROUP_DEVICE, subject);
-		SCOPED_BUF struct buf text = { 0 };
-		if (device != previous) {
-			put_char(legend, '\n');
-			grouping_label_alone(profile, GROUP_DEVICE, subject, &text);
-		}
-		buf_put_text(&text, device != previous ? ": " : ", ");
-		grouping_label(profile, GROUP_QUEUE, subject, &text);
-		put_safe(legend, buf_text(&text));
-		previous = device;
-	}
-	put_char(legend, '\n');
-}
-
 static void devices_add(struct chart *chart, const struct report_request *request, size_t count_max,
 			struct buf *legend)
 {
 	SCOPED(device_lanes_deinit) struct device_lanes devices = { 0 };
 	device_lanes_find(&devices, request, request->limit ? request->limit : DEVICE_LANES,
 			  count_max);
-	devices_explain(chart->profile, &devices, legend);
+	device_lanes_explain(&devices, chart->profile, legend);
 	if (devices.list.len) {
 		table_add_name(&chart->table, grouping_title(GROUP_QUEUE));
 		table_add_name(&chart->table,

@@ -46,7 +46,7 @@ def test_filters_and_ranges(offload):
 
 def test_stacks_that_enqueued(offload):
     assert offload.stacks("-filter", "computing-task=saxpy") == [
-        (["app", "main", "step"], 82500), (["app", "main", "warm"], 27500)]
+        (["app", "main", "step", "saxpy"], 82500), (["app", "main", "warm", "saxpy"], 27500)]
     tree = [(row["Function Stack"], row["Device Time:Total"])
             for row in offload.rows("top-down", "-group-by", "computing-task", "-limit", "4")]
     assert tree == [("Total", "0.134008"), (" saxpy", "0.110000"), ("  main", "0.110000"),
