@@ -21,10 +21,11 @@ NAMES = STORE / "names.txt"
 COLLECTIONS = {"hotspots": "hotspots -t board", "threading": "threading -t board",
                "fleet": "hotspots -t one,two"}
 GROUPS = ("module", "process", "thread", "source-file", "source-line", "address", "cpuid", "host",
-          "rank", "computing-task")
+          "rank", "computing-task", "mpi-call", "program")
 VIEWS = ["report summary -format json", "export -format folded",
          *(f"report {name} -format csv" for name in
-           ("hotspots", "top-down", "callstacks", "gprof-cc", "timeline -limit 1")),
+           ("hotspots", "top-down", "callstacks", "gprof-cc", "timeline -limit 1", "imbalance",
+            "mpi")),
          *(f"report hotspots -group-by {group} -format csv" for group in GROUPS),
          "report hotspots -inline-mode off -time-filter 0.1:0.3 -format csv",
          "report top-down -limit 3 -format json"]
