@@ -119,6 +119,11 @@ struct err *collection_start(struct collection *collection, const Pb__Start *sta
 	collection->spool_dir = pb_to_text(start->spool_dir);
 	collection->outbox.backlog.spool_dir = collection->spool_dir;
 	collection->relay.output.spool_dir = collection->spool_dir;
+	if (start->plan->computing_tasks && !start->plan->monotonic_clock && start->program)
+		outbox_warn(
+			&collection->outbox,
+			"this kernel cannot stamp samples with the clock of computing tasks, so "
+			"the two may be shifted against each other; use Linux 4.1 or later");
 	TRY(subject_find(&collection->subject, start));
 	if (start->program)
 		TRY(launch(collection, start));

@@ -176,12 +176,12 @@ void injection_end(struct injection *injection, struct outbox *outbox)
 			    "preloaded library could see; use a loader from 2021 or later",
 			    injection->old_loader);
 	else if (!injection->sources)
-		outbox_warn(
-			outbox, NOT_TIMED "%s",
-			injection->obstacle
-				? injection->obstacle
-				: "no process called OpenCL with the library that times them "
-				  "loaded; if one should have, see that it keeps its environment");
+		outbox_warn(outbox, NOT_TIMED "%s",
+			    injection->obstacle
+				    ? injection->obstacle
+				    : "no process called OpenCL with the library that times them "
+				      "loaded; if one should have, see that it keeps its "
+				      "environment, its user and its network namespace");
 	if (injection->lost)
 		outbox_warn(
 			outbox,

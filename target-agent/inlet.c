@@ -28,7 +28,8 @@ static void circle_read(const uint8_t *circle, size_t circle_bytes, uint64_t pla
 	size_t offset = (size_t)(place % circle_bytes);
 	size_t first = MIN(len, circle_bytes - offset);
 	memcpy(out, circle + offset, first);
-	memcpy((uint8_t *)out + first, circle, len - first);
+	if (len > first)
+		memcpy((uint8_t *)out + first, circle, len - first);
 }
 
 // In a pid namespace of its own, a thread knows itself by another number.
@@ -76,7 +77,10 @@ static bool stack_take(struct inlet *inlet, struct cursor in, uint8_t *out,
 	}
 	if (in.failed || record->stack.bytes > INLET_STACK_MAX_BYTES)
 		return false;
-	if (thread) {
+	size_t offset = (size_t)(record->stack.sp % INLET_SHADOW_BYTES);
+	if (thread && offset + record->stack.bytes <= INLET_SHADOW_BYTES) {
+		record->stack_bytes = thread->shadow + offset;
+	} else if (thread) {
 		circle_read(thread->shadow, INLET_SHADOW_BYTES, record->stack.sp, out,
 			    record->stack.bytes);
 		record->stack_bytes = out;

@@ -15,7 +15,7 @@ struct inlet {
 	struct map threads;
 };
 
-// What it points to lasts until the next record is taken with the same `scratch`.
+// What it points to lasts until the next record is taken.
 struct inlet_record {
 	struct inlet_head head; // with the ids that the agent sees
 	struct cursor report, text;

@@ -17,8 +17,8 @@ static void gain_lend(const struct device_task *tasks, double *gains, size_t fro
 					  tasks[MIN(from, to)].launched_ns);
 	double gain = gains[from] + (double)bounded(tasks[from].skew_ns - tasks[to].skew_ns) -
 		      apart_ns / NS_A_DRIFTED_NS;
-	double most =
-		(double)bounded(tasks[to].latest_ns - tasks[to].launched_ns - tasks[to].wait_ns);
+	double most = (double)bounded(tasks[to].latest_ns - tasks[to].launched_ns -
+				      tasks[to].wait_ns + tasks[to].wait_ns / NS_A_DRIFTED_NS);
 	gains[to] = MAX(gains[to], MIN(gain, most));
 }
 

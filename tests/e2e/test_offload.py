@@ -130,6 +130,12 @@ def test_what_never_ended_is_said_so(sonde, launches, pocl, ending):
 
 
 @pytest.mark.unsanitized
+def test_a_task_that_failed_is_said_so(sonde, launches, pocl):
+    result = offload(sonde, None, launches, "count=1", "gate", "launch", "fail", options=pocl)
+    assert counts(result) == {(64, "failed"): 1}
+
+
+@pytest.mark.unsanitized
 def test_old_loader_and_the_users_own_layer(sonde, build, launches, pocl, tmp_path):
     """A copy of the real loader that looks for another variable stands for an old one."""
     loader = next(Path("/usr/lib").glob(f"{platform.machine()}-*/libOpenCL.so.1")).read_bytes()
@@ -195,6 +201,18 @@ def test_children_are_left_out_on_request(sonde, on_stub):
     result = offload(sonde, None, on_stub(), "count=2", "fork", "launch",
                      options=["-no-follow-child"])
     assert counts(result) == {(64, "done"): 2}
+
+
+def test_a_thread_keeps_its_id_in_a_pid_namespace(sonde, on_stub, as_root):
+    result = offload(sonde, None, "unshare", "-pf", on_stub(), "count=50", "launch=2")
+    assert_launches(result, 50)
+    assert all(task.pid == task.tid > 1 for task in tasks_of(result))
+
+
+def test_nothing_is_timed_in_a_pause(sonde, on_stub):
+    result = offload(sonde, None, on_stub(), "count=2", "launch", options=["-start-paused"])
+    assert not result.summary()["offload"].get("kernel_count")
+    assert "not timed" not in result.warnings()
 
 
 def test_without_perf_events(sonde, on_stub):

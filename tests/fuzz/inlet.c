@@ -29,6 +29,7 @@ static void ring_read(struct cursor in)
 	static struct inlet_memory memory;
 	SCOPED_BUF struct buf records = { 0 };
 	SCOPED_BUF struct buf scratch = { 0 };
+	SCOPED_BUF struct buf copy = { 0 };
 	SCOPED(inlet_deinit) struct inlet inlet = { &memory, .pid = 1 };
 	struct inlet_record record;
 	memory.head = inlet.tail = INLET_RING_BYTES - cursor_u8(&in);
@@ -38,8 +39,8 @@ static void ring_read(struct cursor in)
 	inlet_refresh(&inlet);
 	while (inlet_take(&inlet, UINT64_MAX, &scratch, &record)) {
 		offload_report_parse(record.report, &(struct offload_report){ 0 });
-		assert(!record.stack_bytes ||
-		       record.stack_bytes + record.stack.bytes <= scratch.at + scratch.cap);
+		copy.len = 0;
+		buf_put(&copy, record.stack_bytes, record.stack_bytes ? record.stack.bytes : 0);
 	}
 	assert(inlet.is_damaged || inlet.tail == memory.head);
 }
