@@ -30,6 +30,7 @@ const LABELS_WIDTH = 300;
 const SHORTEST_SPAN_US = 100;
 // Samples come a little early or late, which must not add a whole thread to the scale.
 const LANE_JITTER = 0.3;
+const RUNNING_LAYERS = ['running', 'mpi'];
 
 export class TimelineView {
   /** @param {App} app */
@@ -232,9 +233,14 @@ export class TimelineView {
     const last = Math.min(this.lanes.length, Math.ceil((scrollTop + clientHeight) / LANE));
     const first = Math.max(0, Math.floor(scrollTop / LANE));
     const inSight = this.lanes.slice(first, last);
+    // Idle threads may be many, so the scale is that of those that run.
     const peaks = inSight
       .filter(({ full }) => full === 'threads')
-      .map((lane) => peakOf(stack(this.layersOf(lane))));
+      .map((lane) =>
+        peakOf(
+          stack(this.layersOf(lane).filter((_, i) => RUNNING_LAYERS.includes(lane.colours[i]))),
+        ),
+      );
     const threads = Math.max(1, Math.ceil(Math.max(...peaks) - LANE_JITTER));
     inSight.forEach((lane, i) =>
       this.drawLane(pen, lane, this.top + (first + i) * LANE - scrollTop, threads),
