@@ -44,7 +44,7 @@ void builder_deinit(struct builder *builder)
 	map_deinit(&builder->named_index);
 	map_deinit(&builder->string_index);
 	map_deinit(&builder->function_index);
-	map_deinit(&builder->stack_index);
+	stack_index_deinit(&builder->stack_index);
 	map_deinit(&builder->thread_index);
 }
 
@@ -145,10 +145,11 @@ uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t locati
 	}
 	if (builder->stack_location.at[first] == location)
 		return first;
-	struct map_slot *slot = map_claim(&builder->stack_index, parent, location);
-	if (!slot->value)
-		slot->value = stack_add(builder, parent, location);
-	return (uint32_t)slot->value;
+	uint32_t *stack = stack_index_claim(&builder->stack_index, builder->stack_parent.at,
+					    builder->stack_location.at, parent, location);
+	if (!*stack)
+		*stack = stack_add(builder, parent, location);
+	return *stack;
 }
 
 uint32_t builder_thread(struct builder *builder, uint32_t pid, uint32_t tid, const char *name,

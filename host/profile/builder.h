@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/profile/profile.h"
+#include "host/profile/stack_index.h"
 #include "sonde/buf.h"
 #include "sonde/map.h"
 
@@ -33,7 +34,8 @@ struct builder {
 	struct u32_vec stream_number, stream_host, stream_rank, stream_role, stream_state;
 	struct u64_vec stream_start_us, stream_end_us, stream_clock_ns;
 	struct u32_vec thread_stream, series_stream, location_module;
-	struct map named_index, string_index, function_index, stack_index, thread_index;
+	struct map named_index, string_index, function_index, thread_index;
+	struct stack_index stack_index;
 };
 
 struct function_info {
