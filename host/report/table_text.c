@@ -1,4 +1,5 @@
 // A table for people: aligned, with shares and bars, and no wider than the terminal.
+#include "host/base/parallel.h"
 #include "host/base/text.h"
 #include "host/report/put.h"
 #include "host/report/table.h"
@@ -13,6 +14,8 @@
 // With no terminal to fit, a longer name is printed whole and pushes its row out of line.
 #define TEXT_PADDED_COLUMNS 80
 #define INDENT_MAX 40
+#define BLOCK_ROWS 512
+#define BLOCKS_AT_ONCE 16
 
 struct layout {
 	const struct table *table;
@@ -20,6 +23,7 @@ struct layout {
 	size_t *natural, *widths; // 0 for a column that is left out
 	size_t indent_max, bar_columns, dropped;
 	struct buf out, cell;
+	size_t first_row; // of a block
 };
 
 // A greater time is never narrower, as natural_width() expects.
@@ -223,7 +227,6 @@ static void line_end(struct layout *layout, bool styled)
 		layout->out.len--;
 	buf_put_text(&layout->out, styled ? output_style(layout->output, STYLE_PLAIN) : "");
 	put_char(&layout->out, '\n');
-	put_spill(&layout->out, layout->output->file);
 }
 
 static void heading_place(struct layout *layout)
@@ -239,10 +242,16 @@ static void heading_place(struct layout *layout)
 	line_end(layout, true);
 }
 
-static void rows_place(struct layout *layout)
+static void block_place(void *blocks, size_t number)
 {
+	struct layout layout_here =
+		((struct layout *)blocks)[number]; // so that threads share no cache line
+	struct layout *layout = &layout_here;
 	const struct table *table = layout->table;
-	for (size_t row = 0, section = 0; row < table_rows(table); row++) {
+	size_t from = layout->first_row;
+	size_t section = from ? VEC_COUNT_UP_TO(&table->sections, first, from - 1) : 0;
+	section -= section != 0;
+	for (size_t row = from; row < MIN(table_rows(table), from + BLOCK_ROWS); row++) {
 		if (section + 1 < table->sections.len &&
 		    table->sections.at[section + 1].first == row) {
 			section++;
@@ -259,6 +268,29 @@ static void rows_place(struct layout *layout)
 		}
 		line_end(layout, is_head);
 	}
+	((struct layout *)blocks)[number] = layout_here;
+}
+
+// A call tree can have a million rows, so blocks of them are laid out on all cores.
+static void rows_print(const struct layout *layout)
+{
+	struct layout blocks[BLOCKS_AT_ONCE];
+	ARRAY_EACH(block, blocks) {
+		*block = *layout;
+		block->out = block->cell = (struct buf){ 0 };
+	}
+	for (size_t row = 0; row < table_rows(layout->table);) {
+		size_t count = 0;
+		for (; count < BLOCKS_AT_ONCE && row < table_rows(layout->table); row += BLOCK_ROWS)
+			blocks[count++].first_row = row;
+		parallel_each(count, block_place, blocks);
+		for (size_t i = 0; i < count; i++)
+			put_flush(&blocks[i].out, layout->output->file);
+	}
+	ARRAY_EACH(block, blocks) {
+		buf_deinit(&block->out);
+		buf_deinit(&block->cell);
+	}
 }
 
 void table_print_text(const struct table *table, const struct output *output)
@@ -274,7 +306,8 @@ void table_print_text(const struct table *table, const struct output *output)
 				 BAR_COLUMNS };
 	widths_choose(&layout);
 	heading_place(&layout);
-	rows_place(&layout);
+	put_flush(&layout.out, output->file);
+	rows_print(&layout);
 	if (layout.dropped)
 		buf_format(&layout.out, "%*s%s(%zu more column%s: see -column)%s\n",
 			   (int)output->margin, "", output_style(output, STYLE_FAINT),
