@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "sonde/base.h"
 
@@ -39,19 +40,18 @@ static inline bool keeping_receive(int fd, void *message, size_t bytes)
 	return got == (ssize_t)bytes;
 }
 
+// These two go past the C library: musl would not touch signal 34, which is glibc's SIGRTMIN.
 static inline void signals_block_only(uint64_t blocked)
 {
-	sigset_t set;
-	sigemptyset(&set);
-	for (int number = 1; number <= SIGNAL_LAST; number++)
-		if (blocked & SIGNAL_BIT(number))
-			sigaddset(&set, number);
-	sigprocmask(SIG_SETMASK, &set, NULL);
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, sizeof(blocked));
 }
 
 // All others get their default action.
 static inline void signals_ignore_only(uint64_t ignored)
 {
-	for (int number = 1; number <= SIGNAL_LAST; number++)
-		signal(number, ignored & SIGNAL_BIT(number) ? SIG_IGN : SIG_DFL);
+	for (int number = 1; number <= SIGNAL_LAST; number++) {
+		uintptr_t action[5] = { (uintptr_t)(ignored & SIGNAL_BIT(number) ? SIG_IGN
+										 : SIG_DFL) };
+		syscall(SYS_rt_sigaction, number, action, NULL, sizeof(ignored));
+	}
 }

@@ -30,7 +30,7 @@ static const struct launcher launchers[] = {
 		   .identity = "FLUX_JOB_ID FLUX_JOB_ID_PATH", .daemons = "flux-shell" },
 	[SLURM] = { "Slurm", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS SLURM_NTASKS", NULL,
 		    "SLURM_STEP_ID SLURM_STEPID",
-		    "SLURM_CLUSTER_NAME SLURM_JOB_ID SLURM_JOB_START_TIME SLURM_RESTART_COUNT "
+		    "SLURM_CLUSTER_NAME SLURM_JOB_ID SLURM_RESTART_COUNT "
 		    "SLURM_STEP_ID SLURM_STEPID",
 		    "slurmstepd" },
 	[PMIX] = { "PMIx", "PMIX_RANK", .identity = "PMIX_NAMESPACE" },

@@ -10,6 +10,7 @@
 
 // For the ranks that come to the same error a little later, and for the launcher to pass it on.
 #define ERROR_HOLD_MS 1000
+#define RENDEZVOUS_TELLER "teller"
 
 static bool membership_of(const struct arguments *arguments, struct membership *membership)
 {
@@ -34,19 +35,30 @@ bool job_mutes_notes(const struct arguments *arguments)
 	       membership.rank.number;
 }
 
+static void tell_once_here(struct terminal *terminal, const struct membership *membership,
+			   const char *text)
+{
+	SCOPED_FREE char *key = str_format("%s %s", membership->launch, text);
+	struct digest digest = digest_of(key, strlen(key));
+	SCOPED_FD int fd = rendezvous_listen(RENDEZVOUS_TELLER, digest_text(&digest).text);
+	if (fd >= 0 || errno != EADDRINUSE)
+		terminal_error(terminal, text);
+	if (membership->rank.size != 1)
+		clock_sleep_ms(ERROR_HOLD_MS);
+}
+
 void job_error_tell(struct invocation *invocation, const struct err *err)
 {
 	SCOPED(membership_deinit) struct membership membership = { 0 };
-	if (!membership_find(&membership) || membership.rank.size == 1) {
+	if (!membership_find(&membership)) {
 		terminal_error(invocation->terminal, err->message);
 		return;
 	}
-	SCOPED_FREE char *key = str_format("%s %s", membership.launch, err->message);
-	struct digest digest = digest_of(key, strlen(key));
-	SCOPED_FD int fd = rendezvous_listen("teller", digest_text(&digest).text);
-	if (fd >= 0 || errno != EADDRINUSE)
-		terminal_error(invocation->terminal, err->message);
-	clock_sleep_ms(ERROR_HOLD_MS);
+	tell_once_here(invocation->terminal, &membership, err->message);
+	if (invocation->arguments->action == ACTION_COLLECT)
+		membership_abort(&membership, invocation->status       ? invocation->status
+					      : err->kind == ERR_USAGE ? EXIT_USAGE
+								       : EXIT_FAILED);
 }
 
 // A counter in the folder's name has room for a launch that collects again, or looks like the last.
@@ -86,16 +98,16 @@ static struct err *bystander_check(const struct collect *collect,
 		       : result_occupied(dir);
 }
 
-static struct err *run_unprofiled(struct collect *collect, const struct heritage *heritage)
+static struct err *run_unprofiled(struct collect *collect, const struct ward *ward)
 {
 	if (!collect->launch.argv->len)
 		return NULL;
 	collect->invocation->status = EXIT_NOT_RUN;
-	return heritage_exec(heritage, &collect->launch);
+	return ward_exec(ward);
 }
 
 static struct err *take_part(struct collect *collect, struct membership *membership,
-			     const struct heritage *heritage)
+			     const struct ward *ward)
 {
 	struct invocation *invocation = collect->invocation;
 	bool has_program = collect->launch.argv->len;
@@ -104,16 +116,15 @@ static struct err *take_part(struct collect *collect, struct membership *members
 	if (err && (err->kind == ERR_UNSUPPORTED || !has_program))
 		return err;
 	if (!err && has_program)
-		err = keeper_split(heritage, &collect->launch,
-				   argument(invocation->arguments, OPT_RETURN_APP_EXITCODE),
-				   &keeper_fd);
+		err = keeper_split(ward, argument(invocation->arguments, OPT_RETURN_APP_EXITCODE),
+				   &collect->launch.keeper_fd, &keeper_fd);
 	if (!err)
 		return rank_collect(collect, membership, keeper_fd);
-	str_replace(&err->message,
-		    str_format("warning: the program runs without sonde: %s", err->message));
-	job_error_tell(invocation, err);
+	SCOPED_FREE char *warning =
+		str_format("warning: the program runs without sonde: %s", err->message);
+	tell_once_here(invocation->terminal, membership, warning);
 	err_destroy(err);
-	return run_unprofiled(collect, heritage);
+	return run_unprofiled(collect, ward);
 }
 
 struct err *job_collect(struct invocation *invocation)
@@ -132,8 +143,10 @@ struct err *job_collect(struct invocation *invocation)
 	if (collect.ticket.detached)
 		return err_new(ERR_USAGE, "a rank cannot -detach, since its launcher would end it; "
 					  "leave the option out, and submit the job as a batch");
+	struct ward ward = { collect.launch.argv, collect.launch.environment,
+			     collect.launch.working_dir, heritage };
 	if (membership_is_chosen(&membership))
-		return take_part(&collect, &membership, &heritage);
+		return take_part(&collect, &membership, &ward);
 	TRY(bystander_check(&collect, &membership));
-	return run_unprofiled(&collect, &heritage);
+	return run_unprofiled(&collect, &ward);
 }

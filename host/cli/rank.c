@@ -6,9 +6,11 @@
 #include "host/job/node.h"
 #include "host/job/node_clock.h"
 #include "host/job/vigil.h"
+#include "host/transport/command.h"
 #include "sonde/clock.h"
 
 #define WARNING "warning: "
+#define OFFER " ('sonde command reconnect'"
 // The job's first rank stores the binaries, then each node's first those that only its node has.
 #define FETCH_STAGGER_NS NS_PER_S
 
@@ -86,9 +88,15 @@ static struct err *collect_connected(struct rank_run *run, struct connection *co
 	setup.no_cache = true;
 	if (run->origin.rank != membership_first(run->membership))
 		setup.fetch_delay_ns = (is_first_here ? 1 : 2) * FETCH_STAGGER_NS;
+	pid_t agent = connection->transport.pid;
 	struct err *err = session_run(&setup, &collect->outcome);
 	if (!has_program)
 		interrupts_collection_over(&collect->interrupts);
+	// Nobody can come back to a rank's agent, so it is not left waiting, and that is not
+	// offered.
+	command_finish(agent, 1, true);
+	if (err && strstr(err->message, OFFER))
+		*strstr(err->message, OFFER) = 0;
 	return err;
 }
 
@@ -116,7 +124,7 @@ static bool stream_settle(struct rank_run *run, const struct err *err)
 	if (err || !has_data)
 		console_note(&run->console, WARNING "%s: %s",
 			     has_data ? "its data ends early" : "not profiled", reason);
-	unlink(collect->result.ticket_path); // nobody could come back to its agent
+	unlink(collect->result.ticket_path);
 	if (has_data)
 		return true;
 	unlink(collect->result.stream_path);
@@ -144,9 +152,7 @@ static struct err *rank_work(struct rank_run *run, struct vigil *vigil)
 	struct tidings program = vigil_outwait(vigil);
 	if (has_data && !collect_defers(collect))
 		node_work_modestly(&run->membership->rank, stream_finalize, run);
-	if (err && !program.pid)
-		collect->invocation->status = has_data ? EXIT_PARTIAL : EXIT_FAILED;
-	return rank_finish(run, program.status || program.cut_short || collect->invocation->status);
+	return rank_finish(run, program.status || program.cut_short);
 }
 
 struct err *rank_collect(struct collect *collect, const struct membership *membership,

@@ -11,9 +11,12 @@
 #define FAILING_LIMIT_NS (2 * NS_PER_S)
 #define FINALIZING_LIMIT_NS (60 * NS_PER_S)
 #define REST_MAX_MS 500
+// A merge takes as much memory as its profiles, and the whole allocation waits for it.
+#define MERGE_MAX_BYTES UINT64_C(2000000000)
 
 struct attendance {
 	uint32_t begun;
+	uint64_t profile_bytes;
 	bool has_data, has_first;
 };
 
@@ -26,7 +29,10 @@ static struct attendance attendance_take(const struct rank_run *run)
 	result_streams(result, &numbers);
 	for (size_t i = 0; i < numbers.len; i++) {
 		SCOPED(result_close) struct result stream = { 0 };
+		struct stat profile;
 		result_open_stream(&stream, result, numbers.at[i]);
+		if (stat(stream.profile_path, &profile) == 0)
+			attendance.profile_bytes += (uint64_t)profile.st_size;
 		attendance.begun += access(stream.origin_path, F_OK) == 0;
 		attendance.has_data = attendance.has_data || access(stream.stream_path, F_OK) == 0;
 		attendance.has_first |= numbers.at[i] == membership_first(run->membership);
@@ -105,6 +111,15 @@ static struct err *sum_up(struct rank_run *run, const struct attendance *attenda
 	if (!attendance->has_data) {
 		muster_remove(&run->muster);
 		result_discard(&collect->result);
+		invocation->status = EXIT_FAILED;
+		return NULL;
+	}
+	if (attendance->profile_bytes > MERGE_MAX_BYTES) {
+		console_note(
+			invocation->console,
+			"warning: the job is not kept waiting for a summary of %s of profiles; run "
+			"'sonde report summary' on %s where that much memory is free",
+			text_bytes(attendance->profile_bytes).text, dir);
 		return NULL;
 	}
 	if (!is_lesser_part(run, attendance))

@@ -16,20 +16,20 @@ struct heritage heritage_take(void)
 	return heritage;
 }
 
-struct err *heritage_exec(const struct heritage *heritage, const struct launch *launch)
+struct err *ward_exec(const struct ward *ward)
 {
 	struct str_vec words = { 0 }; // borrowed
-	for (size_t i = 0; i < launch->environment->len; i++)
-		putenv(launch->environment->at[i]);
-	if (launch->working_dir && chdir(launch->working_dir) != 0)
+	for (size_t i = 0; i < ward->environment->len; i++)
+		putenv(ward->environment->at[i]);
+	if (ward->working_dir && chdir(ward->working_dir) != 0)
 		return err_new(ERR_FAILED, "cannot enter %s: %s; check -app-working-dir",
-			       launch->working_dir, strerror(errno));
-	for (size_t i = 0; i < launch->argv->len; i++)
-		VEC_PUSH(&words, launch->argv->at[i]);
-	signals_ignore_only(heritage->ignored);
-	signals_block_only(heritage->blocked);
-	execvp(launch->argv->at[0], str_vec_argv(&words));
-	struct err *err = err_os(errno, "run %s", launch->argv->at[0]);
+			       ward->working_dir, strerror(errno));
+	for (size_t i = 0; i < ward->argv->len; i++)
+		VEC_PUSH(&words, ward->argv->at[i]);
+	signals_ignore_only(ward->heritage.ignored);
+	signals_block_only(ward->heritage.blocked);
+	execvp(ward->argv->at[0], str_vec_argv(&words));
+	struct err *err = err_os(errno, "run %s", ward->argv->at[0]);
 	VEC_FREE(&words);
 	return err;
 }

@@ -18,8 +18,7 @@
 	 SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
 
 struct keeper {
-	const struct heritage *heritage;
-	const struct launch *launch;
+	const struct ward *ward;
 	bool own_status;
 	int signal_fd, witness_fd, agent_fd, collector_fd;
 	pid_t collector; // 0 once it is gone
@@ -48,7 +47,7 @@ static void program_start_plain(struct keeper *keeper)
 	pid_t pid = fork();
 	if (pid <= 0) { // where no process can be had, the program needs none but this
 		SCOPED(err_release)
-		struct err *err = heritage_exec(keeper->heritage, keeper->launch);
+		struct err *err = ward_exec(keeper->ward);
 		SCOPED_FREE char *safe = text_safe(err->message);
 		dprintf(STDERR_FILENO, "sonde: %s\n", safe);
 		_exit(EXIT_NOT_RUN);
@@ -108,7 +107,7 @@ static void children_reap(struct keeper *keeper)
 
 static void signal_pass(struct keeper *keeper, int number)
 {
-	const struct heritage *heritage = keeper->heritage;
+	const struct heritage *heritage = &keeper->ward->heritage;
 	pid_t pid = keeper->program.pid;
 	if (!pid && !(SIGNAL_BIT(number) & (NOT_FATAL | heritage->ignored | heritage->blocked)))
 		die_by(number);
@@ -180,9 +179,9 @@ static bool agent_socket_open(const struct heritage *heritage, int *near_fd, int
 	return *far_fd >= 0 && keeping_send(*near_fd, heritage, sizeof(*heritage));
 }
 
-struct err *keeper_split(const struct heritage *heritage, struct launch *launch, bool own_status,
-			 int *tidings_fd)
+struct err *keeper_split(const struct ward *ward, bool own_status, int *agents_fd, int *tidings_fd)
 {
+	const struct heritage *heritage = &ward->heritage;
 	sigset_t all;
 	int line[2];
 	sigfillset(&all);
@@ -204,13 +203,13 @@ struct err *keeper_split(const struct heritage *heritage, struct launch *launch,
 			       strerror(errno));
 	if (pid == 0) {
 		collector_become(heritage);
-		launch->keeper_fd = fd_take(&far_fd);
+		*agents_fd = fd_take(&far_fd);
 		*tidings_fd = fd_take(&keeper_fd);
 		return NULL;
 	}
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	fd_release(&far_fd);
 	fd_release(&keeper_fd);
-	keeper_run(&(struct keeper){ heritage, launch, own_status, signal_fd, witness_fd, agent_fd,
+	keeper_run(&(struct keeper){ ward, own_status, signal_fd, witness_fd, agent_fd,
 				     collector_fd, pid });
 }

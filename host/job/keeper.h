@@ -9,21 +9,29 @@
 // keeper's.
 #pragma once
 
-#include "host/session/launch.h"
 #include "proto/keeping.h"
+#include "sonde/err.h"
+#include "sonde/vec.h"
+
+// What a rank runs. All of it is borrowed.
+struct ward {
+	const struct str_vec *argv, *environment;
+	const char *working_dir; // may be NULL
+	struct heritage heritage;
+};
 
 // Call it before anything changes how this process takes signals.
 struct heritage heritage_take(void);
 
 // Becomes the program, as if sonde had not been there. It returns only on failure.
-MUST_USE struct err *heritage_exec(const struct heritage *heritage, const struct launch *launch);
+MUST_USE struct err *ward_exec(const struct ward *ward);
 
 // As a shell's, for a program that could not be run.
 #define EXIT_NOT_RUN 127
 
-// Returns in the collector, with launch->keeper_fd set; or on failure, in the caller. The keeper
-// sends `struct tidings` to *tidings_fd when the program starts and ends. A byte sent back makes it
-// start the program by itself, unless that has started. With `own_status` it gives the status even
-// of a program that the collection's end ended.
-MUST_USE struct err *keeper_split(const struct heritage *heritage, struct launch *launch,
-				  bool own_status, int *tidings_fd);
+// Returns in the collector, with the socket for the agent to inherit; or on failure, in the caller.
+// The keeper sends `struct tidings` to *tidings_fd when the program starts and ends. A byte sent
+// back makes it start the program by itself, unless that has started. With `own_status` it gives
+// the status even of a program that the collection's end ended.
+MUST_USE struct err *keeper_split(const struct ward *ward, bool own_status, int *agents_fd,
+				  int *tidings_fd);

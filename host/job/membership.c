@@ -1,5 +1,7 @@
 #include "host/job/membership.h"
 
+#include <sys/socket.h>
+
 #include "host/result/ranges.h"
 #include "host/result/result.h"
 #include "sonde/digest.h"
@@ -100,6 +102,14 @@ bool membership_is_chosen(const struct membership *membership)
 uint32_t membership_first(const struct membership *membership)
 {
 	return membership->chosen.len ? membership->chosen.at[0] : 0;
+}
+
+void membership_abort(const struct membership *membership, int status)
+{
+	const char *fd = getenv("PMI_FD");
+	SCOPED_FREE char *request = str_format("cmd=abort exitcode=%d\n", status);
+	if (fd && membership->rank.size != 1 && str_eq(membership->rank.launcher->name, "Hydra"))
+		send((int)strtol(fd, NULL, 10), request, strlen(request), MSG_NOSIGNAL);
 }
 
 // A hash, since Open MPI's variables hold a key.

@@ -27,6 +27,10 @@ bool membership_is_chosen(const struct membership *membership);
 // The lowest rank that is chosen.
 uint32_t membership_first(const struct membership *membership);
 
+// For a rank that gives up before its program starts. Hydra would leave the others waiting for it
+// in MPI_Init, so it is asked to end the job, as MPI_Abort asks.
+void membership_abort(const struct membership *membership, int status);
+
 // The same for all ranks of a launch. `round` tells apart the collections that one launch makes in
 // turn, and launches that look alike.
 char *membership_identity(const struct membership *membership, unsigned round);

@@ -6,8 +6,7 @@
 #include <sys/vfs.h>
 
 #include "host/job/node.h"
-#include "sonde/clock.h"
-#include "sonde/io.h"
+#include "proto/time_namespace.h"
 
 #define STAMP_TRIES 5
 #define STAMP_LAG_NS (10 * NS_PER_MS) // files are stamped with the time of the last tick
@@ -65,18 +64,6 @@ static const char *clock_measure(const struct muster *muster, struct clock_readi
 	return clock_read_date(reading);
 }
 
-// How far a time namespace has moved this process's monotonic clock from the kernel's.
-static int64_t namespace_shift_ns(void)
-{
-	SCOPED_BUF struct buf text = { 0 };
-	io_read_file("/proc/self/timens_offsets", &text, KIB);
-	char *at = strstr(buf_text(&text), "monotonic");
-	if (!at)
-		return 0;
-	int64_t seconds = strtoll(at + strlen("monotonic"), &at, 10);
-	return seconds * (int64_t)NS_PER_S + strtoll(at, NULL, 10);
-}
-
 // A mark is empty for a moment after it is made.
 static char *mark_await(const struct muster *muster, const char *name)
 {
@@ -102,7 +89,7 @@ bool node_clock_share(const struct muster *muster, struct origin *origin)
 {
 	SCOPED_FREE char *boot = node_boot_id();
 	SCOPED_FREE char *name = str_format("node-%s", boot);
-	int64_t shift_ns = namespace_shift_ns();
+	int64_t shift_ns = time_namespace_shift_ns();
 	bool is_first = false;
 	SCOPED_FREE char *text = mark_await(muster, name);
 	if (!text) {
