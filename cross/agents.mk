@@ -17,7 +17,8 @@ NATIVE_ARCH := $(shell uname -m | sed 's/^armv[78].*/armv7/; s/^i.86$$/i686/')
 AGENT_CFLAGS ?= -Os
 AGENT_HOT_CFLAGS ?= -O2
 AGENT_HOT := proto/sieve% proto/encoder.c proto/dictionary.c \
-	$(addprefix target-agent/,worker.c lane.c ring.c perf_record.c tasks.c stack_bounds.c inlet.c inlet_worker.c)
+	$(addprefix target-agent/,worker.c lane.c lane_records.c ring.c perf_record.c tasks.c \
+		stack_bounds.c inlet.c inlet_worker.c)
 agent_cflags = $(if $(filter $(AGENT_HOT) %/xxhash.h,$(1)),$(AGENT_HOT_CFLAGS),$(AGENT_CFLAGS)) \
 	-ffunction-sections -fdata-sections \
 	$(if $(filter %/workload.c,$(1)),-fasynchronous-unwind-tables,-fno-asynchronous-unwind-tables -fno-unwind-tables)

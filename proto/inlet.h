@@ -33,7 +33,6 @@ enum inlet_type {
 	INLET_LAUNCH = 1,  // a report, an inlet_stack, and inlet_runs each with its blocks
 	INLET_END,	   // a report
 	INLET_NAME,	   // an inlet_name, and text
-	INLET_WARNING,	   // text
 	INLET_THREAD_GONE, // nothing
 };
 

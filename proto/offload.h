@@ -9,7 +9,6 @@
 
 enum offload_api {
 	OFFLOAD_OPENCL = 1,
-	OFFLOAD_CUDA,
 };
 
 enum offload_kind {
@@ -26,26 +25,24 @@ enum offload_kind {
 
 enum offload_outcome {
 	OFFLOAD_DONE = 1, // with times on the device's own clock
-	OFFLOAD_DONE_ON_HOST_CLOCK,
 	OFFLOAD_TIMELESS,
 	OFFLOAD_FAILED,
 	OFFLOAD_WITHDRAWN, // the call failed, and so there is no task
-	OFFLOAD_ALL_ENDED, // of no one launch: those that have no end by now gave the device no
-			   // work
 };
 
-// A launch is reported just before the call that makes it, and with no outcome. An end is reported
-// at a time after it, or if it is on the host's clock, at the time of its start. It describes the
-// task again only where the launch could not; one launch, of a graph, may then have many ends.
+// A launch is reported just before the call that makes it, and an end at some time after it.
 struct offload_report {
 	uint64_t launch; // a number within its process
+
+	// Of an end.
 	uint64_t outcome;
-	uint64_t odd_ns;  // what the item's time in microseconds leaves out
 	uint64_t skew_ns; // the launch's time less the device's time of queueing; zigzag
 	uint64_t wait_ns; // from queueing to start
 	uint64_t run_ns;
 
-	uint64_t kind;	       // 0 if the task is not described
+	// Of a launch.
+	uint64_t odd_ns; // what the item's time in microseconds leaves out
+	uint64_t kind;
 	uint64_t name, device; // as a TaskName defines them
 	uint64_t queue, bytes;
 	uint64_t global[3], local[3]; // 0 for none

@@ -1,5 +1,7 @@
 #include "target-agent/inlet.h"
 
+#include <sys/socket.h>
+
 #include "target-agent/procfs.h"
 
 #define SHADOWS_MAX 1024 // of one process; its further threads have no stacks
@@ -8,6 +10,23 @@ struct inlet_thread {
 	uint32_t tid;
 	uint8_t shadow[INLET_SHADOW_BYTES];
 };
+
+void inlet_send(int socket_fd, int fd)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { .header = { .cmsg_len = CMSG_LEN(sizeof(int)),
+				  .cmsg_level = SOL_SOCKET,
+				  .cmsg_type = SCM_RIGHTS } };
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+	sendmsg(socket_fd,
+		&(struct msghdr){ .msg_iov = &(struct iovec){ "", 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = &control,
+				  .msg_controllen = sizeof(control) },
+		MSG_NOSIGNAL);
+}
 
 void inlet_deinit(struct inlet *inlet)
 {

@@ -24,6 +24,9 @@ struct inlet_record {
 	const uint8_t *stack_bytes; // NULL if there is no stack
 };
 
+// Gives the library the descriptor of its memory.
+void inlet_send(int socket_fd, int fd);
+
 void inlet_deinit(struct inlet *inlet);
 
 // Fixes the end of what inlet_take() will see.

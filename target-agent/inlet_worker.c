@@ -19,7 +19,6 @@
 #define BUSY_BYTES (INLET_RING_BYTES / 32)
 #define INLETS_MAX 1024
 #define NAMES_MAX_BYTES (64 * MIB)
-#define WARNINGS_MAX 10
 
 struct inlet_worker {
 	pthread_t thread;
@@ -35,7 +34,7 @@ struct inlet_worker {
 
 static void warn_once(struct inlet_worker *worker, const char *text)
 {
-	if (worker->warnings.len >= WARNINGS_MAX || str_vec_has(&worker->warnings, text))
+	if (str_vec_has(&worker->warnings, text))
 		return;
 	str_vec_add(&worker->warnings, text);
 	outbox_warn(worker->lane.context->outbox, "%s", text);
@@ -53,49 +52,6 @@ static void state_set(struct inlet_worker *worker, enum inlet_state state)
 void inlet_worker_set_paused(struct inlet_worker *worker, bool paused)
 {
 	state_set(worker, paused ? INLET_PAUSED : INLET_OPEN);
-}
-
-static void descriptor_send(int socket_fd, int fd)
-{
-	union {
-		struct cmsghdr header;
-		char bytes[CMSG_SPACE(sizeof(int))];
-	} control = { .header = { .cmsg_len = CMSG_LEN(sizeof(int)),
-				  .cmsg_level = SOL_SOCKET,
-				  .cmsg_type = SCM_RIGHTS } };
-	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-	sendmsg(socket_fd,
-		&(struct msghdr){ .msg_iov = &(struct iovec){ "", 1 },
-				  .msg_iovlen = 1,
-				  .msg_control = &control,
-				  .msg_controllen = sizeof(control) },
-		MSG_NOSIGNAL);
-}
-
-static void caller_admit(struct inlet_worker *worker, int socket_fd)
-{
-	const struct family *family = worker->lane.context->sideband->family;
-	struct ucred peer = { 0 };
-	getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
-	if (!peer.pid || (!family->with_children && (uint32_t)peer.pid != family->root))
-		return;
-	SCOPED_FD int fd =
-		worker->inlets.len < INLETS_MAX ? scratch_sealed(sizeof(struct inlet_memory)) : -1;
-	struct inlet_memory *memory =
-		mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (memory == MAP_FAILED) {
-		warn_once(worker,
-			  "some processes' computing tasks are not timed, for want of shared "
-			  "memory; run fewer at a time, or raise 'ulimit -f' and 'ulimit -n'");
-		return;
-	}
-	uint32_t source =
-		(uint32_t)__atomic_add_fetch(&worker->injection->sources, 1, __ATOMIC_RELAXED);
-	pthread_mutex_lock(&worker->lock);
-	memory->state = worker->state;
-	VEC_PUSH(&worker->inlets, { memory, (uint32_t)peer.pid, source });
-	pthread_mutex_unlock(&worker->lock);
-	descriptor_send(socket_fd, fd);
 }
 
 // perf_event_open's numbers for the frame pointer and the other register.
@@ -164,21 +120,16 @@ static void inlets_drain(struct inlet_worker *worker, uint64_t until_ns)
 		struct inlet *inlet = &worker->inlets.at[i];
 		while (inlet_take(inlet, until_ns, &worker->scratch, &record)) {
 			uint16_t type = record.head.type;
-			SCOPED_FREE char *warning =
-				type == INLET_WARNING ? str_from(record.text.at, record.text.left)
-						      : NULL;
 			if (type == INLET_LAUNCH || type == INLET_END)
 				task_encode(&worker->lane, inlet, &record);
 			else if (type == INLET_NAME)
 				name_send(worker, inlet, &record);
-			else if (warning)
-				warn_once(worker, warning);
 		}
 	}
 }
 
 // Gives the most that any inlet held.
-static uint64_t drain(struct inlet_worker *worker, bool is_last)
+static uint64_t drain(struct inlet_worker *worker, bool settles)
 {
 	struct lane *lane = &worker->lane;
 	uint64_t most = 0;
@@ -196,8 +147,44 @@ static uint64_t drain(struct inlet_worker *worker, bool is_last)
 					   &event->range);
 	}
 	inlets_drain(worker, UINT64_MAX);
-	lane_round_end(lane, is_last ? UINT64_MAX : settled_ns);
+	lane_round_end(lane, settles ? UINT64_MAX : settled_ns);
 	return most;
+}
+
+// The tracer learns of mappings only as it samples, and the process may be gone before that.
+static void mappings_learn(struct inlet_worker *worker, uint32_t pid)
+{
+	struct tasks *tasks = &worker->lane.tasks;
+	drain(worker, true);
+	tasks_check_mappings(tasks, tasks_thread(tasks, pid, pid), 0, perf_clock_now_ns());
+}
+
+static void caller_admit(struct inlet_worker *worker, int socket_fd)
+{
+	const struct family *family = worker->lane.context->sideband->family;
+	struct ucred peer = { 0 };
+	getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	if (!peer.pid || (!family->with_children && (uint32_t)peer.pid != family->root))
+		return;
+	SCOPED_FD int fd =
+		worker->inlets.len < INLETS_MAX ? scratch_sealed(sizeof(struct inlet_memory)) : -1;
+	struct inlet_memory *memory =
+		mmap(NULL, sizeof(*memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (memory == MAP_FAILED) {
+		warn_once(worker,
+			  "some processes' computing tasks are not timed, for want of shared "
+			  "memory; run fewer at a time, or raise 'ulimit -f' and 'ulimit -n'");
+		return;
+	}
+	uint32_t source =
+		(uint32_t)__atomic_add_fetch(&worker->injection->sources, 1, __ATOMIC_RELAXED);
+	pthread_mutex_lock(&worker->lock);
+	memory->state = worker->state;
+	VEC_PUSH(&worker->inlets, { memory, (uint32_t)peer.pid, source });
+	pthread_mutex_unlock(&worker->lock);
+	if (worker->lane.context->plan->sampler == SAMPLER(PTRACE))
+		mappings_learn(worker, (uint32_t)peer.pid);
+	inlet_send(socket_fd, fd);
 }
 
 // An inlet is closed one round after it is found to be over, so that its last records are read.

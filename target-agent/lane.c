@@ -57,11 +57,6 @@ void lane_deinit(struct lane *lane)
 	buf_deinit(&lane->peek_scratch);
 }
 
-static void count(uint64_t *counter, uint64_t more)
-{
-	__atomic_add_fetch(counter, more, __ATOMIC_RELAXED);
-}
-
 static void announce_regions(struct lane *lane)
 {
 	struct sideband *sideband = lane->context->sideband;
@@ -90,7 +85,7 @@ void lane_flush(struct lane *lane)
 		return;
 	bool kept = context->recent ? recent_add(context->recent, &chunk)
 				    : outbox_add(context->outbox, &record);
-	count(kept ? &context->samples : &context->spool_lost, chunk.samples);
+	counter_add(kept ? &context->samples : &context->spool_lost, chunk.samples);
 	lane->task_items_lost += kept ? 0 : lane->task_items;
 	lane->task_items = 0;
 	// The rest of a segment cannot be decoded without a chunk that was dropped.
@@ -131,7 +126,7 @@ static void user_part_prepare(struct lane *lane, struct thread *thread, struct p
 			  &lane->peek_scratch);
 }
 
-static void item_encode(struct lane *lane, struct thread *thread, struct perf_sample *sample)
+void lane_encode(struct lane *lane, struct thread *thread, struct perf_sample *sample)
 {
 	struct sieve_rules rules = {
 		.code = &thread->process->code,
@@ -148,10 +143,10 @@ static void item_encode(struct lane *lane, struct thread *thread, struct perf_sa
 		lane_flush(lane);
 }
 
-static void extra_encode(struct lane *lane, struct perf_sample *sample, const struct extra *extra)
+void lane_encode_extra(struct lane *lane, struct perf_sample *sample, const struct extra *extra)
 {
 	sample->raw.extra = extra;
-	item_encode(lane, tasks_thread(&lane->tasks, sample->pid, sample->tid), sample);
+	lane_encode(lane, tasks_thread(&lane->tasks, sample->pid, sample->tid), sample);
 }
 
 static bool is_paused(const struct lane *lane)
@@ -165,7 +160,7 @@ static void life_encode(struct lane *lane, const struct task_event *event, enum 
 				      .pid = event->pid,
 				      .tid = event->tid,
 				      .word_bytes = sizeof(long) };
-	extra_encode(lane, &sample, &(struct extra){ what });
+	lane_encode_extra(lane, &sample, &(struct extra){ what });
 }
 
 // No switch tells that a thread began, or ended. After an exec, its id may be one that had ended.
@@ -225,107 +220,6 @@ void lane_round_end(struct lane *lane, uint64_t settled_ns)
 	lane->applied = 0;
 }
 
-static bool admits(struct lane *lane, const struct ring *ring, struct perf_sample *sample)
-{
-	sample->raw.cpu = ring->cpu;
-	lane_apply_until(lane, sample->raw.time_ns);
-	return family_admits(lane->context->sideband->family, sample->pid);
-}
-
-// A PMU goes on counting while its CPU idles.
-static bool is_idle_task(const struct perf_sample *sample)
-{
-	return !sample->pid && !sample->raw.regs;
-}
-
-static bool tick_take(struct lane *lane, const struct ring *ring, struct cursor record)
-{
-	struct worker_context *context = lane->context;
-	bool of_cycles = context->plan->sampler == SAMPLER(HW);
-	struct perf_sample sample;
-	if (!perf_sample_parse(record, context->plan, of_cycles ? PERF_SAMPLE_PERIOD : 0, &sample))
-		return false;
-	if (!admits(lane, ring, &sample) || (of_cycles && is_idle_task(&sample)))
-		return true;
-	struct thread *thread = tasks_thread(&lane->tasks, sample.pid, sample.tid);
-	if (context->may_double && !thread_accepts_event(thread, ring->cpu, sample.event_id))
-		return true;
-	if (!of_cycles) {
-		item_encode(lane, thread, &sample);
-		return true;
-	}
-	count(&context->cycles, sample.period);
-	count(&context->cycle_samples, 1);
-	extra_encode(lane, &sample, &(struct extra){ EXTRA_CYCLES, sample.period });
-	return true;
-}
-
-static bool event_parse(const struct groups *groups, struct cursor record,
-			struct perf_sample *sample, struct extra *extra)
-{
-	const struct member *member = groups_sampler(groups, perf_event_sample_id(record));
-	if (!member ||
-	    !perf_sample_parse(record, groups->events->plan, member->attr.sample_type, sample))
-		return false;
-	sample->stack_wanted = member->attr.sample_stack_user;
-	*extra = (struct extra){ .event = member->event };
-	if (member->event < EXTRA_PLANNED)
-		return true;
-	extra->weight = member->attr.freq ? sample->period : member->attr.sample_period;
-	extra->address = member->data_access ? sample->address : 0;
-	extra->source = sample->source;
-	extra->latency = sample->latency;
-	return true;
-}
-
-static bool event_take(struct lane *lane, const struct ring *ring, struct cursor record)
-{
-	struct perf_sample sample;
-	struct perf_task_record task;
-	struct extra extra;
-	if (event_parse(lane->context->groups, record, &sample, &extra)) {
-		if (!admits(lane, ring, &sample))
-			return true;
-		if (extra.event == EXTRA_SWITCH_STACK)
-			sleepers_follow(&lane->sleepers, lane->context->plan, &sample, &extra);
-		else if (extra.address)
-			data_maps_label(&lane->data_maps, &sample, &extra);
-		extra_encode(lane, &sample, &extra);
-		return true;
-	}
-	if (!perf_task_record_parse(record, &task) || task.change != TASK_MAP)
-		return false;
-	lane_apply_until(lane, task.time_ns);
-	data_maps_add(&lane->data_maps, task.pid, &task.mapping);
-	return true;
-}
-
-static bool switch_take(struct lane *lane, const struct ring *ring, struct cursor record)
-{
-	struct perf_sample sample;
-	struct extra extra;
-	if (!perf_switch_parse(record, &sample, &extra))
-		return false;
-	// The idle task, those of other namespaces and those at their very end have no ids.
-	if (sample.tid && sample.tid != UINT32_MAX && admits(lane, ring, &sample)) {
-		sleepers_follow(&lane->sleepers, lane->context->plan, &sample, &extra);
-		extra_encode(lane, &sample, &extra);
-	}
-	return true;
-}
-
-void lane_take(struct lane *lane, struct ring *ring)
-{
-	struct cursor record = ring_record(ring, &lane->record_scratch);
-	if (!(ring->use == RING_PLAIN	 ? tick_take(lane, ring, record)
-	      : ring->use == RING_EVENTS ? event_take(lane, ring, record)
-					 : switch_take(lane, ring, record))) {
-		count(&lane->context->lost[ring->use], perf_lost_parse(record));
-		count(&lane->context->throttles, cursor_u32(&record) == PERF_RECORD_THROTTLE);
-	}
-	ring_advance(ring);
-}
-
 void lane_take_task(struct lane *lane, struct perf_sample *sample, const struct extra *extra,
 		    uint64_t stack_top)
 {
@@ -335,7 +229,7 @@ void lane_take_task(struct lane *lane, struct perf_sample *sample, const struct 
 		thread->stack.top = stack_top;
 	sample->raw.extra = extra;
 	lane->task_items++;
-	item_encode(lane, thread, sample);
+	lane_encode(lane, thread, sample);
 }
 
 void lane_look(struct lane *lane)
@@ -352,5 +246,5 @@ void lane_look(struct lane *lane)
 	for (uint64_t until_ns = clock_now_ns() + LOOKING_MAX_NS;
 	     clock_now_ns() < until_ns &&
 	     sleepers_next(&lane->sleepers, context->plan, &sample, &extra);)
-		extra_encode(lane, &sample, &extra);
+		lane_encode_extra(lane, &sample, &extra);
 }

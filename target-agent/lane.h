@@ -29,6 +29,15 @@ void lane_thread_favor(void);
 void lane_init(struct lane *lane, struct worker_context *context, uint32_t number);
 void lane_deinit(struct lane *lane);
 
+// For the counters of the lane's context.
+static inline void counter_add(uint64_t *counter, uint64_t more)
+{
+	__atomic_add_fetch(counter, more, __ATOMIC_RELAXED);
+}
+
+void lane_encode(struct lane *lane, struct thread *thread, struct perf_sample *sample);
+void lane_encode_extra(struct lane *lane, struct perf_sample *sample, const struct extra *extra);
+
 // Takes the ring's next record.
 void lane_take(struct lane *lane, struct ring *ring);
 

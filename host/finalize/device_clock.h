@@ -8,8 +8,9 @@
 #include "sonde/vec.h"
 
 #define DEVICE_SPAN_MAX_NS (UINT64_C(1) << 48)
+#define DEVICE_TIME_MAX_NS (UINT64_C(1) << 58)
 
-// Times are on the samples' clock, and at most DEVICE_SPAN_MAX_NS, as are the durations.
+// Times are on the samples' clock, and they and the durations keep to those limits.
 struct device_task {
 	uint64_t launched_ns; // first: they are sorted by it
 	uint64_t skew_ns;     // that, less the device's time of queueing; it may wrap around

@@ -2,22 +2,19 @@
 
 #include <inttypes.h>
 
-#include "host/binary/demangle.h"
 #include "host/finalize/device_clock.h"
 #include "host/finalize/measured.h"
 #include "proto/offload.h"
 #include "sonde/clock.h"
 
-struct launch {
-	struct task task;
-	bool is_described;
-};
+// Keeps sums far from overflow.
+#define BYTES_MAX (UINT64_C(1) << 44)
 
 // The keys of the maps begin with the source.
 struct task_rows {
 	struct builder *builder;
 	struct map names, devices, queues;
-	struct map launches;		     // that may yet have an end
+	struct map launches;		     // tasks that have no end yet
 	struct map clocks;		     // by device: a device_task_vec
 	struct map known_devices, namesakes; // by name
 	uint64_t last_sizes[6];
@@ -48,10 +45,8 @@ static void name_add(struct task_rows *rows, const Pb__TaskName *name)
 		map_claim(&rows->devices, name->source, name->id)->value = 1 + row;
 		return;
 	}
-	SCOPED(plain_name_deinit) struct plain_name plain;
-	plain_name_init(&plain, text);
 	map_claim(&rows->names, name->source, name->id)->value =
-		1 + builder_string(rows->builder, plain.full);
+		1 + builder_string(rows->builder, text);
 }
 
 struct task_rows *task_rows_create(const struct stream *stream, struct builder *builder)
@@ -104,11 +99,12 @@ static void task_describe(struct task_rows *rows, uint64_t source,
 	if (!queue->value)
 		queue->value = rows->queues.len;
 	task->name = name ? (uint32_t)name - 1 : builder_string(rows->builder, "[unnamed task]");
-	task->kind = report->kind < ARRAY_LEN(kinds) ? kinds[report->kind] : TASK_OTHER;
+	task->kind =
+		report->kind && report->kind < ARRAY_LEN(kinds) ? kinds[report->kind] : TASK_OTHER;
 	task->device = device ? (uint32_t)device - 1
 			      : device_row(rows, "[unnamed device]", &(Pb__TaskName){ .api = 0 });
 	task->queue = (uint32_t)queue->value;
-	task->bytes = MIN(report->bytes, DEVICE_SPAN_MAX_NS);
+	task->bytes = MIN(report->bytes, BYTES_MAX);
 	task->sizes = sizes_text(rows, report);
 }
 
@@ -133,17 +129,13 @@ static void clock_add(struct task_rows *rows, uint64_t source, const struct task
 static void end_add(struct task_rows *rows, uint64_t source, const struct offload_report *end,
 		    uint64_t time_ns)
 {
-	const struct launch *launch = map_get_pointer(&rows->launches, source, end->launch);
-	if (!launch)
+	const struct task *launched = map_get_pointer(&rows->launches, source, end->launch);
+	if (!launched)
 		return;
-	struct task task = launch->task;
-	bool is_task = end->outcome != OFFLOAD_WITHDRAWN && (launch->is_described || end->kind);
-	if (launch->is_described || end->outcome == OFFLOAD_WITHDRAWN)
-		launch_remove(rows, source, end->launch);
-	if (!is_task)
+	struct task task = *launched;
+	launch_remove(rows, source, end->launch);
+	if (end->outcome == OFFLOAD_WITHDRAWN)
 		return;
-	if (end->kind)
-		task_describe(rows, source, end, &task);
 	task.state = end->outcome == OFFLOAD_FAILED ? TASK_FAILED : TASK_TIMELESS;
 	if (end->outcome == OFFLOAD_DONE && MAX(end->wait_ns, end->run_ns) <= DEVICE_SPAN_MAX_NS) {
 		clock_add(rows, source, &task, end, time_ns + NS_PER_US);
@@ -160,24 +152,19 @@ void task_rows_add(struct task_rows *rows, const struct unwound_item *item,
 	struct offload_report report;
 	if (!offload_report_parse(extra->label, &report))
 		return;
-	uint64_t time_ns = MIN(item->time_us, DEVICE_SPAN_MAX_NS / NS_PER_US - 2) * NS_PER_US +
-			   report.odd_ns % NS_PER_US;
+	uint64_t time_ns = MIN(item->time_us, DEVICE_TIME_MAX_NS / NS_PER_US - 2) * NS_PER_US;
 	if (extra->event == EXTRA_TASK_END) {
 		end_add(rows, extra->source, &report, time_ns);
 		return;
 	}
-	struct launch *launch = MEM_NEW(struct launch);
-	launch->task = (struct task){ .state = TASK_UNFINISHED,
-				      .thread = item->thread,
-				      .stack = item->stack,
-				      .queued_ns = time_ns,
-				      .start_ns = time_ns,
-				      .end_ns = time_ns };
-	launch->is_described = report.kind;
-	if (launch->is_described)
-		task_describe(rows, extra->source, &report, &launch->task);
+	struct task *task = MEM_NEW(struct task);
+	*task = (struct task){ .state = TASK_UNFINISHED,
+			       .thread = item->thread,
+			       .stack = item->stack };
+	task->queued_ns = task->start_ns = task->end_ns = time_ns + report.odd_ns % NS_PER_US;
+	task_describe(rows, extra->source, &report, task);
 	launch_remove(rows, extra->source, report.launch);
-	map_claim(&rows->launches, extra->source, report.launch)->pointer = launch;
+	map_claim(&rows->launches, extra->source, report.launch)->pointer = task;
 }
 
 static bool is_plumbing(const struct builder *builder, uint32_t stack)
@@ -216,10 +203,8 @@ void task_rows_finish(struct task_rows *rows)
 		free(tasks);
 	}
 	MAP_EACH(slot, &rows->launches) {
-		struct launch *launch = slot->pointer;
-		if (launch->is_described)
-			builder_task(builder, &launch->task);
-		free(launch);
+		builder_task(builder, slot->pointer);
+		free(slot->pointer);
 	}
 	stacks_trim(builder);
 	struct map *maps[] = { &rows->names,	&rows->devices, &rows->queues,

@@ -6,7 +6,7 @@
 
 struct task_rows *task_rows_create(const struct stream *stream, struct builder *builder);
 
-// A launch comes before its ends.
+// A launch comes before its end.
 void task_rows_add(struct task_rows *rows, const struct unwound_item *item,
 		   const struct extra *extra);
 

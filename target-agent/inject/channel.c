@@ -9,10 +9,11 @@
 #include "target-agent/inject/shadow.h"
 
 #define NAME_SLOTS 65536
-#define NAMES_MAX (NAME_SLOTS / 4 * 3)
+#define NAMES_MAX 49152
 // A full ring holds the program up for this long. Then records are lost until the agent moves.
 #define PATIENCE_NS NS_PER_S
 #define NAP_US 200
+#define NAPS_MIN 1000 // time also passes while the whole machine stands still
 
 struct thread_state {
 	uint32_t pid, tid;
@@ -33,7 +34,8 @@ static struct {
 static bool room_await(size_t bytes)
 {
 	struct inlet_memory *memory = channel.memory;
-	for (uint64_t since_ns = 0; channel.head + bytes - channel.tail > INLET_RING_BYTES;) {
+	for (uint64_t since_ns = 0, naps = 0;
+	     channel.head + bytes - channel.tail > INLET_RING_BYTES;) {
 		uint64_t tail = ATOMIC_GET(&memory->tail);
 		if (tail != channel.tail) {
 			channel.tail = tail;
@@ -42,7 +44,7 @@ static bool room_await(size_t bytes)
 		if (channel.stuck_at == tail + 1 || ATOMIC_GET(&memory->state) == INLET_CLOSED)
 			return false;
 		since_ns = since_ns ? since_ns : clock_now_ns();
-		if (clock_now_ns() - since_ns > PATIENCE_NS)
+		if (++naps >= NAPS_MIN && clock_now_ns() - since_ns > PATIENCE_NS)
 			channel.stuck_at = tail + 1;
 		library_sleep_us(NAP_US);
 	}
@@ -123,10 +125,10 @@ uint32_t channel_process(void)
 	return channel.pid;
 }
 
-void channel_count_lost(uint64_t count)
+static void loss_count(void)
 {
 	if (channel.memory)
-		__atomic_add_fetch(&channel.memory->lost, count, __ATOMIC_RELAXED);
+		__atomic_add_fetch(&channel.memory->lost, 1, __ATOMIC_RELAXED);
 }
 
 static uint64_t text_hash(const char *text, size_t len, uint64_t hash)
@@ -196,7 +198,7 @@ uint64_t channel_launch(struct offload_report *report)
 {
 	struct thread_state *thread = thread_state();
 	if (!thread) {
-		channel_count_lost(1);
+		loss_count();
 		return 0;
 	}
 	// The time is read last, as near to the driver's own reading as can be.
@@ -213,34 +215,19 @@ uint64_t channel_launch(struct offload_report *report)
 	if (sent)
 		return head.time_ns;
 	thread->shadow.is_known = false;
-	channel_count_lost(1);
+	loss_count();
 	return 0;
 }
 
-void channel_end(struct offload_report *report, uint64_t time_ns, bool *once)
+void channel_end(const struct offload_report *report, bool *once)
 {
 	uint8_t bytes[OFFLOAD_REPORT_MAX_BYTES];
-	struct inlet_head head = { .type = INLET_END, .time_ns = time_ns };
-	report->odd_ns = report->outcome == OFFLOAD_DONE_ON_HOST_CLOCK ? time_ns % NS_PER_US : 0;
+	struct inlet_head head = { .type = INLET_END, .time_ns = clock_now_ns() };
 	head.report_bytes = (uint16_t)offload_report_put(bytes, report);
 	library_lock();
 	if (!(once && *once) && !record_put(head, bytes, head.report_bytes))
-		channel_count_lost(1);
+		loss_count();
 	if (once)
 		*once = true;
-	library_unlock();
-}
-
-void channel_warn(const char *format, ...)
-{
-	char text[512];
-	va_list args;
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	if (channel_state() == INLET_CLOSED)
-		return;
-	library_lock();
-	record_put((struct inlet_head){ .type = INLET_WARNING }, text, strlen(text));
 	library_unlock();
 }

@@ -18,9 +18,4 @@ uint32_t channel_device(const char *text, enum offload_api api, bool is_gpu, uin
 uint64_t channel_launch(struct offload_report *report);
 
 // With `once`, only the first call reports, and no other returns before it has.
-void channel_end(struct offload_report *report, uint64_t time_ns, bool *once);
-
-void channel_count_lost(uint64_t count);
-
-// The text gives cause and remedy.
-PRINTF_LIKE(1, 2) void channel_warn(const char *format, ...);
+void channel_end(const struct offload_report *report, bool *once);

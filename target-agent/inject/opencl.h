@@ -40,7 +40,8 @@ const cl_icd_dispatch *preloaded_route(const void *caller);
 // Defines an exported function, and begins its hook. Where the loader lacks that function, a
 // program that looks for it finds ours, and gets `absent`.
 #define HOOK_OR(absent, type, name, parameters, arguments) \
-	EXPORTED type name parameters \
+	EXPORTED __typeof__(name) exported_##name __asm__(#name); \
+	type exported_##name parameters \
 	{ \
 		const cl_icd_dispatch *route = preloaded_route(__builtin_return_address(0)); \
 		return route->name ? route->name arguments : (absent); \

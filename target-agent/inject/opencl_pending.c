@@ -2,8 +2,6 @@
 // a thread that has waited for a queue looks at its commands too, and so does one that exits.
 #include "target-agent/inject/opencl_pending.h"
 
-#include "sonde/clock.h"
-
 // All but the first two members need the lock.
 struct pending {
 	uint64_t launch, launched_ns;
@@ -50,7 +48,7 @@ static bool pending_report(struct pending *pending, cl_int status)
 		end.wait_ns = start - queued;
 		end.run_ns = stop - start;
 	}
-	channel_end(&end, clock_now_ns(), &pending->reported);
+	channel_end(&end, &pending->reported);
 	return true;
 }
 
@@ -180,7 +178,7 @@ cl_int command_end(struct command *command, cl_int status, bool blocking)
 	}
 	channel_end(&(struct offload_report){ command->task.launch,
 					      status ? OFFLOAD_WITHDRAWN : OFFLOAD_TIMELESS },
-		    clock_now_ns(), NULL);
+		    NULL);
 	if (has_event && command->own)
 		driver.clReleaseEvent(command->own);
 	return status;

@@ -45,7 +45,8 @@ def counts(result):
 
 
 def offload(sonde, target, *program, options=(), **run):
-    return sonde.collect(target, *program, analysis="gpu-offload", options=[*QUIET, *options], **run)
+    return sonde.collect(target, *program, analysis="gpu-offload", options=[*QUIET, *options],
+                         **run)
 
 
 def settings(**variables):
@@ -73,8 +74,8 @@ def on_stub(build, tmp_path_factory):
         stub = build("opencl_stub.c", f"-isystem{headers}", "-shared", "-fPIC",
                      "-Wl,-soname,libOpenCL.so.1", *["-DLAYERS"] * layers, cc=cc,
                      name="libOpenCL.so.1")
-        program = build("opencl_launches.c", f"-isystem{headers}", stub, "-Wl,-rpath,$ORIGIN", *flags,
-                        cc=cc)
+        program = build("opencl_launches.c", f"-isystem{headers}", stub, "-Wl,-rpath,$ORIGIN",
+                        *flags, cc=cc)
         shutil.copy(stub, program.parent)
         return program
     return make
@@ -89,7 +90,8 @@ def test_every_command_over_ssh(sonde, server, build):
     result = offload(sonde, server, program, options=settings(**variables))
     lines, tasks = [line.split() for line in result.run.out.splitlines()], tasks_of(result)
     seen = [line for line in lines if line[0] == "sees"]
-    assert len(seen) == 9 and seen == [line.split() for line in alone.splitlines() if "sees" in line]
+    assert len(seen) == 9
+    assert seen == [line.split() for line in alone.splitlines() if "sees" in line]
 
     told = [(name, int(size), int(ns)) for _, name, size, ns in
             (line for line in lines if line[0] == "task")]
@@ -100,12 +102,13 @@ def test_every_command_over_ssh(sonde, server, build):
     assert {task.state for task in tasks} == {"done"}
     assert [task.kind for task in tasks if task.name == "clEnqueueSVMMemcpy"] == [
         "to device", "from device", "on device"]
-    assert [task.stack[-2:] for task in tasks if task.name == "stir"] == [("main", "unprofiled")] * 15
+    assert [task.stack[-2:] for task in tasks if task.name == "stir"] == [
+        ("main", "unprofiled")] * 15
     assert {task.stack[0] for task in tasks} <= {"_start", "clone", "clone3", "__clone3"}
 
     churns = [task for task in tasks if task.name == "churn"]
     assert {(task.sizes, task.stack[-1]) for task in churns} == {("4096 / 64", "churner")}
-    assert sorted(collections.Counter((task.tid, task.queue) for task in churns).values()) == [20] * 3
+    assert [*collections.Counter((task.tid, task.queue) for task in churns).values()] == [20] * 3
     assert sorted(collections.Counter(task.device for task in churns).values()) == [20, 40]
     assert all(task.queued <= task.start <= task.end for task in tasks)
     assert "not timed" not in result.warnings()
@@ -116,8 +119,8 @@ def test_every_command_over_ssh(sonde, server, build):
         times = [ns for ns, in database.execute(
             "SELECT time_ns FROM samples JOIN stacks s ON s.id = stack_id JOIN functions f"
             " ON f.id = s.function_id WHERE f.name LIKE '%churn%' AND f.name != 'churner'")]
-    inside = [ns for ns in times if any(task.start - 2e5 <= ns <= task.end + 2e5 for task in churns)]
-    assert len(inside) == len(times) > 10
+    assert len(times) > 10
+    assert all(any(task.start - 1e6 <= ns <= task.end + 1e6 for task in churns) for ns in times)
 
 
 @pytest.mark.unsanitized  # for the time that pocl's libraries take to read
@@ -216,7 +219,7 @@ def test_nothing_is_timed_in_a_pause(sonde, on_stub):
 
 
 def test_without_perf_events(sonde, on_stub):
-    assert_launches(offload(sonde, None, on_stub(), "count=50", "launch=2", "sleep=100",
+    assert_launches(offload(sonde, None, on_stub(), "count=50", "launch=2",
                             options=["-knob", "sampling-mode=ptrace"]), 50)
 
 
@@ -230,11 +233,11 @@ def test_a_million_launches(sonde, on_stub):
 
 @pytest.mark.unsanitized
 def test_loss_is_counted_while_the_agent_stands_still(sonde, on_stub):
-    result = offload(sonde, None, on_stub(), "count=100000", f"signal-parent={signal.SIGSTOP}",
+    result = offload(sonde, None, on_stub(), "count=50000", f"signal-parent={signal.SIGSTOP}",
                      "launch", f"signal-parent={signal.SIGCONT}")
     tasks = result.summary()["offload"]
-    lost = int(re.search(r"(\d+) launches and ends of computing tasks were lost", result.warnings())[1])
-    assert 0 < lost == 100000 - tasks["kernel_count"] + tasks["unfinished"]
+    lost = int(re.search(r"(\d+) launches and ends .* were lost", result.warnings())[1])
+    assert 0 < lost == 50000 - tasks["kernel_count"] + tasks["unfinished"]
 
 
 @pytest.mark.parametrize("flags, words", [

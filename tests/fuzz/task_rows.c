@@ -30,6 +30,8 @@ static void names_make(struct buf *out, struct cursor *in)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	if (!data)
+		return 0;
 	struct cursor in = cursor_over(data, size);
 	SCOPED_BUF struct buf bytes = { 0 };
 	SCOPED(stream_close) struct stream stream = { 0 };

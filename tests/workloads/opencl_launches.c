@@ -95,8 +95,6 @@ KEPT void step(const char *word, long number)
 		gate = MADE(clCreateUserEvent, context);
 	else if (!strcmp(word, "fail"))
 		MUST(clSetUserEventStatus(gate, -1));
-	else if (!strcmp(word, "sleep"))
-		usleep((useconds_t)number * 1000);
 	else if (!strcmp(word, "raise"))
 		raise((int)number);
 	else if (!strcmp(word, "signal-parent"))
