@@ -35,6 +35,8 @@ int scratch_sealed(unsigned bytes)
 		fd = scratch_on_disk("/dev/shm");
 	if (ftruncate(fd, bytes) != 0)
 		return -1;
+#ifdef F_ADD_SEALS
 	fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL);
+#endif
 	return fd_take(&fd);
 }
