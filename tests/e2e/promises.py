@@ -24,11 +24,11 @@ GROUPS = ("module", "process", "thread", "source-file", "source-line", "address"
           "rank", "computing-task", "mpi-call", "program")
 VIEWS = ["report summary -format json", "export -format folded",
          *(f"report {name} -format csv" for name in
-           ("hotspots", "top-down", "callstacks", "gprof-cc", "timeline -limit 1", "imbalance",
-            "mpi")),
+           ("hotspots", "top-down", "callstacks", "gprof-cc", "timeline -limit 1")),
          *(f"report hotspots -group-by {group} -format csv" for group in GROUPS),
          "report hotspots -inline-mode off -time-filter 0.1:0.3 -format csv",
          "report top-down -limit 3 -format json"]
+FLEET_VIEWS = ["report imbalance -format csv", "report mpi -format csv"]
 # Their keys are data, such as the names of a target's facts.
 OPEN_OBJECTS = ("facts", "unavailable")
 
@@ -53,6 +53,10 @@ def without_prose(value):
 
 def stored_form(view, text):
     return without_prose(json.loads(text)) if view.endswith("json") else text.splitlines()
+
+
+def views_of(name):
+    return VIEWS + (FLEET_VIEWS if name == "fleet" else [])
 
 
 def outputs(sonde, result, views):
@@ -96,7 +100,7 @@ def current_names(sonde):
     names = grammar_names()
     for result in stored_results():
         copy = shutil.copytree(result, sonde.dir / f"{result.parent.name}-{result.name}")
-        texts = outputs(sonde, copy, VIEWS)
+        texts = outputs(sonde, copy, views_of(result.name))
         for view in ("diff -format csv", "diff -format json", "command status -format json"):
             sides = ["-r", copy] * (2 if view.startswith("diff") else 1)
             texts[view] = sonde.run(*view.split(), *sides).out
@@ -123,8 +127,9 @@ def store_result(sonde, name, folder):
     for binary in (sonde.dir / name / "binaries").iterdir():
         if binary.read_bytes() != (sonde.dir / "tiny").read_bytes():
             binary.unlink()
+    views = {view: stored_form(view, text)
+             for view, text in outputs(sonde, name, views_of(name)).items()}
     shutil.copytree(sonde.dir / name, folder / name)
-    views = {view: stored_form(view, text) for view, text in outputs(sonde, name, VIEWS).items()}
     expectations(folder / name).write_text(json.dumps(views, indent=1) + "\n")
     print(f"stored {(folder / name).relative_to(ROOT)}")
 

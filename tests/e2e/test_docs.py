@@ -17,7 +17,7 @@ PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.
 # The commands of these are carried out, in their order. Those of the others are only parsed.
 GUIDES = [page for page in PAGES if re.match(r"README|docs/(guide|from)-", page)]
 # Other tests have these, which are slow or take a cluster.
-NOT_RUN = r"\bmake |\b(srun|mpirun) |self-check|gpu-"
+NOT_RUN = r"\bmake |\b(srun|mpirun) |self-check"
 NEEDS_ROOT = r"root@"
 # Each drops its own words, and hands the rest to the tests' server.
 LAUNCHER = """#!/usr/bin/python3
@@ -51,19 +51,19 @@ def invocations(line):
             words = []
 
 
-def assert_accepted(words):
+def assert_accepted(*commands):
+    words = [word for command in commands for word in (";", *command)][1:]
     done = subprocess.run([BUILD / "tools/grammar", *words], capture_output=True, text=True)
-    assert done.returncode == 0, f"sonde {shlex.join(words)}\n{done.stderr}"
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_every_command_parses():
     commands = {tuple(words) for page in PAGES for line in code_lines(page)
                 for words in invocations(line)}
     assert len(commands) > 80
-    for words in commands:
-        assert_accepted(words)
+    assert_accepted(*commands)
     with pytest.raises(AssertionError, match="unknown knob"):
-        assert_accepted(["collect", "hotspots", "-knob", "absent=1"])
+        assert_accepted(["help"], ["collect", "hotspots", "-knob", "absent=1"], ["version"])
 
 
 def test_every_make_target_exists():

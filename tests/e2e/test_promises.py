@@ -69,9 +69,9 @@ def test_command_lines_are_accepted_and_in_the_man_page():
     page = subprocess.check_output(["man", "-l", BUILD / "package/sonde.1"], text=True,
                                    env=dict(os.environ, LC_ALL="C", MANWIDTH="1000"))
     known = set(re.findall(r"[\w-]+", page))
+    assert_accepted(*map(str.split, COMMAND_LINES))
     for line in COMMAND_LINES:
         words = line.split()
-        assert_accepted(words)
         dashed = {f"-{word.lstrip('-')}" for word in words if re.match(r"--?\w", word)}
         named = {word for word in words[:2] if re.fullmatch(r"[a-z][\w-]+", word)}
         assert (dashed | named) - known == set(), line
@@ -108,10 +108,10 @@ def test_stored_result(sonde, stored):
                for line in promised["export -format folded"])
     result = shutil.copytree(stored, sonde.dir / "result")
     assert_reports(sonde, result, dict(list(promised.items())[:4]))
-    for profile in list(result.rglob("profile")):
+    for profile in list(result.rglob("*profile")):
         profile.unlink()
     sonde.run("finalize", "-r", result)
-    assert list(result.rglob("profile"))
+    assert list(result.rglob("*profile"))
     assert_reports(sonde, result, promised)
 
 

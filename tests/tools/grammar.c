@@ -1,5 +1,5 @@
-// grammar WORD...: checks a command line of sonde's, as far as that takes no target and no result.
-// It carries nothing out.
+// grammar WORD... [';' WORD...]...: checks command lines of sonde's, as far as that takes no target
+// and no result. It carries nothing out, and prints the error of each that is wrong.
 #include "host/analysis/analysis.h"
 #include "host/base/nearest.h"
 #include "host/cli/actions.h"
@@ -36,16 +36,30 @@ static struct err *values_check(const struct arguments *arguments, struct consol
 	return query_from_arguments(arguments, &query);
 }
 
-int main(int argc, char **argv)
+static bool is_accepted(size_t count, char **words)
 {
 	struct terminal terminal;
 	terminal_init(&terminal, true);
 	SCOPED(arguments_deinit) struct arguments arguments;
-	SCOPED(err_release)
-	struct err *err = arguments_parse(&arguments, (size_t)argc - 1, argv + 1);
+	SCOPED(err_release) struct err *err = arguments_parse(&arguments, count, words);
 	if (!err && !arguments.asks_choices)
 		err = values_check(&arguments, &terminal.console);
+	for (size_t i = 0; err && i < count; i++)
+		printf("%s ", words[i]);
 	if (err)
-		terminal_error(&terminal, err->message);
-	return err ? EXIT_USAGE : EXIT_DONE;
+		printf("- %s\n", err->message);
+	return !err;
+}
+
+int main(int argc, char **argv)
+{
+	int status = EXIT_DONE;
+	for (int first = 1, end = 1; end <= argc; end++) {
+		if (end < argc && !str_eq(argv[end], ";"))
+			continue;
+		if (!is_accepted((size_t)(end - first), argv + first))
+			status = EXIT_USAGE;
+		first = end + 1;
+	}
+	return status;
 }

@@ -1,5 +1,5 @@
 // A few kilobytes for aarch64, with no C library, so that its results can be stored. Two processes
-// work in known functions, one of them inlined, and sleep.
+// work in known functions, one of them inlined and one named like a call of MPI, and sleep.
 #include "work.h"
 
 enum {
@@ -38,7 +38,7 @@ KEPT void heavy(void)
 	NO_TAIL_CALL();
 }
 
-KEPT void light(void)
+KEPT void MPI_Barrier(void)
 {
 	leaf(3000000);
 	call((long)&(struct timespec){ .tv_nsec = 100000000 }, CALL_NANOSLEEP);
@@ -49,7 +49,7 @@ int main(void)
 {
 	if (call(CHILD_SIGNAL, CALL_CLONE))
 		heavy();
-	light();
+	MPI_Barrier();
 	call(-1, CALL_WAIT);
 	return (int)call(0, CALL_EXIT);
 }
