@@ -86,13 +86,13 @@ def own_measures(text):
 def assert_measured(result, measures, what, function, slack_s=0):
     """Each rank's time in a function and its callees is within 5% of what the rank measured.
 
-    Time that a late timer missed has a row of its own, and may be any function's.
+    Time without samples, as from a late timer, has a row of its own, and may be any function's.
     """
     for rank, measure in measures.items():
         rows = result.rows("top-down", "-filter", f"rank={rank}")
         found, missed = (sum(float(row["CPU Time:Total"]) for row in rows
-                             if row["Function Stack"].strip() == name)
-                         for name in (function, "[not sampled]"))
+                             if row["Function Stack"].strip() in names)
+                         for names in ([function], ["[not sampled]", "[kernel, not sampled]"]))
         assert (0.95 * measure[what] - missed - slack_s <= found
                 <= 1.05 * measure[what] + slack_s), (rank, found, missed, measure)
 

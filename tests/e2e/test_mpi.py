@@ -15,7 +15,9 @@ from lab import IS_ROOT
 ALONE = ["unshare", "-n" if IS_ROOT else "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
             "OMPI_MCA_rmaps_base_oversubscribe": "1", "OMPI_MCA_btl": "self,vader",
-            "OMPI_MCA_pml": "ob1", "UCX_TLS": "self,posix"}
+            "OMPI_MCA_pml": "ob1", "UCX_TLS": "self,posix",
+            # It waits as on a cluster, however few cores there are here.
+            "OMPI_MCA_mpi_yield_when_idle": "0"}
 
 
 class Mpi:
@@ -77,15 +79,14 @@ def test_each_rank_is_within_5_percent_of_what_it_measured(job):
     await_nothing_left(job.sonde)
 
 
-def test_waiting_in_mpi_is_spin_and_computing_is_not(job, mpi):
+def test_waiting_in_mpi_is_spin_and_computing_is_not(job):
     assert_measured(job, job.measures, "exchanged", "exchange", slack_s=0.06)
     rows = job.rows("hotspots", "-filter", "mpi-call=MPI_Allreduce")
     own = [row for row in rows if not row["Module"].startswith(("[", "ld-", "libc."))]
     spin, effective, whole = (sum(float(row[f"CPU Time{part}"]) for row in own)
                               for part in (":Spin Time", ":Effective Time", ""))
     assert spin >= 0.8 * whole - 0.02 and effective <= 0.02 * whole + 0.005, own
-    # Open MPI yields the CPU when it has fewer cores than ranks, and so may hardly spin.
-    assert whole > 0.05 or mpi.name == "openmpi"
+    assert whole > 0.05
     compute, = (row for row in job.rows() if row["Function"] == "compute")
     assert compute["CPU Time"] == compute["CPU Time:Effective Time"]
 
