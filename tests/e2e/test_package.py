@@ -71,8 +71,8 @@ def test_lintian(deb):
 def test_package_names_every_library(deb, unpacked):
     """Both those that are linked and those that are loaded by name are strings in the program."""
     program = (unpacked / "bin/sonde").read_bytes()
-    for model in MODELS.values():
-        program = program.replace((BUILD / "agent" / model.agent / "sonde-agent").read_bytes(), b"")
+    for for_targets in [*BUILD.glob("agent/*/sonde-agent"), *BUILD.glob("agent/*/*.so")]:
+        program = program.replace(for_targets.read_bytes(), b"")
     names = {name.decode() for name in re.findall(rb"\0(lib[\w+-]+\.so\.\d+)(?=\0)", program)}
     assert {"libssh.so.4", "libpfm.so.4", "libdebuginfod.so.1"} < names
     related = re.findall(r"[\w.+-]+", output("dpkg-deb", "--field", deb, "Depends", "Recommends"))
