@@ -97,7 +97,7 @@ def stage(sonde, server, build):
 
 
 def shortened(line):
-    line = re.sub(r"(-d|-duration) 10\b", r"\1 0.2", line)
+    line = re.sub(r"(-d|-duration) 10\b", r"\1 0.5", line)
     return re.sub(r"\[\d+-\d+\]", "[1-2]", line).replace("user@", "tester@")
 
 
