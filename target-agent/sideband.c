@@ -57,7 +57,10 @@ static void record_take(struct sideband *sideband, struct cursor bytes, uint32_t
 			sideband_doubt(sideband);
 		return;
 	}
-	if (!family_follow(sideband->family, &record))
+	bool is_ours = family_follow(sideband->family, &record);
+	__atomic_store_n(&sideband->strangers, is_ours ? 0 : sideband->strangers + 1,
+			 __ATOMIC_RELAXED);
+	if (!is_ours)
 		return;
 	struct task_event event = {
 		.change = record.change,

@@ -32,6 +32,7 @@ struct sideband {
 	bool execs_look_like_renames; // before Linux 3.16
 	// Read these with __atomic_load_n. `doubts` grows whenever records may have been missed.
 	uint64_t lost, tasks, doubts;
+	uint64_t strangers; // records of other processes since the last one of ours
 };
 
 void sideband_init(struct sideband *sideband, struct ring_vec *rings, struct files *files,

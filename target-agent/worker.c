@@ -4,6 +4,9 @@
 
 #define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
 #define IDLE_WAKE_MS 50
+// While only other processes start and map files, their records are read in batches.
+#define STRANGERS_MANY 64
+#define STRANGERS_WAKE_MS 4
 // A wait that is shorter than this is seen by chance, unless its stack comes with its switch.
 #define LOOK_INTERVAL_MS 1
 #define SPARE_LOOK_INTERVAL_MS 10
@@ -68,12 +71,20 @@ static void *worker_run(void *argument)
 	VEC_PUSH(&fds, { lane->context->stop_fd, POLLIN, 0 });
 	for (size_t i = 0; i < worker->rings.len; i++)
 		VEC_PUSH(&fds, { worker->rings.at[i]->fd, POLLIN, 0 });
+	size_t own_fds = fds.len;
 	if (lane->number == 0)
+
 		VEC_EACH(ring, lane->context->sideband->rings)
 			VEC_PUSH(&fds, { ring->fd, POLLIN, 0 });
 
+	uint64_t strangers = 0;
 	for (bool stopping = false; !stopping;) {
-		poll(fds.at, fds.len, wake_ms(lane));
+		uint64_t before = strangers;
+		strangers = __atomic_load_n(&lane->context->sideband->strangers, __ATOMIC_RELAXED);
+		if (lane->number == 0 && strangers > MAX(before, STRANGERS_MANY))
+			poll(fds.at, own_fds, MIN(wake_ms(lane), STRANGERS_WAKE_MS));
+		else
+			poll(fds.at, fds.len, wake_ms(lane));
 		stopping = fds.at[0].revents;
 		drain(worker, stopping);
 		if (lane->context->plan->waits && !stopping)

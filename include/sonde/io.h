@@ -47,7 +47,9 @@ static inline ssize_t io_read_some(int fd, struct buf *out, size_t most)
 static inline bool io_read_all(int fd, struct buf *out, size_t most)
 {
 	while (out->len < most) {
-		ssize_t got = io_read_some(fd, out, MIN(most - out->len, 64 * KIB));
+		// Most files are a few lines, and musl would map and unmap a large buffer for each.
+		size_t step = MIN(MAX(out->len, 2 * KIB), 64 * KIB);
+		ssize_t got = io_read_some(fd, out, MIN(most - out->len, step));
 		if (got == 0)
 			break;
 		if (got < 0 && errno != EINTR)
