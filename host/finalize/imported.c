@@ -1,6 +1,7 @@
 #include "host/finalize/imported.h"
 
 #include "host/finalize/sections.h"
+#include "host/finalize/sheet.h"
 
 #define LISTED_BINARIES 4
 
@@ -83,12 +84,6 @@ void imported_warn_of_missing(struct str_vec *warnings, const struct modules *mo
 	VEC_FREE(&missing);
 }
 
-static json_t *fact_json(struct facts facts, const char *key)
-{
-	SCOPED_FREE char *text = facts_text(facts, key);
-	return json_text(text);
-}
-
 static json_t *events_json(struct facts facts)
 {
 	SCOPED_FREE char *text = facts_text(facts, IMPORT_FACT_EVENTS);
@@ -120,8 +115,8 @@ void imported_section(json_t *summary, const struct findings *findings)
 					  (uint64_t)facts_number(facts, IMPORT_FACT_LOST, 0)));
 	json_object_set_new(
 		summary, "imported",
-		json_pack("{s:o, s:o, s:o, s:o, s:o}", "file", fact_json(facts, IMPORT_FACT_FILE),
+		json_pack("{s:o, s:o, s:o, s:o, s:o}", "file", sheet_fact(facts, IMPORT_FACT_FILE),
 			  "command", json_text(command), "sampling",
-			  fact_json(facts, IMPORT_FACT_SAMPLING), "cpu_time",
-			  fact_json(facts, IMPORT_FACT_TIME), "events", events_json(facts)));
+			  sheet_fact(facts, IMPORT_FACT_SAMPLING), "cpu_time",
+			  sheet_fact(facts, IMPORT_FACT_TIME), "events", events_json(facts)));
 }

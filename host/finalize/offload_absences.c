@@ -13,8 +13,8 @@ static const char *tasks_absence(const struct stream *stream)
 		return "tasks are timed from inside the program; let sonde launch it";
 	if (!stream->begin->plan->computing_tasks)
 		return "they were not asked for; leave out -knob collect-programming-api=false";
-	return "no OpenCL or CUDA work was seen; check that the program chose its device, and see "
-	       "the warnings";
+	return "no OpenCL work was seen, and no other kind is timed; check that the program chose "
+	       "its device, and see the warnings";
 }
 
 static bool is_measured(const struct activity *activity, size_t gpu)
@@ -156,6 +156,6 @@ void offload_absences_add(struct offload *offload)
 		sheet_unavailable(
 			offload->summary, TRANSFER_TIME,
 			"the device shows no engine for copies; launch a program that uses "
-			"OpenCL or CUDA, whose transfers are timed");
+			"OpenCL, whose transfers are timed");
 	doubts_add(offload);
 }

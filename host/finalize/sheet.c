@@ -116,3 +116,9 @@ json_t *sheet_row(json_t *table)
 	json_array_append_new(json_object_get(table, "rows"), row);
 	return row;
 }
+
+json_t *sheet_fact(struct facts facts, const char *key)
+{
+	SCOPED_FREE char *text = facts_text(facts, key);
+	return json_text(text);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/base/json.h"
+#include "proto/facts.h"
 
 // `unit` is "%" (for 0 to 100), "s", "GHz", "" and so on. It gives the metric's details, to which
 // the caller may add "level", "coverage" and "flag".
@@ -30,6 +31,7 @@ json_t *sheet_table(json_t *summary, const char *title);
 void sheet_column(json_t *table, const char *title, const char *unit);
 json_t *sheet_row(json_t *table);
 
+json_t *sheet_fact(struct facts facts, const char *key);
 json_t *sheet_integer(uint64_t count);
 // These two give null for what is no number.
 json_t *sheet_real(double value);

@@ -2,13 +2,8 @@
 
 #include "host/analysis/analysis.h"
 #include "host/finalize/sections.h"
+#include "host/finalize/sheet.h"
 #include "sonde/clock.h"
-
-static json_t *fact_json(struct facts facts, const char *key)
-{
-	SCOPED_FREE char *text = facts_text(facts, key);
-	return json_text(text);
-}
 
 static json_t *target_json(struct facts facts)
 {
@@ -17,9 +12,9 @@ static json_t *target_json(struct facts facts)
 	json_int_t count = cpu_list_count(online) ? (json_int_t)cpu_list_count(online)
 						  : facts_number(facts, "agent.cpus", 0);
 	return json_pack("{s:o, s:o, s:o, s:o, s:I}", "hostname",
-			 fact_json(facts, "uname.nodename"), "arch", fact_json(facts, "agent.arch"),
-			 "kernel", fact_json(facts, "uname.release"), "cpu", json_text(cpu), "cpus",
-			 count);
+			 sheet_fact(facts, "uname.nodename"), "arch",
+			 sheet_fact(facts, "agent.arch"), "kernel",
+			 sheet_fact(facts, "uname.release"), "cpu", json_text(cpu), "cpus", count);
 }
 
 static char *stop_reason(const struct findings *findings)

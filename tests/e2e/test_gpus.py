@@ -41,7 +41,7 @@ def test_i915_with_an_id_that_is_on_no_list(tmp_path):
     assert gauges(summary) == approx({"Memory, MB": 64 * MIB, "Frequency, GHz": 1.45})
     assert "card0 at 0000:00:02.0, vendor 0x8086, device 0x4680, driver i915" in result.run.out
     assert "profiling-mode has no equivalent" in result.run.err
-    assert "no OpenCL or CUDA work" in summary["unavailable"]["Computing Tasks"]
+    assert "no OpenCL work" in summary["unavailable"]["Computing Tasks"]
     assert "GPU Busy (card0 render)" in result.report("timeline", "-format", "csv")
 
 
