@@ -31,7 +31,7 @@ PROTO_SOURCES := $(wildcard proto/*.c) $(PROTOS:%.proto=$(GEN)/%.pb-c.c)
 HOST_SOURCES := $(wildcard host/*/*.c) $(PROTO_SOURCES)
 AGENT_SOURCES := $(wildcard target-agent/*.c) \
 	$(filter-out proto/decoder.c %/profile.pb-c.c,$(PROTO_SOURCES))
-HOST_LIBS := -lssh -ldw -lelf -lprotobuf-c -lzstd -lxxhash -ljansson -liberty -llzma -lz -ldeflate \
+HOST_LIBS := -ldw -lelf -lprotobuf-c -lzstd -lxxhash -ljansson -liberty -llzma -lz -ldeflate \
 	-lsqlite3 -lm -pthread $(LDLIBS)
 
 $(GEN)/%.pb-c.c $(GEN)/%.pb-c.h: %.proto | $(DEPS_BUILD)

@@ -34,7 +34,7 @@ echo 'Source: sonde' >"$work/debian/control"
 stand_in() {
 	echo 'int main(void) { return 0; }' | ${CC:-cc} -x c - -Wl,--no-as-needed "$@"
 }
-stand_in -lcapstone -lpfm -o "$root/usr/bin/needed"
+stand_in -lcapstone -lpfm -lssh -o "$root/usr/bin/needed"
 stand_in -ldebuginfod -o "$root/usr/bin/wanted"
 bin=debian/sonde/usr/bin
 relations=$(cd "$work" && dpkg-shlibdeps --warnings=1 -O $bin/sonde $bin/needed -dRecommends $bin/wanted)

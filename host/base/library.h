@@ -1,5 +1,5 @@
-// Libraries that are loaded when they are first needed. Relocating the tables of capstone and
-// libpfm4 would add half to the time of a small report, which needs neither.
+// Libraries that are loaded when they are first needed. Relocating libssh, capstone and libpfm4
+// would double the time of a small report, which needs none of them.
 #pragma once
 
 #include <dlfcn.h>

@@ -6,6 +6,7 @@
 
 #include "host/cli/labeller.h"
 #include "host/session/turns.h"
+#include "host/transport/transport.h"
 #include "sonde/clock.h"
 
 #define DEFAULT_FAN_OUT 32
@@ -38,6 +39,7 @@ struct err *squad_open(struct squad *squad)
 	squad->note_turn = output_turn(STDERR_FILENO);
 	TRY(argument_count(squad->invocation->arguments, OPT_FAN_OUT, &squad->fan_out));
 	TRY(descriptors_raise(squad));
+	transport_prepare_for_many();
 	signal(SIGPIPE, SIG_IGN);
 	squad->turns_fd = turns_open();
 	return squad->turns_fd < 0 ? err_os(errno, "make a file for locks") : NULL;

@@ -1,8 +1,8 @@
 #include "host/transport/known_hosts.h"
 
 #include <ctype.h>
-#include <libssh/libssh.h>
 
+#include "host/transport/ssh_library.h"
 #include "sonde/io.h"
 
 // Only '*' and '?' are special; fnmatch would misread the brackets around a host with a port.

@@ -1,11 +1,10 @@
 // Decides whether a server is the one that was meant, as OpenSSH would.
 #pragma once
 
-#include <libssh/libssh.h>
-
 #include "host/base/console.h"
 #include "host/transport/known_hosts.h"
 #include "host/transport/ssh_config.h"
+#include "host/transport/ssh_library.h"
 
 struct host_trust {
 	char *name; // as the files have it

@@ -1,10 +1,9 @@
 // Connects and logs in with libssh, and starts a command.
 #pragma once
 
-#include <libssh/libssh.h>
-
 #include "host/base/console.h"
 #include "host/transport/ssh_config.h"
+#include "host/transport/ssh_library.h"
 
 // One thread at a time may use these.
 struct ssh_link {

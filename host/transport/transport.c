@@ -121,3 +121,8 @@ void transport_close(struct transport *transport, unsigned patience_ms)
 	transport->pid = 0;
 	fd_release(&transport->error_fd);
 }
+
+void transport_prepare_for_many(void)
+{
+	ssh_key_free(NULL);
+}

@@ -25,3 +25,6 @@ char *transport_complaint(const struct transport *transport);
 
 // Hangs up, and gives the far side a moment to leave. It also follows a failed transport_open().
 void transport_close(struct transport *transport, unsigned patience_ms);
+
+// Call it before forking many processes that will log in, so that they share libssh's tables.
+void transport_prepare_for_many(void);
