@@ -1,10 +1,11 @@
 """From raw data to a printed call tree, beside perf and samply; and how that grows."""
 import shutil
+import statistics
 import subprocess
 from pathlib import Path
 
-from tools import (BUILD, COMMANDS, PROGRAMS, SAMPLY, SONDE, collect, perf_counts, perf_mode,
-                   perf_record, summary, timed, workshop)
+from tools import (BUILD, COMMANDS, PROGRAMS, RUNS, SAMPLY, SONDE, collect, perf_counts,
+                   perf_mode, perf_record, summary, timed, workshop)
 
 AT_10_KHZ = ["-knob", "sampling-interval=0.1"]
 REPORTS = ("summary", "hotspots", "top-down", "callstacks", "gprof-cc", "timeline")
@@ -23,18 +24,19 @@ def from_raw_and_compressed(result):
 
 
 def speed(name):
+    """The sides take turns, since this kind of machine changes its speed from second to second."""
     result = collect(COMMANDS[name].split(), *AT_10_KHZ)
-    first, ours = (summary(result)["samples"] / min(way(result) for _ in range(3))
-                   for way in (from_raw_and_compressed, from_raw))
     perf_record(COMMANDS[name].split(), perf_mode(name), hertz=10000)
-    samples = perf_counts()[0]
-    peers = [("perf `--no-inline`", 1, "50x" if name == "g++" else "",
+    our_samples, their_samples = summary(result)["samples"], perf_counts()[0]
+    peers = [("perf `--no-inline`", min(RUNS, 3), "50x" if name == "g++" else "",
               ["perf", "report", "--stdio", "--no-inline", "--max-stack", "4096"])]
     if SAMPLY:
-        peers.append(("samply, no symbols", 3, "5x",
+        peers.append(("samply, no symbols", RUNS, "5x",
                       [SAMPLY, "import", "--save-only", "-o", "profile.json", "perf.data"]))
     for peer, runs, goal, command in peers:
-        theirs = samples / min(timed(*command)[0] for _ in range(runs))
+        turns = [(our_samples / from_raw_and_compressed(result), our_samples / from_raw(result),
+                  their_samples / timed(*command)[0]) for _ in range(runs)]
+        first, ours, theirs = map(statistics.median, zip(*turns))
         yield (f"Samples a second to a call tree, {name}", f"{ours:,.0f} ({first:,.0f})",
                f"{peer}: {theirs:,.0f}", f"{ours / theirs:.1f}x ({first / theirs:.1f}x)", goal)
 

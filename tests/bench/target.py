@@ -60,7 +60,7 @@ def disturbance(name):
            f"{theirs / ours:.1f}x less", "1%")
     ours, theirs = medians(lambda run, _: 100 * (run.profiler_cpu - run.setup_cpu) / run.cpu)
     yield (f"Agent CPU after its start, {name}", f"{ours:.2f}%", f"perf {theirs:.1f}%",
-           f"{theirs / ours:.1f}x less", "")
+           f"{ours / theirs:.1f}", "")
     ours, theirs = medians(lambda run, _: run.profiler_bytes / MIB)
     yield (f"Agent memory, {name}", f"{ours:.1f} MiB", f"perf {theirs:.0f} MiB",
            f"{theirs / ours:.1f}x less", "24 MiB")
