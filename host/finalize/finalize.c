@@ -25,6 +25,9 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	builder_init(&builder);
 	SCOPED(modules_deinit) struct modules modules = { result, &receipt, &stream, &builder };
 	struct tally tally = { 0 };
+	// Thousands of ranks may share one home, and would all write the same files there at once.
+	if (origin.rank == RANK_NONE)
+		modules_use_cache(&modules);
 	replay_stream(&stream, &modules, console, &tally);
 	runtimes_settle(&builder);
 	struct account account = account_settle(&stream, &tally, &modules);

@@ -1,14 +1,10 @@
 #include "host/finalize/modules.h"
 
 #include "host/finalize/kernel_slide.h"
-#include "host/result/origin.h"
 
-// Thousands of ranks may share one home, and would all write the same files there at once.
 void modules_use_cache(struct modules *modules)
 {
-	SCOPED(origin_deinit) struct origin origin = ORIGIN_INIT;
-	err_destroy(origin_load(&origin, modules->result));
-	if (origin.rank == RANK_NONE && cache_init(&modules->cache, modules->result->binaries_dir))
+	if (cache_init(&modules->cache, modules->result->binaries_dir))
 		modules->expansions_dir = modules->cache.binaries_dir;
 }
 
