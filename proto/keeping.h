@@ -55,3 +55,12 @@ static inline void signals_ignore_only(uint64_t ignored)
 		syscall(SYS_rt_sigaction, number, action, NULL, sizeof(ignored));
 	}
 }
+
+// Whether it is ignored. The C library would not tell of its own two, which posix_spawn() leaves
+// so.
+static inline bool signal_is_set_aside(int number)
+{
+	uintptr_t action[5] = { 0 };
+	return syscall(SYS_rt_sigaction, number, NULL, action, sizeof(uint64_t)) == 0 &&
+	       action[0] == (uintptr_t)SIG_IGN;
+}

@@ -242,7 +242,6 @@ void replay_stream(const struct stream *stream, struct modules *modules, struct 
 		.start_us = begin && begin->plan->monotonic_clock ? begin->time_ns / NS_PER_US : 0,
 	};
 	heap_prepare();
-
 	jobs_list(&replay, stream);
 	segments_merge(&replay);
 	tally->unresolved = naming_run(modules, &replay.sites, &replay.landings);

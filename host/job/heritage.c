@@ -7,8 +7,7 @@ struct heritage heritage_take(void)
 	sigset_t blocked;
 	sigprocmask(SIG_BLOCK, NULL, &blocked);
 	for (int number = 1; number <= SIGNAL_LAST; number++) {
-		struct sigaction action;
-		if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+		if (signal_is_set_aside(number))
 			heritage.ignored |= SIGNAL_BIT(number);
 		if (sigismember(&blocked, number) > 0)
 			heritage.blocked |= SIGNAL_BIT(number);
