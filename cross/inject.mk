@@ -8,7 +8,7 @@ LIBRARY_CFLAGS := -O2 -fPIC -fvisibility=hidden -fno-stack-protector -fasynchron
 LIBRARY_CFLAGS_aarch64 := -mno-outline-atomics
 
 define library_rules
-$(BUILD)/agent/$(1)/inject/CL:
+$(BUILD)/agent/$(1)/inject/CL: | $$(DEPS_BUILD)
 	@mkdir -p $$(@D) && ln -sfn /usr/include/CL $$@
 
 $(BUILD)/agent/$(1)/inject/%.o: target-agent/inject/%.c cross/inject.mk \
