@@ -106,10 +106,17 @@ static struct rule go_rule(const struct binary *binary, const struct go_function
 }
 
 // V8's builtins run in the frame of the JavaScript function that they serve, or build one like it.
-static bool is_runtime_stub(const struct symbol *function)
+// Stripped, as in Debian's libnode, they are V8's only code without unwind tables.
+static bool is_runtime_stub(struct rule_finder *finder, const struct symbol *function)
 {
-	return function->name && (str_starts(function->name, "Builtins_") ||
-				  str_starts(function->name, "v8_Default_embedded_blob"));
+	const struct symbol_vec *symbols = &finder->binary->symbols.sized;
+	if (function->name)
+		return str_starts(function->name, "Builtins_") ||
+		       str_starts(function->name, "v8_Default_embedded_blob");
+	for (; finder->symbols_seen < symbols->len; finder->symbols_seen++)
+		if (str_starts(symbols->at[finder->symbols_seen].name, "_ZN2v88internal7Isolate"))
+			return finder->binary->eh_frame.left;
+	return false;
 }
 
 static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool is_return)
@@ -144,7 +151,7 @@ static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool 
 							    : arch_frame_pointer_rule(arch);
 	// An exception table holds only at calls: it knows nothing of prologues and epilogues.
 	if ((is_return && exidx_rule(&binary->file, within, &rule)) ||
-	    (!is_runtime_stub(&function) &&
+	    (!is_runtime_stub(finder, &function) &&
 	     code_reader_rule(&finder->reader, &function, address, is_return, &rule)) ||
 	    exidx_rule(&binary->file, within, &rule))
 		return rule;

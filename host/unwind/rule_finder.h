@@ -8,6 +8,7 @@ struct rule_finder {
 	struct binary *binary;
 	Dwarf_CFI *eh_frame;
 	struct code_reader reader;
+	size_t symbols_seen; // before the first of V8's
 	bool measures; // frames that a frame pointer describes, for stacks that come without one
 };
 
