@@ -8,10 +8,10 @@ rank() {
 	proto | host/base | host/arch) echo 1 ;;
 	target-agent | target-agent/inject | host/result | host/binary | host/pmu) echo 2 ;;
 	host/analysis | host/transport | host/profile | host/unwind) echo 3 ;;
-	host/finalize) echo 4 ;;
-	host/session | host/job | host/report | host/import) echo 5 ;;
-	host/page) echo 6 ;;
-	host/export) echo 7 ;;
+	host/replay) echo 4 ;;
+	host/session | host/job | host/report | host/import | host/summary) echo 5 ;;
+	host/page | host/whole) echo 6 ;;
+	host/export | host/finalize) echo 7 ;;
 	host/cli) echo 8 ;;
 	*) echo "layers.sh: give $1 a rank" >&2 && exit 1 ;;
 	esac

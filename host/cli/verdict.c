@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "host/finalize/gpu_sheet.h"
 #include "host/profile/query.h"
+#include "host/summary/gpu_sheet.h"
 #include "proto/workload.h"
 
 // With fewer, chance alone could make the other function the hotter one.

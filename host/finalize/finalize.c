@@ -2,11 +2,12 @@
 
 #include <sys/file.h>
 
-#include "host/finalize/debug_finder.h"
-#include "host/finalize/name_warnings.h"
-#include "host/finalize/runtimes.h"
-#include "host/finalize/summary.h"
-#include "host/finalize/whole.h"
+#include "host/finalize/gather.h"
+#include "host/replay/debug_finder.h"
+#include "host/replay/name_warnings.h"
+#include "host/replay/runtimes.h"
+#include "host/result/stamp.h"
+#include "host/summary/summary.h"
 
 static struct err *profile_make(const struct result *result, struct search *search,
 				struct console *console, struct buf *packed)
@@ -107,14 +108,14 @@ struct err *finalize_result(const struct result *result, struct search *search,
 			    struct console *console, struct profile *profile)
 {
 	return is_single(result) ? stream_finalize(result, search, console, profile)
-				 : whole_load(result, true, search, console, profile);
+				 : gather_streams(result, true, search, console, profile);
 }
 
 struct err *finalize_gather(const struct result *result, struct search *search,
 			    struct console *console, struct profile *profile)
 {
 	if (!is_single(result))
-		return whole_load(result, false, search, console, profile);
+		return gather_streams(result, false, search, console, profile);
 	return stored_is_current(result, profile)
 		       ? NULL
 		       : stream_finalize(result, search, console, profile);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "host/base/text.h"
-#include "host/finalize/imported.h"
 #include "host/import/caveats.h"
+#include "host/replay/imported.h"
 #include "proto/message.h"
 #include "sonde/clock.h"
 

@@ -19,7 +19,7 @@ PRINTF_LIKE(4, 5)
 void summary_put_line(const struct output *output, enum style style, const char *label,
 		      const char *format, ...);
 
-// What host/finalize/sheet.h has added.
+// What host/summary/sheet.h has added.
 void summary_put_metrics(const struct output *output, const json_t *summary);
 void summary_put_tables(const struct output *output, const json_t *summary);
 void summary_put_unavailable(const struct output *output, const json_t *summary);

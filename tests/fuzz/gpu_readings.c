@@ -1,8 +1,8 @@
 // A script of fdinfo, sysfs and nvidia-smi's output, to a summary and to the merge of two.
 #include <assert.h>
 
-#include "host/finalize/ledger.h"
-#include "host/finalize/sections.h"
+#include "host/summary/ledger.h"
+#include "host/summary/sections.h"
 #include "tests/support/fuzz.h"
 #include "tests/support/gpu_script.h"
 

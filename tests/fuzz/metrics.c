@@ -1,6 +1,6 @@
 // A stream's first record and its counts, as lengths and messages, through each analysis's summary.
 #include "host/analysis/analysis.h"
-#include "host/finalize/sections.h"
+#include "host/summary/sections.h"
 #include "proto/frame.h"
 #include "tests/support/fuzz.h"
 

@@ -2,11 +2,11 @@
 #include <assert.h>
 #include <sys/mman.h>
 
-#include "host/finalize/chunk.h"
-#include "host/finalize/kernel_layout.h"
 #include "host/import/caveats.h"
 #include "host/import/epilogue.h"
 #include "host/import/kernel_symbols.h"
+#include "host/replay/chunk.h"
+#include "host/replay/kernel_layout.h"
 #include "tests/support/fuzz.h"
 
 static void say_nothing(struct console *console, const char *text)

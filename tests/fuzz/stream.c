@@ -2,7 +2,7 @@
 // yet compressed.
 #include <assert.h>
 
-#include "host/finalize/summary.h"
+#include "host/summary/summary.h"
 #include "proto/frame.h"
 #include "proto/slice.h"
 #include "tests/support/fuzz.h"

@@ -1,8 +1,8 @@
 // A line with a list of stream numbers, and then a line with an origin and one with a summary for
 // each stream, through the summary of them all and its text.
-#include "host/finalize/whole.h"
 #include "host/report/report.h"
 #include "host/result/ranges.h"
+#include "host/whole/whole.h"
 #include "tests/support/fuzz.h"
 
 #define NUMBERS_MAX 1000

@@ -1,7 +1,7 @@
 // From switches, pauses and sensors' readings, in any order, to the summaries that use them.
 #include <assert.h>
 
-#include "host/finalize/sections.h"
+#include "host/summary/sections.h"
 #include "proto/extra.h"
 #include "proto/frame.h"
 #include "sonde/clock.h"

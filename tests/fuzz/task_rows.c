@@ -1,5 +1,5 @@
 // From the library's reports, in any order and with any numbers, to the table of computing tasks.
-#include "host/finalize/task_rows.h"
+#include "host/replay/task_rows.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 #include "tests/support/gpu_script.h"
 
-#include "host/finalize/sections.h"
+#include "host/summary/sections.h"
 #include "proto/frame.h"
 #include "sonde/clock.h"
 

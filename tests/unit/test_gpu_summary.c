@@ -1,6 +1,6 @@
 // The arithmetic of the GPU analyses, on readings and tasks whose times are exact.
-#include "host/finalize/ledger.h"
-#include "host/finalize/sections.h"
+#include "host/summary/ledger.h"
+#include "host/summary/sections.h"
 #include "tests/support/gpu_script.h"
 #include "tests/support/unit.h"
 

@@ -1,10 +1,10 @@
 // Worked examples of each family's formulas, and counts that must give no number.
 #include <math.h>
 
-#include "host/finalize/event_counts.h"
 #include "host/pmu/event.h"
 #include "host/pmu/formula.h"
 #include "host/pmu/metrics.h"
+#include "host/summary/event_counts.h"
 #include "tests/support/machine.h"
 #include "tests/support/unit.h"
 

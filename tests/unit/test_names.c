@@ -3,7 +3,7 @@
 #include "host/binary/demangle.h"
 #include "host/binary/jit_map.h"
 #include "host/binary/kallsyms.h"
-#include "host/finalize/runtimes.h"
+#include "host/replay/runtimes.h"
 #include "host/transport/target.h"
 #include "tests/support/unit.h"
 

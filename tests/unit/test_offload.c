@@ -1,5 +1,5 @@
 // The reports of computing tasks, and their times on clocks that are off and drift.
-#include "host/finalize/device_clock.h"
+#include "host/replay/device_clock.h"
 #include "proto/offload.h"
 #include "sonde/clock.h"
 #include "tests/support/unit.h"

@@ -1,0 +1,257 @@
+#include "host/finalize/gather.h"
+
+#include "host/base/parallel.h"
+#include "host/profile/merge.h"
+#include "host/replay/runtimes.h"
+#include "host/whole/whole.h"
+#include "sonde/clock.h"
+
+// So many profiles are open at once, however many there are.
+#define BATCH 64
+// Each finalization has threads of its own, and holds its binaries' debug information.
+#define FINALIZERS_MAX 8
+// A stream that its clock puts further from the others has a wrong clock.
+#define SPREAD_MAX_NS (NS_PER_S * 86400 * 366)
+
+// A console for one thread of many.
+struct hush {
+	struct console console;
+	char *note; // the first
+};
+
+struct load {
+	struct member *member;
+	struct profile profile;
+	struct hush hush;
+	bool may_pass; // its problem lies outside of the data
+};
+
+struct whole {
+	struct roster roster;
+	struct search *search;
+	struct console *console;
+	bool anew, has_noted, may_pass;
+	struct load loads[BATCH];
+	struct builder builder;
+	struct merger merger;
+};
+
+static void hush_note(struct console *console, const char *text)
+{
+	struct hush *hush = (struct hush *)console;
+	if (!hush->note)
+		hush->note = str_dup(text);
+}
+
+static void hush_status(struct console *console, const char *text)
+{
+	(void)console;
+	(void)text;
+}
+
+static char *emptiness(const struct result *stream)
+{
+	return str_format(
+		"it has written nothing%s",
+		result_is_live(stream)
+			? " yet; report again once it has, unless it was killed"
+			: ", so it failed or was killed as it began; see its own messages");
+}
+
+static bool is_empty(const struct profile *profile)
+{
+	const Pb__Profile *table = profile->table;
+	return !table->stream_clock_ns[0] && !table->n_thread_pid && profile_is_partial(profile);
+}
+
+static void member_load(void *context, size_t job)
+{
+	const struct whole *whole = context;
+	struct load *load = &((struct whole *)context)->loads[job];
+	struct member *member = load->member;
+	SCOPED(result_close) struct result stream = { 0 };
+	result_open_stream(&stream, member->folder, member->number);
+	SCOPED(err_release)
+	struct err *err = (whole->anew ? finalize_result : finalize_gather)(
+		&stream, whole->search, &load->hush.console, &load->profile);
+	member->profile_digest = err ? (struct digest){ 0 } : profile_digest(&load->profile);
+	if (!err && !is_empty(&load->profile))
+		return;
+	bool has_bytes = member->stamp.words[STAMP_STREAM] > 1;
+	load->may_pass =
+		err && (has_bytes || access(stream.stream_path, F_OK) == 0 || errno != ENOENT);
+	member->problem = member->origin.failure ? str_dup(member->origin.failure)
+			  : load->may_pass	 ? str_dup(err->message)
+			  : has_bytes
+				  ? str_dup("none of its raw data can be read; restore the result "
+					    "from a copy, if there is one")
+				  : emptiness(&stream);
+}
+
+static void member_merge(struct whole *whole, struct load *load)
+{
+	struct member *member = load->member;
+	struct origin *origin = &member->origin;
+	member->info = (struct stream_info){ .state = STREAM_ABSENT };
+	if (!member->problem) {
+		const Pb__Profile *part = load->profile.table;
+		member->info = stream_info_of(load->profile.summary);
+		member->info.clock_ns = part->stream_clock_ns[0];
+		member->summary = str_from(part->summary.data, part->summary.len);
+		member->first_sample = whole->builder.sample_cpu.len;
+		merger_add(&whole->merger, &load->profile);
+		member->end_sample = whole->builder.sample_cpu.len;
+	}
+	member->host_name = str_dup(origin->host      ? origin->host
+				    : member->problem ? ""
+						      : member->info.host);
+	member->info.host = member->host_name;
+	member->info.number = member->number;
+	member->info.rank = origin->rank;
+	member->info.role = origin->role;
+	builder_stream(&whole->builder, &member->info);
+	// What one has to say, such as that the folder is read-only, most of the others have too.
+	if (load->hush.note && !whole->has_noted)
+		whole->console->note(whole->console, load->hush.note);
+	whole->has_noted |= load->hush.note != NULL;
+	whole->may_pass |= load->may_pass;
+	free(load->hush.note);
+	profile_deinit(&load->profile);
+}
+
+static void roster_merge(struct whole *whole)
+{
+	struct roster *roster = &whole->roster;
+	search_files(whole->search); // before the threads share it
+	for (size_t done = 0; done < roster->len;) {
+		struct crew crew = { member_load, whole, MIN(roster->len - done, BATCH) };
+		console_progress(whole->console, "merging streams", done, roster->len, "");
+		for (size_t i = 0; i < crew.jobs; i++)
+			whole->loads[i] =
+				(struct load){ &roster->at[done + i],
+					       .hush.console = { hush_note, hush_status } };
+		crew_start(&crew, MIN(parallel_width(), FINALIZERS_MAX) - 1);
+		crew_finish(&crew);
+		for (size_t i = 0; i < crew.jobs; i++, done++)
+			member_merge(whole, &whole->loads[i]);
+	}
+	whole->console->status(whole->console, NULL);
+	roster_name(roster);
+}
+
+static int time_compare(const void *a, const void *b)
+{
+	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+// The sum wraps, and so do the differences that are taken of it.
+static uint64_t shared_start_ns(const struct member *member)
+{
+	const struct origin *origin = &member->origin;
+	double since_ns = (double)member->info.clock_ns - (double)origin->clock_anchor_ns;
+	return member->info.clock_ns + (uint64_t)origin->clock_offset_ns +
+	       (uint64_t)(int64_t)(since_ns * origin->clock_drift);
+}
+
+static bool has_clock(const struct member *member)
+{
+	return !member->problem && member->origin.clock_method && member->info.clock_ns;
+}
+
+// Time starts with the earliest stream. One without a clock starts then too.
+static void roster_place(struct whole *whole)
+{
+	struct roster *roster = &whole->roster;
+	SCOPED_FREE double *drifts = mem_zalloc(roster->len, sizeof(*drifts));
+	struct u64_vec starts = { 0 };
+	for (size_t i = 0; i < roster->len; i++)
+		if (has_clock(&roster->at[i]))
+			VEC_PUSH(&starts, shared_start_ns(&roster->at[i]));
+	VEC_SORT(&starts, time_compare);
+	uint64_t floor_ns = starts.len ? starts.at[(starts.len - 1) / 2] - SPREAD_MAX_NS : 0;
+	uint64_t earliest_ns = UINT64_MAX;
+	VEC_FREE(&starts);
+	for (size_t i = 0; i < roster->len; i++) {
+		struct member *member = &roster->at[i];
+		uint64_t above_ns = shared_start_ns(member) - floor_ns;
+		member->is_placed = has_clock(member) && above_ns < 2 * SPREAD_MAX_NS;
+		earliest_ns = member->is_placed ? MIN(earliest_ns, above_ns) : earliest_ns;
+	}
+	for (size_t i = 0; i < roster->len; i++) {
+		struct member *member = &roster->at[i];
+		if (!member->is_placed)
+			continue;
+		member->info.start_us =
+			(shared_start_ns(member) - floor_ns - earliest_ns) / NS_PER_US;
+		member->info.end_us = member_time_us(member, member->info.end_us);
+		drifts[i] = member->origin.clock_drift;
+		whole->builder.stream_start_us.at[i] = member->info.start_us;
+		whole->builder.stream_end_us.at[i] = member->info.end_us;
+	}
+	merger_finish(&whole->merger, drifts);
+}
+
+static struct err *nothing_error(const struct result *result, const struct roster *roster)
+{
+	SCOPED(remarks_deinit) struct remarks problems = { 0 };
+	for (uint32_t i = 0; i < roster->len; i++)
+		remarks_add(&problems, roster, i, "", roster->at[i].problem);
+	SCOPED_FREE char *first =
+		problems.len
+			? remark_text(&problems.at[0], roster)
+			: str_dup(roster->warnings.len
+					  ? roster->warnings.at[0]
+					  : "no stream has begun; report again once the job runs");
+	return err_new(ERR_FAILED, "%s holds no data: %s", result->dir, first);
+}
+
+static struct err *whole_make(struct whole *whole, const struct result *result, struct buf *packed)
+{
+	roster_merge(whole);
+	if (!whole->roster.with_data)
+		return nothing_error(result, &whole->roster);
+	roster_place(whole);
+	runtimes_settle(&whole->builder);
+	SCOPED_JSON json_t *summary = whole_summary(result, &whole->roster, &whole->builder);
+	struct digest inputs = roster_digest(&whole->roster);
+	VEC_RESERVE(&whole->builder.inputs, whole->builder.inputs.len = sizeof(inputs) / 8);
+	memcpy(whole->builder.inputs.at, &inputs, sizeof(inputs));
+	builder_drain(&whole->builder, summary, packed);
+	return NULL;
+}
+
+static bool stored_is_current(struct profile *profile, const char *path, struct digest inputs)
+{
+	if (profile_map(profile, path) && profile->table->n_inputs == sizeof(inputs) / 8 &&
+	    memcmp(profile->table->inputs, &inputs, sizeof(inputs)) == 0)
+		return true;
+	profile_deinit(profile);
+	return false;
+}
+
+static void whole_deinit(struct whole *whole)
+{
+	roster_deinit(&whole->roster);
+	merger_deinit(&whole->merger);
+	builder_deinit(&whole->builder);
+}
+
+struct err *gather_streams(const struct result *result, bool anew, struct search *search,
+			   struct console *console, struct profile *profile)
+{
+	SCOPED(whole_deinit)
+	struct whole whole = { .search = search, .console = console, .anew = anew };
+	SCOPED_FREE char *path = str_format("%s/" RESULT_MERGED_NAME, result->dir);
+	SCOPED_BUF struct buf packed = { 0 };
+	TRY(roster_find(&whole.roster, result));
+	if (!anew && stored_is_current(profile, path, roster_digest(&whole.roster)))
+		return NULL;
+	builder_init(&whole.builder);
+	whole.merger.builder = &whole.builder;
+	TRY(whole_make(&whole, result, &packed));
+	TRY(finalize_adopt(result, &packed, profile));
+	// Merging again is cheap beside finalizing, so a folder that is read-only needs no note.
+	if (!whole.may_pass)
+		err_destroy(fs_replace(path, profile->made.at, profile->made.len));
+	return NULL;
+}

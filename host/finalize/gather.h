@@ -1,0 +1,11 @@
+// Finalizes each of a result's many streams, and merges their profiles.
+#pragma once
+
+#include "host/finalize/finalize.h"
+
+// Unless `anew`, it takes the stored merge and the streams' stored profiles where they are current.
+MUST_USE struct err *gather_streams(const struct result *result, bool anew, struct search *search,
+				    struct console *console, struct profile *profile);
+
+MUST_USE struct err *finalize_adopt(const struct result *result, struct buf *packed,
+				    struct profile *profile);

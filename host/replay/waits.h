@@ -1,0 +1,34 @@
+// Pairs each thread's switches into waits and preemptions, and gives them their stacks.
+#pragma once
+
+#include "host/replay/concurrency.h"
+#include "host/replay/modules.h"
+
+// The object of a wait for a lock begins with this, and ends with the address.
+#define LOCK_PREFIX "futex "
+
+// An item with one of the events that are no samples.
+struct switch_item {
+	uint64_t time_us, address;
+	uint32_t tid, order; // set by waits_add()
+	uint32_t thread, stack;
+	uint32_t span_us;
+	uint16_t cpu;
+	uint8_t event;
+	bool truncated;
+};
+
+VEC_DECLARE(switch_vec, struct switch_item);
+
+struct wait_tally {
+	uint64_t threads;
+	uint64_t waits, wait_us, preemptions, preempted_us;
+	// Of `wait_us`: with the stack of a like wait, with none, and with part of one.
+	uint64_t borrowed_us, unseen_us, truncated_us;
+	struct concurrency concurrency;
+};
+
+void waits_add(struct switch_vec *items, const struct builder *builder, struct switch_item item);
+
+// Adds the hits and series to the profile, and frees the items.
+void waits_settle(struct switch_vec *items, struct modules *modules, struct wait_tally *tally);

@@ -1,0 +1,244 @@
+// The summary of `threading`: how long threads waited, where and for what, and how many ran.
+#include <fnmatch.h>
+
+#include "host/base/text.h"
+#include "host/summary/ranking.h"
+#include "host/summary/remade.h"
+#include "host/summary/sections.h"
+#include "sonde/clock.h"
+
+#define HISTOGRAM_ROWS 16
+#define MATTERS_PERCENT 5.0
+#define OVERSUBSCRIBED_PERCENT 20.0
+
+// Code through which a program waits, and which is seldom the reason.
+static const char *const plumbing_modules[] = { "libc[.-]*",  "ld-*",	 "libpthread[.-]*",
+						"libstdc++*", "libc++*", "[[]vdso]" };
+static const char *const plumbing_functions[] = { "__*",	"std::*",  "runtime.*",
+						  "futex_*",	"syscall", "sccp",
+						  "*nanosleep", "usleep",  "sleep" };
+
+// The program's own function, and what it called.
+struct caller {
+	uint32_t function, callee;
+};
+
+static const char *text_at(const struct builder *builder, uint32_t string)
+{
+	return (const char *)builder->strings.at + string;
+}
+
+static bool is_plumbing(const struct builder *builder, uint32_t function)
+{
+	const char *module =
+		text_at(builder, builder->module_name.at[builder->function_module.at[function]]);
+	ARRAY_EACH(pattern, plumbing_modules)
+		if (!fnmatch(*pattern, module, 0))
+			return true;
+	ARRAY_EACH(pattern, plumbing_functions)
+		if (!fnmatch(*pattern, text_at(builder, builder->function_name.at[function]), 0))
+			return true;
+	return builder->function_kind.at[function] != FUNCTION_PLAIN || !*module;
+}
+
+static struct caller caller_find(const struct builder *builder, uint32_t stack)
+{
+	uint32_t innermost = builder->location_function.at[builder->stack_location.at[stack]];
+	uint32_t callee = 0;
+	for (; stack; stack = builder->stack_parent.at[stack]) {
+		for (uint32_t location = builder->stack_location.at[stack]; location;
+		     location = builder->location_outer.at[location]) {
+			uint32_t function = builder->location_function.at[location];
+			if (!is_plumbing(builder, function))
+				return (struct caller){ function, callee };
+			callee = function;
+		}
+	}
+	return (struct caller){ innermost, 0 };
+}
+
+static struct caller caller_of(const struct builder *builder, struct map *known, uint32_t stack)
+{
+	struct map_slot *slot = map_claim(known, stack, 0);
+	if (!slot->value) {
+		struct caller caller = caller_find(builder, stack);
+		slot->value = 1 + ((uint64_t)caller.function << 32 | caller.callee);
+	}
+	return (struct caller){ (uint32_t)((slot->value - 1) >> 32), (uint32_t)(slot->value - 1) };
+}
+
+static json_t *function_cell(const struct builder *builder, uint32_t function)
+{
+	const char *name = text_at(builder, builder->function_name.at[function]);
+	const char *module =
+		text_at(builder, builder->module_name.at[builder->function_module.at[function]]);
+	SCOPED_FREE char *placed = str_format("%s in %s", name, module);
+	return json_text(str_starts(name, "func@") ? placed : name);
+}
+
+static json_t *table_begin(json_t *summary, const char *title, const char *first, const char *last)
+{
+	json_t *table = sheet_table(summary, title);
+	sheet_column(table, first, "");
+	sheet_column(table, "Wait Time", "s");
+	sheet_column(table, "Wait Count", "");
+	sheet_column(table, last, "");
+	return table;
+}
+
+static void row_add(json_t *table, json_t *first, const struct rank *rank, json_t *last)
+{
+	json_t *row = sheet_row(table);
+	json_array_append_new(row, first);
+	json_array_append_new(row, sheet_real(ns_to_s(rank->ns)));
+	json_array_append_new(row, sheet_integer(rank->count));
+	json_array_append_new(row, last);
+}
+
+static void add_waits(json_t *summary, struct builder *builder, bool with_locks)
+{
+	SCOPED(ranking_deinit) struct ranking callers = { 0 };
+	SCOPED(ranking_deinit) struct ranking locks = { 0 };
+	SCOPED(map_deinit) struct map known = { 0 };
+	uint32_t wait = builder_event(builder, EVENT_WAIT, EVENT_UNIT_NS);
+	for (size_t i = 0; i < builder->hit_event.len; i++) {
+		if (builder->hit_event.at[i] != wait)
+			continue;
+		struct caller caller = caller_of(builder, &known, builder->hit_stack.at[i]);
+		uint32_t object = builder->hit_object.at[i];
+		ranking_add(&callers, caller.function, caller.callee, builder->hit_weight.at[i], 0);
+		if (with_locks && str_starts(text_at(builder, object), LOCK_PREFIX))
+			ranking_add(&locks, object,
+				    builder->thread_pid.at[builder->hit_thread.at[i]],
+				    builder->hit_weight.at[i], caller.function);
+	}
+	size_t shown = ranking_finish(&callers);
+	json_t *table = shown ? table_begin(summary, "Waits", "Function", "Waits In") : NULL;
+	for (const struct rank *rank = callers.ranks.at; shown--; rank++)
+		row_add(table, function_cell(builder, rank->key), rank,
+			function_cell(builder, rank->second_key));
+	shown = ranking_finish(&locks);
+	table = shown ? table_begin(summary, "Locks", "Address", "Longest Wait By") : NULL;
+	for (const struct rank *rank = locks.ranks.at; shown--; rank++)
+		row_add(table, json_text(text_at(builder, rank->key) + strlen(LOCK_PREFIX)), rank,
+			function_cell(builder, rank->example));
+}
+
+// A lock is known by its process, so each stream lists its own.
+void waits_table_put(json_t *summary, struct builder *builder)
+{
+	add_waits(summary, builder, false);
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+static double us_to_s(uint64_t us)
+{
+	return (double)us / 1e6;
+}
+
+// Gives the mean number of running threads.
+static double add_histogram(json_t *summary, const struct concurrency *concurrency)
+{
+	size_t most = CONCURRENCY_MAX;
+	double sum = 0;
+	while (most && !concurrency->running_us[most])
+		most--;
+	size_t width = (most + HISTOGRAM_ROWS - 1) / HISTOGRAM_ROWS;
+	json_t *table = sheet_table(summary, "Concurrency");
+	sheet_column(table, "Running Threads", "");
+	sheet_column(table, "Elapsed Time", "s");
+	sheet_column(table, "Share", "%");
+	for (size_t first = 0, last = 0; first <= most; first = last + 1) {
+		uint64_t us = 0;
+		last = first ? MIN(first + width - 1, most) : 0;
+		for (size_t count = first; count <= last; count++) {
+			us += concurrency->running_us[count];
+			sum += (double)count * (double)concurrency->running_us[count];
+		}
+		SCOPED_FREE char *label = first == last ? str_format("%zu", first)
+							: str_format("%zu-%zu", first, last);
+		json_t *row = sheet_row(table);
+		json_array_append_new(row, json_text(label));
+		json_array_append_new(row, sheet_real(us_to_s(us)));
+		json_array_append_new(row, sheet_real(percent(us, concurrency->watched_us)));
+	}
+	return sum / (double)concurrency->watched_us;
+}
+
+static void add_doubts(json_t *summary, const struct findings *findings)
+{
+	const struct wait_tally *tally = &findings->tally->waits;
+	const Pb__Counters *counters = findings->stream->counters;
+	bool as_root = findings->stream->begin && findings->stream->begin->plan->sample_kernel;
+	double borrowed = percent(tally->borrowed_us, tally->wait_us);
+	double unseen = percent(tally->unseen_us, tally->wait_us);
+	double truncated = percent(tally->truncated_us, tally->wait_us);
+	if (counters && counters->switch_lost)
+		sheet_warn(summary,
+			   "%s switches were lost because the agent could not keep up, so wait "
+			   "times are inexact; raise 'ulimit -l' on the target, or lower its load",
+			   text_count(counters->switch_lost).text);
+	if (json_is_false(json_object_get(summary, "stacks_collected")))
+		return;
+	if (borrowed >= MATTERS_PERCENT)
+		sheet_warn(
+			summary,
+			"%.0f%% of the wait time is in waits too %s for each stack to be read, so "
+			"their stacks and locks are sampled; %s",
+			borrowed, as_root ? "many" : "short",
+			as_root ? "a lower -knob stack-size keeps more" : "root sees every one");
+	if (unseen >= MATTERS_PERCENT)
+		sheet_warn(
+			summary,
+			"%.0f%% of the wait time is shown as [stack not seen]: the waits were too "
+			"short, or the threads' memory may not be read; %s",
+			unseen,
+			as_root ? "profile a longer run"
+				: "log in as root, or check kernel.yama.ptrace_scope");
+	if (truncated >= MATTERS_PERCENT)
+		sheet_warn(summary,
+			   "%.0f%% of the wait time has stacks that do not reach their first "
+			   "frame; %s",
+			   truncated,
+			   as_root ? "they are shown under [truncated]"
+				   : "root sees the registers that the rest needs");
+}
+
+void threading_section(json_t *summary, const struct findings *findings)
+{
+	const struct wait_tally *tally = &findings->tally->waits;
+	const struct concurrency *concurrency = &tally->concurrency;
+	if (!concurrency->watched_us) {
+		sheet_unavailable(
+			summary, "Wait Time",
+			"no thread was seen to run or wait; collect for longer, unpaused");
+		return;
+	}
+	add_waits(summary, findings->builder, true);
+	double running = add_histogram(summary, concurrency);
+	double oversubscribed = percent(concurrency->oversubscribed_us, concurrency->watched_us);
+	uint64_t cpus =
+		json_get_count(json_array_get(json_object_get(summary, "targets"), 0), "cpus");
+	sheet_count(summary, "Thread Count", tally->threads);
+	sheet_metric(summary, "Average Running Threads", "", running);
+	if (cpus)
+		sheet_metric(summary, "CPU Utilization", "%", 100 * running / (double)cpus);
+	sheet_metric(summary, "Wait Time", "s", us_to_s(tally->wait_us));
+	sheet_count(summary, "Wait Count", tally->waits);
+	sheet_metric(summary, "Preempted Time", "s", us_to_s(tally->preempted_us));
+	sheet_count(summary, "Preemption Count", tally->preemptions);
+	sheet_metric(summary, "Thread Oversubscription", "s",
+		     us_to_s(concurrency->oversubscribed_us));
+	if (oversubscribed >= OVERSUBSCRIBED_PERCENT)
+		sheet_advice(
+			summary,
+			"for %.0f%% of the time, up to %s threads wanted the %u CPU%s that they "
+			"ran on; start fewer threads",
+			oversubscribed, text_count(concurrency->most_runnable).text,
+			concurrency->cpus, concurrency->cpus == 1 ? "" : "s");
+	add_doubts(summary, findings);
+}
