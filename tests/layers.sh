@@ -10,7 +10,7 @@ rank() {
 	host/analysis | host/transport | host/profile | host/unwind) echo 3 ;;
 	host/replay) echo 4 ;;
 	host/session | host/job | host/report | host/import | host/summary) echo 5 ;;
-	host/page | host/whole) echo 6 ;;
+	host/page | host/whole | host/fleet) echo 6 ;;
 	host/export | host/finalize) echo 7 ;;
 	host/cli) echo 8 ;;
 	*) echo "layers.sh: give $1 a rank" >&2 && exit 1 ;;

@@ -1,6 +1,6 @@
 // `command` for a result of several streams: each that still runs is asked by a member of a squad.
 #include "host/cli/command.h"
-#include "host/cli/squad.h"
+#include "host/cli/delegation.h"
 #include "sonde/clock.h"
 
 #define VERB(name) PB__COMMAND__VERB__##name
@@ -18,11 +18,11 @@ enum state {
 static const char *const state_names[] = { "running", "paused",	  "reconnecting",
 					   "ended",   "finished", "unknown" };
 
-static struct err *work(struct deputy *deputy)
+static struct err *work(struct deputy *deputy, struct invocation *invocation)
 {
 	const struct control *whole = deputy->squad->context;
 	struct standing *standing = &deputy->member->standing;
-	SCOPED(control_deinit) struct control control = { &deputy->invocation, whole->verb };
+	SCOPED(control_deinit) struct control control = { invocation, whole->verb };
 	const Pb__FromAgent *answer;
 	result_open_stream(&control.result, &whole->result, deputy->member->stream);
 	TRY(control_ask(&control, &answer));
@@ -135,23 +135,25 @@ struct err *control_fleet(struct control *control)
 {
 	struct invocation *invocation = control->invocation;
 	Pb__Command__Verb verb = control->verb->verb;
-	SCOPED(squad_close) struct squad squad = { invocation, work, control };
-	TRY(squad_from_streams(&squad, &control->result));
-	if (!squad.members.len)
+	SCOPED(delegation_close)
+	struct delegation delegation = delegation_make(invocation, work, control);
+	struct squad *squad = &delegation.squad;
+	TRY(delegation_to_streams(&delegation, &control->result));
+	if (!squad->members.len)
 		return control_answer_over(control);
-	TRY(squad_open(&squad));
-	squad_finish(&squad);
-	struct sum all = sum_take(squad.members.at, squad.members.len);
-	invocation->status = squad_status(&squad);
+	TRY(delegation_open(&delegation));
+	squad_finish(squad);
+	struct sum all = sum_take(squad->members.at, squad->members.len);
+	invocation->status = squad_status(squad);
 	if (verb == VERB(STATUS)) {
-		status_print(control, &squad, &all);
+		status_print(control, squad, &all);
 		return NULL;
 	}
 	if (all.state == FINISHED ||
 	    (all.state == ENDED && verb != VERB(STOP) && verb != VERB(CANCEL)))
 		return control_answer_over(control);
 	if (verb == VERB(CANCEL))
-		cancelled_remove(control, &squad, &all);
+		cancelled_remove(control, squad, &all);
 	bool orphaned = !all.has_controller && verb != VERB(CANCEL);
 	if (all.answers)
 		console_note(invocation->console, "%s %s at %.3f s, on %zu target%s%s",

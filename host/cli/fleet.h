@@ -1,4 +1,4 @@
-// Actions on several targets at once. Each target has a process of its own: see squad.h.
+// Actions on several targets at once. Each target has a process of its own: see delegation.h.
 #pragma once
 
 #include "host/cli/actions.h"

@@ -1,22 +1,21 @@
 // One action on several targets, and one output from all of theirs.
 #include "host/base/text.h"
+#include "host/cli/delegation.h"
 #include "host/cli/fleet.h"
-#include "host/cli/squad.h"
 
 struct each {
 	struct err *(*action)(struct invocation *invocation);
 };
 
-static struct err *work(struct deputy *deputy)
+static struct err *work(struct deputy *deputy, struct invocation *invocation)
 {
 	const struct each *each = deputy->squad->context;
-	return each->action(&deputy->invocation);
+	return each->action(invocation);
 }
 
-static char *title(const struct squad *squad, const struct member *member)
+static char *title(const struct member *member)
 {
-	bool tells = member->watched && squad->invocation->arguments->action == ACTION_COLLECT;
-	return str_format("%s%s", member->label, tells ? " (watched)" : "");
+	return str_format("%s%s", member->label, member->watched ? " (watched)" : "");
 }
 
 static void json_print(const struct squad *squad)
@@ -28,7 +27,7 @@ static void json_print(const struct squad *squad)
 		json_t *value = member->failure
 					? json_pack("{s:o}", "error", json_text(member->failure))
 					: json_loads(text, 0, NULL);
-		SCOPED_FREE char *name = title(squad, member);
+		SCOPED_FREE char *name = title(member);
 		SCOPED_FREE char *key = text_utf8(name);
 		json_object_set_new(targets, key, value ? value : json_text(text));
 	}
@@ -59,7 +58,7 @@ static void lines_print(const struct squad *squad, const struct output *output)
 	bool has_titles = false;
 	for (size_t i = 0; i < squad->members.len; i++) {
 		struct member *member = &squad->members.at[i];
-		SCOPED_FREE char *name = title(squad, member);
+		SCOPED_FREE char *name = title(member);
 		SCOPED_FREE char *prefix = prefix_make(name, *output);
 		char *rest = buf_text(&member->printed);
 		if (output->format == FORMAT_CSV && *rest) {
@@ -73,19 +72,19 @@ static void lines_print(const struct squad *squad, const struct output *output)
 	}
 }
 
-struct err *squad_each(struct squad *squad, struct err *(*action)(struct invocation *invocation))
+struct err *delegation_each(struct delegation *delegation,
+			    struct err *(*action)(struct invocation *invocation))
 {
-	struct invocation *invocation = squad->invocation;
+	struct invocation *invocation = delegation->invocation;
+	struct squad *squad = &delegation->squad;
 	struct each each = { action };
 	struct output output;
-	*squad = (struct squad){ invocation,
-				 work,
-				 &each,
-				 .captures = true,
-				 .members = squad->members,
-				 .runners = squad->runners };
+	delegation->work = work;
+	squad->context = &each;
+	squad->captures = true;
+	squad->stay = false;
 	TRY(output_from_arguments(invocation->arguments, &output));
-	TRY(squad_open(squad));
+	TRY(delegation_open(delegation));
 	squad_finish(squad);
 	if (output.format == FORMAT_JSON)
 		json_print(squad);
@@ -98,7 +97,8 @@ struct err *squad_each(struct squad *squad, struct err *(*action)(struct invocat
 struct err *fleet_each(struct invocation *invocation,
 		       struct err *(*action)(struct invocation *invocation))
 {
-	SCOPED(squad_close) struct squad squad = { invocation };
-	TRY(squad_from_targets(&squad));
-	return squad_each(&squad, action);
+	SCOPED(delegation_close)
+	struct delegation delegation = delegation_make(invocation, NULL, NULL);
+	TRY(delegation_to_targets(&delegation));
+	return delegation_each(&delegation, action);
 }

@@ -1,8 +1,8 @@
 #include "host/cli/fleet_member.h"
 
 #include "host/cli/collect.h"
-#include "host/cli/labeller.h"
 #include "host/cli/request.h"
+#include "host/fleet/labeller.h"
 #include "host/result/origin.h"
 #include "host/session/conversation.h"
 #include "sonde/clock.h"
@@ -189,15 +189,17 @@ static struct err *connect_and(struct part *part, struct err *(*go_on)(struct pa
 	return err;
 }
 
-#define PART_INIT(of) \
-	{ \
-		.deputy = (of), .standing = &(of)->member->standing, \
-		.collect = { &(of)->invocation }, .origin = ORIGIN_INIT \
-	}
-
-struct err *member_collect(struct deputy *deputy)
+static struct part part_make(struct deputy *deputy, struct invocation *invocation)
 {
-	SCOPED(part_deinit) struct part part = PART_INIT(deputy);
+	return (struct part){ .deputy = deputy,
+			      .standing = &deputy->member->standing,
+			      .collect = { invocation },
+			      .origin = ORIGIN_INIT };
+}
+
+struct err *member_collect(struct deputy *deputy, struct invocation *invocation)
+{
+	SCOPED(part_deinit) struct part part = part_make(deputy, invocation);
 	deputy->muted = true;
 	TRY(collect_settings_read(&part.collect));
 	deputy->muted = false;
@@ -217,13 +219,13 @@ static struct err *reconnect_connected(struct part *part)
 	return run(part, part->deputy->member->label, NULL);
 }
 
-struct err *member_reconnect(struct deputy *deputy)
+struct err *member_reconnect(struct deputy *deputy, struct invocation *invocation)
 {
-	SCOPED(part_deinit) struct part part = PART_INIT(deputy);
+	SCOPED(part_deinit) struct part part = part_make(deputy, invocation);
 	struct collect *collect = &part.collect;
 	TRY(collect_common_read(collect));
 	result_open_stream(&collect->result, deputy->squad->context, deputy->member->stream);
-	TRY(ticket_read(&deputy->arguments, &collect->result, &collect->ticket));
+	TRY(ticket_read(invocation->arguments, &collect->result, &collect->ticket));
 	TRY(route_options(&collect->ticket.route, &collect->way));
 	TRY(receipt_load(&collect->receipt, &collect->result));
 	return connect_and(&part, reconnect_connected);

@@ -1,4 +1,4 @@
-#include "host/cli/prompts.h"
+#include "host/fleet/prompts.h"
 
 #include <sys/ioctl.h>
 #include <termios.h>

@@ -4,9 +4,8 @@
 
 #include <sys/resource.h>
 
-#include "host/cli/actions.h"
-#include "host/cli/dispatch.h"
-#include "host/cli/prompts.h"
+#include "host/fleet/dispatch.h"
+#include "host/fleet/prompts.h"
 
 enum member_state {
 	MEMBER_WAITING, // for one of the places that -fan-out allows
@@ -40,14 +39,13 @@ struct deputy {
 	struct console console; // first, so that its callbacks can find the rest
 	struct squad *squad;
 	struct member *member;
-	struct arguments arguments; // the user's, as they apply to this target; borrowed
-	struct invocation invocation;
 	uint64_t alive_ns;
 	bool muted; // its notes were given by the lead
 };
 
 struct squad {
-	struct invocation *invocation;
+	struct console *console;
+	void (*error)(struct console *console, const char *text); // shown even where notes are not
 	struct err *(*work)(struct deputy *deputy); // what each member does, in its process
 	void *context;
 	bool captures;
@@ -62,18 +60,17 @@ struct squad {
 	struct known_answers answers;
 };
 
-// The members that -target-system and -watch name, or else those of a result's live streams.
-MUST_USE struct err *squad_from_targets(struct squad *squad);
+// The members that the values of -target-system and -watch name, or those of a result's live
+// streams.
+MUST_USE struct err *squad_from_targets(struct squad *squad, const struct str_vec *to_run,
+					const struct str_vec *to_watch);
 MUST_USE struct err *squad_from_streams(struct squad *squad, const struct result *result);
 
 // Gives a member that goes by a command its host name, unless another has that too.
 void squad_relabel(struct squad *squad);
 
-// They borrow from the user's arguments, and from the member.
-struct arguments member_arguments(const struct squad *squad, struct member *member);
-
-// Set the first five, and add the members, before this.
-MUST_USE struct err *squad_open(struct squad *squad);
+// Set the first six, and add the members, before this.
+MUST_USE struct err *squad_open(struct squad *squad, size_t fan_out);
 
 // Ends the members that still run. It also does for one that was never opened.
 void squad_close(struct squad *squad);
@@ -88,13 +85,6 @@ static inline bool squad_is_done(const struct squad *squad)
 
 // Steps until then, and shows how far it is.
 void squad_finish(struct squad *squad);
-
-// The same for an action that prints: opens the squad, and joins what its members print.
-MUST_USE struct err *squad_each(struct squad *squad,
-				struct err *(*action)(struct invocation *invocation));
-
-// Done if all its members did well, failed if none did, and else partial.
-enum exit_status squad_status(const struct squad *squad);
 
 // Ends a member, and says why. It takes over `why`.
 void squad_dismiss(struct squad *squad, struct member *member, char *why);

@@ -1,4 +1,4 @@
-#include "host/cli/labeller.h"
+#include "host/fleet/labeller.h"
 
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "host/cli/squad.h"
+#include "host/fleet/squad.h"
 #include "sonde/clock.h"
 
 #define ALIVE_INTERVAL_NS NS_PER_S
@@ -32,7 +32,7 @@ static void status(struct console *console, const char *text)
 
 static char *ask(struct console *console, const char *prompt, bool secret)
 {
-	struct console *own = &((struct deputy *)console)->invocation.terminal->console;
+	struct console *own = ((struct deputy *)console)->squad->console;
 	return own->ask(own, prompt, secret);
 }
 
@@ -48,7 +48,7 @@ static void leave(int number)
 	(void)number;
 	if (getpgrp() == getpid())
 		kill(0, SIGTERM);
-	_exit(EXIT_FAILED);
+	_exit(EXIT_FAILURE);
 }
 
 static void signals_set(pid_t lead)
@@ -64,7 +64,7 @@ static void signals_set(pid_t lead)
 	sigprocmask(SIG_UNBLOCK, &dismissal, NULL);
 	prctl(PR_SET_PDEATHSIG, DEPUTY_DISMISSAL);
 	if (getppid() != lead)
-		_exit(EXIT_FAILED);
+		_exit(EXIT_FAILURE);
 }
 
 static void descriptors_set(struct squad *squad, const struct member *member)
@@ -85,16 +85,12 @@ static void descriptors_set(struct squad *squad, const struct member *member)
 
 void deputy_run(struct squad *squad, struct member *member, pid_t lead)
 {
-	struct terminal *terminal = squad->invocation->terminal;
-	bool may_ask = terminal->console.ask && (member->keeps_terminal || member->booth.fd >= 0);
+	bool may_ask = squad->console->ask && (member->keeps_terminal || member->booth.fd >= 0);
 	struct deputy deputy = {
 		.console = { note, status, may_ask ? ask : NULL },
 		.squad = squad,
 		.member = member,
-		.arguments = member_arguments(squad, member),
-		.invocation = { &deputy.arguments, terminal, &deputy.console },
 	};
-	terminal_disown(terminal);
 	if (!member->keeps_terminal)
 		setsid();
 	signals_set(lead);
@@ -104,7 +100,6 @@ void deputy_run(struct squad *squad, struct member *member, pid_t lead)
 		booth_enter(&member->booth);
 	struct err *err = squad->work(&deputy);
 	fflush(stdout);
-	member->standing.status = deputy.invocation.status;
 	deputy_tell(&deputy, DISPATCH_DONE, err ? err->message : NULL);
-	_exit(EXIT_DONE);
+	_exit(EXIT_SUCCESS);
 }

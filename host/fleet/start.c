@@ -1,6 +1,5 @@
-#include "host/cli/muster.h"
+#include "host/fleet/start.h"
 
-#include "host/cli/meta.h"
 #include "host/result/origin.h"
 #include "sonde/clock.h"
 
@@ -75,18 +74,14 @@ static bool is_busy(const struct member *member)
 	return member->state == MEMBER_BUSY;
 }
 
-struct err *muster(struct squad *squad)
+struct err *start_gather(struct squad *squad, uint64_t given_ns)
 {
-	const struct arguments *arguments = squad->invocation->arguments;
-	struct console *console = squad->invocation->console;
-	uint64_t given_ns = argument(arguments, OPT_START_TIMEOUT) ? INT64_MAX : 0; // "unlimited"
-	TRY(argument_seconds(arguments, OPT_START_TIMEOUT, &given_ns));
 	while (squad->counts[MEMBER_WAITING] + squad->counts[MEMBER_BUSY] &&
 	       runners_in(squad, MEMBER_DONE) < squad->runners) {
 		squad_step(squad, -1);
 		stragglers_dismiss(squad, given_ns);
 		SCOPED_FREE char *names = squad_names(squad, is_busy);
-		console_status(console, "%zu of %zu targets are ready%s%s",
+		console_status(squad->console, "%zu of %zu targets are ready%s%s",
 			       squad->counts[MEMBER_READY], squad->members.len,
 			       *names ? "; connecting to " : "", names);
 	}
@@ -106,30 +101,23 @@ static struct origin origin_of(const struct member *member)
 				.failure = member->failure };
 }
 
-struct err *muster_result(struct squad *squad, struct collect *collect)
+struct err *start_claim_streams(struct squad *squad, struct result *result)
 {
-	SCOPED_JSON json_t *meta = meta_make(squad->invocation->arguments, collect->analysis->name,
-					     collect->launch.argv);
-	TRY(ticket_issue(&collect->ticket));
-	json_object_set_new(meta, "job", json_sprintf("fleet %s", collect->ticket.name));
-	json_object_set_new(meta, "streams", json_sprintf("0-%zu", squad->members.len - 1));
-	TRY(result_create(&collect->result, collect->result_pattern, collect->analysis->suffix,
-			  meta));
 	squad_relabel(squad);
 	struct err *err = NULL;
 	for (size_t i = 0; i < squad->members.len && !err; i++) {
 		SCOPED(result_close) struct result stream = { 0 };
 		struct origin origin = origin_of(&squad->members.at[i]);
-		err = result_claim_stream(&stream, &collect->result, squad->members.at[i].stream);
+		err = result_claim_stream(&stream, result, squad->members.at[i].stream);
 		if (!err)
 			err = origin_save(&origin, &stream);
 	}
 	if (err)
-		result_discard(&collect->result);
+		result_discard(result);
 	return err;
 }
 
-void muster_absentees(const struct squad *squad, const struct result *result)
+void start_record_absent(const struct squad *squad, const struct result *result)
 {
 	for (size_t i = 0; i < squad->members.len; i++) {
 		const struct member *member = &squad->members.at[i];
@@ -147,7 +135,7 @@ void muster_absentees(const struct squad *squad, const struct result *result)
 	}
 }
 
-void muster_go(const struct squad *squad, bool watched, const char *result_dir)
+void start_order(const struct squad *squad, bool watched, const char *result_dir)
 {
 	const struct member *first = squad->members.at + (watched ? squad->runners : 0);
 	const struct member *end =

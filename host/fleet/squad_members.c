@@ -1,17 +1,9 @@
-// Who is in a squad, what each is called, and which options apply to it.
-#include "host/cli/fleet.h"
-#include "host/cli/squad.h"
+// Who is in a squad, and what each is called.
+#include "host/fleet/squad.h"
 #include "host/result/origin.h"
 #include "host/transport/target_list.h"
 
 #define HOST_NAME_MAX_BYTES 64
-
-bool fleet_is_asked(const struct arguments *arguments)
-{
-	const struct str_vec *targets = &arguments->values[OPT_TARGET_SYSTEM];
-	return arguments->values[OPT_WATCH].len || targets->len > 1 ||
-	       (targets->len && target_is_list(targets->at[0]));
-}
 
 static struct member *member_add(struct squad *squad, char *label, bool watched)
 {
@@ -107,14 +99,14 @@ static struct err *list_read(struct target_list *list, const struct str_vec *val
 	return NULL;
 }
 
-struct err *squad_from_targets(struct squad *squad)
+struct err *squad_from_targets(struct squad *squad, const struct str_vec *to_run,
+			       const struct str_vec *to_watch)
 {
-	const struct arguments *arguments = squad->invocation->arguments;
-	struct console *console = squad->invocation->console;
+	struct console *console = squad->console;
 	SCOPED(target_list_deinit) struct target_list runners = { 0 };
 	SCOPED(target_list_deinit) struct target_list watched = { 0 };
-	TRY(list_read(&runners, &arguments->values[OPT_TARGET_SYSTEM], console));
-	TRY(list_read(&watched, &arguments->values[OPT_WATCH], console));
+	TRY(list_read(&runners, to_run, console));
+	TRY(list_read(&watched, to_watch, console));
 	if (watched.cards.len)
 		return err_new(ERR_USAGE, "mic-host-launch watches its card by itself; give it to "
 					  "-target-system, or write -watch mic-native:N");
@@ -152,45 +144,9 @@ struct err *squad_from_streams(struct squad *squad, const struct result *result)
 {
 	struct u32_vec numbers = { 0 };
 	struct err *err = NULL;
-	if (argument(squad->invocation->arguments, OPT_TARGET_SYSTEM))
-		return err_new(ERR_USAGE,
-			       "%s has several targets, and knows the way to each; leave out "
-			       "-target-system, and use the result itself and no copy",
-			       result->dir);
 	result_streams(result, &numbers);
 	for (size_t i = 0; i < numbers.len && !err; i++)
 		err = stream_add(squad, result, numbers.at[i]);
 	VEC_FREE(&numbers);
 	return err;
-}
-
-struct arguments member_arguments(const struct squad *squad, struct member *member)
-{
-	static const enum option of_the_subject[] = {
-		OPT_UPLOAD,	    OPT_APP_WORKING_DIR, OPT_ENV,  OPT_TARGET_PID,
-		OPT_TARGET_PROCESS, OPT_NO_FOLLOW_CHILD, OPT_RANKS
-	};
-	static const enum option of_named_targets[] = { OPT_SUDO, OPT_AGENT, OPT_TARGET_INSTALL_DIR,
-							OPT_TARGET_TMP_DIR };
-	struct arguments own = *squad->invocation->arguments;
-	const struct str_vec none = { 0 };
-	own.values[OPT_WATCH] = none;
-	if (!member->target)
-		return own;
-	own.values[OPT_TARGET_SYSTEM] = (struct str_vec){ &member->target, 1, 1 };
-	ARRAY_EACH(option, of_named_targets)
-		if (member->implied)
-			own.values[*option] = none;
-	if (member->watched) {
-		own.program = none;
-		ARRAY_EACH(option, of_the_subject)
-			own.values[*option] = none;
-		if (!argument(&own, OPT_DETACH)) // the lead stops it
-			own.values[OPT_DURATION] = none;
-	} else if (squad->runners < squad->members.len &&
-		   (own.program.len || argument(&own, OPT_TARGET_PID) ||
-		    argument(&own, OPT_TARGET_PROCESS))) {
-		own.values[OPT_CPU_MASK] = none; // it is for those that are watched
-	}
-	return own;
 }

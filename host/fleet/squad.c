@@ -1,15 +1,14 @@
-#include "host/cli/squad.h"
+#include "host/fleet/squad.h"
 
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "host/cli/labeller.h"
+#include "host/fleet/labeller.h"
 #include "host/session/turns.h"
 #include "host/transport/transport.h"
 #include "sonde/clock.h"
 
-#define DEFAULT_FAN_OUT 32
 #define SPARE_DESCRIPTORS 32
 #define STEP_MS 50
 #define NAMES_SHOWN 3
@@ -32,12 +31,11 @@ static struct err *descriptors_raise(struct squad *squad)
 	return NULL;
 }
 
-struct err *squad_open(struct squad *squad)
+struct err *squad_open(struct squad *squad, size_t fan_out)
 {
-	squad->fan_out = DEFAULT_FAN_OUT;
+	squad->fan_out = fan_out;
 	squad->counts[MEMBER_WAITING] = squad->members.len;
 	squad->note_turn = output_turn(STDERR_FILENO);
-	TRY(argument_count(squad->invocation->arguments, OPT_FAN_OUT, &squad->fan_out));
 	TRY(descriptors_raise(squad));
 	transport_prepare_for_many();
 	signal(SIGPIPE, SIG_IGN);
@@ -47,12 +45,8 @@ struct err *squad_open(struct squad *squad)
 
 static void say(const struct squad *squad, const char *text, bool is_error)
 {
-	struct invocation *invocation = squad->invocation;
 	turn_await(squad->turns_fd, squad->note_turn);
-	if (is_error)
-		terminal_error(invocation->terminal, text);
-	else
-		invocation->console->note(invocation->console, text);
+	(is_error ? squad->error : squad->console->note)(squad->console, text);
 	turn_end(squad->turns_fd, squad->note_turn);
 }
 
@@ -131,8 +125,7 @@ void squad_close(struct squad *squad)
 static bool member_fork(struct squad *squad, struct member *member)
 {
 	int ends[2];
-	if (squad->invocation->console->ask && !member->keeps_terminal &&
-	    !booth_open(&member->booth))
+	if (squad->console->ask && !member->keeps_terminal && !booth_open(&member->booth))
 		booth_close(&member->booth); // a login that needs none still works
 	if ((squad->captures && (member->capture_fd = memfd_create("stdout", MFD_CLOEXEC)) < 0) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -154,8 +147,7 @@ static bool has_place(const struct squad *squad)
 {
 	const struct member *first = squad->members.at;
 	return squad->counts[MEMBER_BUSY] < squad->fan_out &&
-	       !(first->state == MEMBER_BUSY && first->keeps_terminal &&
-		 squad->invocation->console->ask);
+	       !(first->state == MEMBER_BUSY && first->keeps_terminal && squad->console->ask);
 }
 
 static void members_start(struct squad *squad)
@@ -226,8 +218,7 @@ static void member_hear(struct squad *squad, struct member *member)
 static void member_serve(struct squad *squad, struct member *member)
 {
 	uint64_t asked_ns = clock_now_ns();
-	if (!booth_serve(&member->booth, member->label, &squad->answers,
-			 squad->invocation->console))
+	if (!booth_serve(&member->booth, member->label, &squad->answers, squad->console))
 		return;
 	uint64_t taken_ns = clock_now_ns() - asked_ns;
 	for (size_t i = 0; i < squad->next; i++) {
@@ -289,7 +280,7 @@ char *squad_names(const struct squad *squad, bool (*fits)(const struct member *m
 
 void squad_finish(struct squad *squad)
 {
-	struct console *console = squad->invocation->console;
+	struct console *console = squad->console;
 	while (!squad_is_done(squad)) {
 		SCOPED_FREE char *names = squad_names(squad, NULL);
 		console_status(console, "%zu of %zu targets are done; waiting for %s",
@@ -297,12 +288,4 @@ void squad_finish(struct squad *squad)
 		squad_step(squad, -1);
 	}
 	console->status(console, NULL);
-}
-
-enum exit_status squad_status(const struct squad *squad)
-{
-	size_t failed = 0;
-	for (size_t i = 0; i < squad->members.len; i++)
-		failed += squad->members.at[i].failure || squad->members.at[i].standing.status;
-	return !failed ? EXIT_DONE : failed < squad->members.len ? EXIT_PARTIAL : EXIT_FAILED;
 }

@@ -1,4 +1,4 @@
-#include "host/cli/dispatch.h"
+#include "host/fleet/dispatch.h"
 
 #include <sys/socket.h>
 
