@@ -10,7 +10,7 @@ static const struct part {
 	{ "@ACTIONS@\n", manual_actions_print }, { "@OPTIONS@\n", manual_options_print },
 	{ "@TARGETS@\n", manual_targets_print }, { "@KNOBS@\n", manual_knobs_print },
 	{ "@IGNORED@\n", manual_ignored_print }, { "@TABLE@\n", completion_table_print },
-	{ "@LIST@\n", completion_list_print },
+	{ "@LIST@\n", completion_list_print },	 { "@SUFFIXES@\n", manual_suffixes_print },
 };
 
 void mem_exhausted(void)

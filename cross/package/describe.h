@@ -5,6 +5,7 @@ void manual_actions_print(void);
 void manual_options_print(void);
 void manual_targets_print(void);
 void manual_knobs_print(void);
+void manual_suffixes_print(void);
 void manual_ignored_print(void);
 
 // The shell function `_sonde_table`.

@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "cross/package/describe.h"
-#include "host/analysis/knobs.h"
+#include "host/analysis/analysis.h"
 #include "host/cli/vocabulary.h"
 
 static void text_print(const char *text)
@@ -71,10 +71,7 @@ void manual_actions_print(void)
 	for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++) {
 		const struct action_info *info = &action_table[action];
 		SCOPED(terms_deinit) struct terms subjects = { 0 };
-		if (info->subject)
-			terms_of_subject(&subjects, action);
-		else if (action == ACTION_EXPORT)
-			terms_of_value(&subjects, OPT_FORMAT, action);
+		terms_of_kinds(&subjects, action);
 		fputs(".SS ", stdout);
 		text_print(info->usage);
 		putchar('\n');
@@ -122,9 +119,12 @@ static void option_print(enum option option)
 
 void manual_options_print(void)
 {
-	for (enum option option = 0; option < OPTION_COUNT; option++)
+	for (enum option option = 0; option < OPTION_COUNT; option++) {
+		if (!option || option_heading(option) != option_heading(option - 1))
+			printf(".SS %s\n", option_heading(option));
 		if (option_table[option].help)
 			option_print(option);
+	}
 }
 
 void manual_targets_print(void)
@@ -142,7 +142,23 @@ void manual_knobs_print(void)
 		fputs(" (", stdout);
 		text_print(knob_at(i)->values);
 		puts(")");
+		SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+		SCOPED(terms_deinit) struct terms analyses = { 0 };
+		str_vec_split(&names, knob_at(i)->analyses ? knob_at(i)->analyses : "", " ");
+		for (size_t j = 0; j < names.len; j++)
+			terms_add(&analyses, names.at[j], "");
 		sentence_print(knob_at(i)->help);
+		names_print("For", &analyses);
+	}
+}
+
+void manual_suffixes_print(void)
+{
+	for (size_t i = 0; analysis_at(i); i++) {
+		bold_print("", analysis_at(i)->suffix);
+		fputs(" for ", stdout);
+		text_print(analysis_at(i)->name);
+		puts(analysis_at(i + 1) ? "," : ".");
 	}
 }
 

@@ -21,6 +21,14 @@ struct invocation {
 	int status;
 };
 
+// What sonde exits with. `err` may be NULL.
+static inline int invocation_status(const struct invocation *invocation, const struct err *err)
+{
+	if (invocation->status || !err)
+		return invocation->status;
+	return err->kind == ERR_USAGE ? EXIT_USAGE : EXIT_FAILED;
+}
+
 MUST_USE struct err *action_collect(struct invocation *invocation);
 MUST_USE struct err *action_command(struct invocation *invocation);
 MUST_USE struct err *action_reconnect(struct invocation *invocation); // `command reconnect`
@@ -41,10 +49,16 @@ const char *command_at(size_t index, const char **help);
 // Answers a "?" that was given as a value.
 void choices_print(const struct arguments *arguments);
 
+// Plain text, fitted to the terminal if there is one.
+struct output output_to_stdout(void);
+
 // How a report is to be printed to stdout, from -format and -csv-delimiter.
 MUST_USE struct err *output_from_arguments(const struct arguments *arguments,
 					   struct output *output);
 MUST_USE struct err *query_from_arguments(const struct arguments *arguments, struct query *query);
+
+// Indented, in ASCII, and with the end of its line.
+void json_print(const json_t *value, FILE *file);
 
 // Prints the profile's warnings as messages, for when no summary shows them.
 void warnings_print(const struct profile *profile, struct console *console);

@@ -1,6 +1,7 @@
 #include "host/cli/arguments.h"
 
 #include "host/base/nearest.h"
+#include "host/cli/habits.h"
 
 #define SECONDS_MAX 1e8
 
@@ -25,7 +26,7 @@ enum action action_by_name(const char *name)
 	return ACTION_NONE;
 }
 
-static enum option option_by_name(const char *name)
+enum option option_by_name(const char *name)
 {
 	enum option option = 0;
 	while (option < OPTION_COUNT && !str_eq(name, option_table[option].name) &&
@@ -58,8 +59,13 @@ static bool is_dashed(const char *word)
 	return dashes(word, &typographic) > 0;
 }
 
-static struct err *unknown_name(const char *what, const char *dash, const char *name)
+static struct err *unknown_name(enum action known, const char *dash, const char *name)
 {
+	const char *what = *dash ? "option" : "action";
+	SCOPED_FREE char *typed = str_format("%s%s", dash, name);
+	if (habit_remedy(typed))
+		return err_new(ERR_USAGE, "unknown %s '%s'; here that is '%s'", what, typed,
+			       habit_remedy(typed));
 	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
 	for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
 		str_vec_add(&names, action_table[action].name);
@@ -68,9 +74,13 @@ static struct err *unknown_name(const char *what, const char *dash, const char *
 			str_vec_add(&names, option_table[option].name);
 	const char *nearest = nearest_name(name, &names);
 	if (nearest)
-		return err_new(ERR_USAGE, "unknown %s '%s%s'; did you mean '%s%s'?", what, dash,
-			       name, dash, nearest);
-	return err_new(ERR_USAGE, "unknown %s '%s%s'; 'sonde help' lists them", what, dash, name);
+		return err_new(ERR_USAGE, "unknown %s '%s'; did you mean '%s%s'?", what, typed,
+			       dash, nearest);
+	return err_new(ERR_USAGE, "unknown %s '%s'; 'sonde help%s%s' lists them", what, typed,
+		       dash[0] ? " " : "",
+		       known	 ? action_table[known].name
+		       : dash[0] ? "ACTION"
+				 : "");
 }
 
 // With `help`, another action is the topic: "sonde collect -help" and "sonde -help collect".
@@ -113,12 +123,24 @@ static bool choices_need_result(enum option option)
 	       option == OPT_COLUMN;
 }
 
+// Where the value was forgotten, the next option must not stand in for it. '=' gives any value.
+static bool value_follows(const struct parser *parser, const struct option_info *info)
+{
+	if (parser->at == parser->end || str_eq(*parser->at, "--"))
+		return false;
+	bool typographic;
+	const char *rest = *parser->at + dashes(*parser->at, &typographic);
+	SCOPED_FREE char *name = str_from(rest, strcspn(rest, "="));
+	return !info->help || rest == *parser->at ||
+	       (!action_by_name(name) && option_by_name(name) == OPTION_COUNT);
+}
+
 static struct err *option_take(struct parser *parser, enum option option, const char *name,
 			       const char *value)
 {
 	const struct option_info *info = &option_table[option];
 	struct arguments *out = parser->out;
-	if (info->value && !value && (parser->at == parser->end || str_eq(*parser->at, "--")))
+	if (info->value && !value && !value_follows(parser, info))
 		return err_new(ERR_USAGE, "-%s lacks its value; write -%s %s", name, name,
 			       *info->value ? info->value : "VALUE");
 	if (info->value && !value)
@@ -137,7 +159,8 @@ static struct err *option_take(struct parser *parser, enum option option, const 
 	}
 	if (value)
 		TRY(value_check(info, value));
-	str_vec_add(&out->values[option], value ? value : "");
+	if (!value || !habit_take(out, option, value))
+		str_vec_add(&out->values[option], value ? value : "");
 	return NULL;
 }
 
@@ -159,8 +182,13 @@ static struct err *dashed_take(struct parser *parser, const char *word)
 	enum option option = option_by_name(name);
 	if (action)
 		return action_take(parser, action, value);
+	if (parser->out->action == ACTION_HELP && !parser->out->subject && !value &&
+	    parser->at == parser->end && option < OPTION_COUNT && option_table[option].help) {
+		parser->out->subject = MEM_TAKE(name); // "sonde help -duration"
+		return NULL;
+	}
 	return option < OPTION_COUNT ? option_take(parser, option, name, value)
-				     : unknown_name("option", "-", name);
+				     : unknown_name(parser->out->action, "-", name);
 }
 
 static struct err *bare_take(struct parser *parser, const char *word)
@@ -169,7 +197,7 @@ static struct err *bare_take(struct parser *parser, const char *word)
 	if (!out->action) {
 		enum action action = action_by_name(word);
 		return action ? action_take(parser, action, NULL)
-			      : unknown_name("action", "", word);
+			      : unknown_name(ACTION_NONE, "", word);
 	}
 	if (!out->subject && (action_table[out->action].subject || out->action == ACTION_HELP)) {
 		out->subject = str_dup(word);
@@ -218,14 +246,18 @@ static struct err *whole_check(struct arguments *arguments)
 				       option_table[option].name, action, action);
 	if (arguments->program.len && arguments->action != ACTION_COLLECT)
 		return err_new(ERR_USAGE,
-			       "'%s' does not know what to do with '%s'; name a result with -r, or "
-			       "see 'sonde help %s'",
-			       action, arguments->program.at[0], action);
+			       "'%s' does not know what to do with '%s'; write 'sonde %s', or see "
+			       "'sonde help %s'",
+			       action, arguments->program.at[0],
+			       action_table[arguments->action].usage, action);
 	if (action_table[arguments->action].subject && !arguments->subject)
 		return err_new(ERR_USAGE,
 			       "'%s' lacks its %s; write 'sonde %s %s', or see 'sonde help %s'",
 			       action, action_table[arguments->action].subject, action,
-			       arguments->action == ACTION_COMMAND ? "status" : "hotspots", action);
+			       arguments->action == ACTION_COMMAND  ? "status"
+			       : arguments->action == ACTION_IMPORT ? "perf.data"
+								    : "hotspots",
+			       action);
 	return NULL;
 }
 

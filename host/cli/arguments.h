@@ -19,8 +19,9 @@ struct arguments {
 MUST_USE struct err *arguments_parse(struct arguments *arguments, size_t count, char *const *words);
 void arguments_deinit(struct arguments *arguments);
 
-// ACTION_NONE if there is no such action.
+// ACTION_NONE and OPTION_COUNT if there is none of that name or alias.
 enum action action_by_name(const char *name);
+enum option option_by_name(const char *name);
 
 // NULL if it was not given.
 static inline const char *argument(const struct arguments *arguments, enum option option)

@@ -60,17 +60,13 @@ struct err *collect_settings_read(struct collect *collect)
 {
 	const struct arguments *arguments = collect->invocation->arguments;
 	const char *pattern = argument(arguments, OPT_RESULT_DIR);
-	struct route *route = &collect->ticket.route;
 	collect->result_pattern = pattern ? pattern : RESULT_DEFAULT_PATTERN;
 	TRY(analysis_find(arguments->subject, &collect->analysis));
 	VEC_EACH(setting, &arguments->values[OPT_KNOB])
 		TRY(knobs_set(&collect->knobs, *setting, collect->invocation->console));
 	knobs_note_unused(&arguments->values[OPT_KNOB], collect->analysis->name,
 			  collect->invocation->console);
-	route_read(arguments, route);
-	if (!route->target_text)
-		route->target_text = str_dup("local");
-	TRY(route_options(route, &collect->way));
+	TRY(route_choose(arguments, &collect->ticket.route, &collect->way));
 	collect->way.survey = analysis_survey(collect->analysis, &collect->knobs);
 	if (argument(arguments, OPT_DRY_RUN))
 		collect->way.survey |= SURVEY_FILES_ONLY;
@@ -80,6 +76,13 @@ struct err *collect_settings_read(struct collect *collect)
 	collect->knobs.attached = collect->launch.pid || collect->launch.process_name;
 	collect->knobs.ring_buffer_ns = collect->launch.ring_buffer_ns;
 	return collect_common_read(collect);
+}
+
+struct err *collect_ticket_read(struct collect *collect)
+{
+	TRY(ticket_read(collect->invocation->arguments, &collect->result, &collect->ticket));
+	TRY(route_options(&collect->ticket.route, &collect->way));
+	return receipt_load(&collect->receipt, &collect->result);
 }
 
 static struct err *result_begin(struct collect *collect)
@@ -160,8 +163,10 @@ static struct err *run(struct collect *collect)
 
 bool collect_defers(const struct collect *collect)
 {
-	const char *mode = argument(collect->invocation->arguments, OPT_FINALIZATION_MODE);
-	return mode && (str_eq(mode, "deferred") || str_eq(mode, "none"));
+	const struct arguments *arguments = collect->invocation->arguments;
+	const char *mode = argument(arguments, OPT_FINALIZATION_MODE);
+	return argument(arguments, OPT_NO_AUTO_FINALIZE) ||
+	       (mode && (str_eq(mode, "deferred") || str_eq(mode, "none")));
 }
 
 struct err *collect_conclude(struct collect *collect)
@@ -193,27 +198,45 @@ struct err *collect_conclude(struct collect *collect)
 		.console = invocation->console });
 }
 
+struct err *collect_conclude_over(struct collect *collect)
+{
+	console_note(collect->invocation->console, "the collection in %s is already over",
+		     collect->result.dir);
+	return collect_conclude(collect);
+}
+
+struct err *collect_cancelled(struct collect *collect)
+{
+	result_discard(&collect->result);
+	return err_new(ERR_FAILED, "the collection was cancelled, and %s is removed",
+		       collect->result.dir);
+}
+
+void collect_detached_tell(const struct collect *collect, const char *where)
+{
+	SCOPED_BUF struct buf dir = { 0 };
+	text_put_shell_word(&dir, collect->result.dir);
+	console_note(
+		collect->invocation->console,
+		"the collection runs on %s by itself; 'sonde command reconnect -r %s' picks it up",
+		where, buf_text(&dir));
+}
+
 static struct err *run_and_conclude(struct collect *collect)
 {
 	struct invocation *invocation = collect->invocation;
 	const struct session_outcome *outcome = &collect->outcome;
 	SCOPED(err_release) struct err *err = run(collect);
-	if (outcome->cancelled || (!outcome->started && collect->analysis && collect->result.meta))
-		result_discard(&collect->result);
 	if (outcome->cancelled)
-		return err_new(ERR_FAILED, "the collection was cancelled, and %s is removed",
-			       collect->result.dir);
+		return collect_cancelled(collect);
+	if (!outcome->started && collect->analysis && collect->result.meta)
+		result_discard(&collect->result);
 	if (!outcome->started)
 		return err ? MEM_TAKE(err)
 			   : err_new(ERR_FAILED, "the agent sent no data; use the agent that came "
 						 "with this sonde");
 	if (outcome->detached) {
-		SCOPED_BUF struct buf dir = { 0 };
-		text_put_shell_word(&dir, collect->result.dir);
-		console_note(invocation->console,
-			     "the collection runs on %s by itself; 'sonde command reconnect -r %s' "
-			     "picks it up",
-			     target_name(collect->way.target), buf_text(&dir));
+		collect_detached_tell(collect, target_name(collect->way.target));
 		return NULL;
 	}
 	if (err) {
@@ -259,13 +282,8 @@ struct err *action_reconnect(struct invocation *invocation)
 	SCOPED(collect_deinit) struct collect collect = { invocation };
 	TRY(collect_common_read(&collect));
 	TRY(result_open(&collect.result, argument(invocation->arguments, OPT_RESULT_DIR)));
-	if (!result_is_live(&collect.result)) {
-		console_note(invocation->console, "the collection in %s is already over",
-			     collect.result.dir);
-		return collect_conclude(&collect);
-	}
-	TRY(ticket_read(invocation->arguments, &collect.result, &collect.ticket));
-	TRY(route_options(&collect.ticket.route, &collect.way));
-	TRY(receipt_load(&collect.receipt, &collect.result));
+	if (!result_is_live(&collect.result))
+		return collect_conclude_over(&collect);
+	TRY(collect_ticket_read(&collect));
 	return run_and_conclude(&collect);
 }

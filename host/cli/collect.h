@@ -35,6 +35,9 @@ MUST_USE struct err *collect_settings_read(struct collect *collect);
 // Only those options that also bear on a collection that is picked up again.
 MUST_USE struct err *collect_common_read(struct collect *collect);
 
+// For a collection that is picked up again: the way to its target, from `result`.
+MUST_USE struct err *collect_ticket_read(struct collect *collect);
+
 // Whether the options ask for a plan or a list, and for no collection.
 bool collect_only_looks(const struct collect *collect);
 
@@ -54,6 +57,11 @@ MUST_USE struct err *collect_alone(struct collect *collect);
 
 // Finalizes `result` and prints its summary, as far as the options want either.
 MUST_USE struct err *collect_conclude(struct collect *collect);
+
+// The other ends: there was nothing left to pick up, `result` is to be removed, or it runs on.
+MUST_USE struct err *collect_conclude_over(struct collect *collect);
+MUST_USE struct err *collect_cancelled(struct collect *collect);
+void collect_detached_tell(const struct collect *collect, const char *where);
 
 // As action_collect(), over a connection that is open. It calls connection_close() as usual.
 MUST_USE struct err *collect_over(struct invocation *invocation, struct connection *connection);

@@ -1,4 +1,3 @@
-// The actions `command` and `clean`.
 #include "host/cli/command.h"
 
 #include <signal.h>
@@ -7,7 +6,6 @@
 #include "host/base/text.h"
 #include "host/cli/fleet.h"
 #include "host/cli/request.h"
-#include "host/result/cache.h"
 #include "host/session/errand.h"
 #include "host/session/intake.h"
 #include "sonde/clock.h"
@@ -85,8 +83,7 @@ static void status_print(const struct control *control, const char *state, const
 		return;
 	}
 	SCOPED_JSON json_t *out = status_json(state, control->has_controller, status);
-	json_dumpf(out, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-	putchar('\n');
+	json_print(out, stdout);
 }
 
 struct err *control_answer_over(const struct control *control)
@@ -209,34 +206,4 @@ struct err *action_command(struct invocation *invocation)
 	if (result_is_live(&control.result))
 		TRY(control_ask(&control, &answer));
 	return answer ? answer_take(&control, answer) : control_answer_over(&control);
-}
-
-struct err *action_clean(struct invocation *invocation)
-{
-	if (fleet_is_asked(invocation->arguments))
-		return fleet_each(invocation, action_clean);
-	SCOPED(route_deinit) struct route route = { 0 };
-	Pb__Cleaned tally = PB__CLEANED__INIT;
-	signal(SIGPIPE, SIG_IGN);
-	route_read(invocation->arguments, &route);
-	if (!route.target_text) {
-		struct cache_trim trim;
-		TRY(cache_trim(&trim));
-		console_note(invocation->console,
-			     "removed %s files (%s) from the cache; %s that results use are kept",
-			     text_count(trim.removed).text, text_bytes(trim.removed_bytes).text,
-			     text_count(trim.kept).text);
-		return NULL;
-	}
-	TRY(errand_clean(&route, invocation->console, &tally));
-	console_note(invocation->console, "removed %u file%s (%s) from %s", tally.files,
-		     tally.files == 1 ? "" : "s", text_bytes(tally.bytes).text,
-		     target_name(&route.target));
-	if (tally.collections)
-		console_note(
-			invocation->console,
-			"warning: %u of your collections there had not finished, and go on; end "
-			"each with 'sonde command reconnect' or 'sonde command cancel'",
-			tally.collections);
-	return NULL;
 }

@@ -103,10 +103,8 @@ static void status_print(const struct control *control, const struct squad *squa
 		if (!as_json)
 			status_line_print(name, state_names[one.state], &one.status, "");
 	}
-	if (as_json) {
-		json_dumpf(out, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-		putchar('\n');
-	}
+	if (as_json)
+		json_print(out, stdout);
 }
 
 // A controller removes the result itself. The ticket of a target that was not reached is the only

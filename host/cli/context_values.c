@@ -12,8 +12,7 @@ static void values_print(json_t *values, const struct output *output)
 	const char *key;
 	json_t *value;
 	if (output->format == FORMAT_JSON) {
-		json_dumpf(values, output->file, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-		fputc('\n', output->file);
+		json_print(values, output->file);
 		return;
 	}
 	table_add_column(&table, "Key", CELL_TEXT, USE_KEY);
@@ -43,10 +42,7 @@ struct err *action_context_values(struct invocation *invocation)
 	struct output output;
 	signal(SIGPIPE, SIG_IGN);
 	TRY(output_from_arguments(invocation->arguments, &output));
-	route_read(invocation->arguments, &route);
-	if (!route.target_text)
-		route.target_text = str_dup("local");
-	TRY(route_options(&route, &way));
+	TRY(route_choose(invocation->arguments, &route, &way));
 	way.survey = SURVEY_EVERYTHING;
 	struct err *err = connection_open(&connection, &way, invocation->console);
 	SCOPED_JSON json_t *values = err ? NULL : context_values(connection.facts);

@@ -19,7 +19,9 @@ struct err *destination_open(struct destination *destination, const struct argum
 {
 	const char *path = destination->path = argument(arguments, OPT_REPORT_OUTPUT);
 	size_t width = 0;
-	TRY(argument_count(arguments, OPT_REPORT_WIDTH, &width));
+	const char *given = argument(arguments, OPT_REPORT_WIDTH);
+	if (given && !str_eq(given, "0"))
+		TRY(argument_count(arguments, OPT_REPORT_WIDTH, &width));
 	if (path && !str_eq(path, "-")) {
 		destination->file = draft_file(destination);
 		if (!destination->file) {
@@ -30,7 +32,7 @@ struct err *destination_open(struct destination *destination, const struct argum
 			return err_os(errno, "write %s", path);
 		*output = (struct output){ destination->file, output->format, output->delimiter };
 	}
-	output->columns = width ? MIN(width, WIDTH_MAX) : output->columns;
+	output->columns = given ? MIN(width, WIDTH_MAX) : output->columns;
 	return NULL;
 }
 

@@ -50,7 +50,7 @@ static struct err *side_open(struct diff *diff, const struct invocation *invocat
 	diff->runs[side] = mem_zalloc(dirs.len, sizeof(struct viewing));
 	for (size_t i = 0; i < dirs.len; i += each) {
 		struct viewing *run = &diff->runs[side][diff->counts[side]++];
-		TRY(viewing_open_all(run, invocation, &(struct str_vec){ dirs.at + i, each }));
+		TRY(viewing_open(run, invocation, &(struct str_vec){ dirs.at + i, each }));
 		if (!run->query.groups.len)
 			VEC_PUSH(&run->query.groups, GROUP_FUNCTION);
 	}

@@ -167,9 +167,7 @@ struct err *dry_run_print(const struct analysis *analysis, const struct knobs *k
 		plan_print(json, output);
 		return NULL;
 	}
-	json_dumpf(json, output->file,
-		   JSON_INDENT(2) | JSON_REAL_PRECISION(12) | JSON_ENSURE_ASCII);
-	fputc('\n', output->file);
+	json_print(json, output->file);
 	return NULL;
 }
 

@@ -30,17 +30,6 @@ static void fleet_deinit(struct fleet *fleet)
 	collect_deinit(&fleet->collect);
 }
 
-static void detached_tell(const struct fleet *fleet, size_t count)
-{
-	SCOPED_BUF struct buf dir = { 0 };
-	text_put_shell_word(&dir, fleet->collect.result.dir);
-	console_note(
-		fleet->invocation.console,
-		"the collection runs on %zu target%s by itself; 'sonde command reconnect -r %s' "
-		"picks it up",
-		count, count == 1 ? "" : "s", buf_text(&dir));
-}
-
 // The first program that failed, in the order of the targets, gives the exit code.
 static struct err *conclude(struct fleet *fleet)
 {
@@ -48,14 +37,14 @@ static struct err *conclude(struct fleet *fleet)
 	const struct squad *squad = &fleet->delegation.squad;
 	struct collect *collect = &fleet->collect;
 	struct census all = census_take(squad, true, true);
-	if (all.cancelled) {
-		result_discard(&collect->result);
-		return err_new(ERR_FAILED, "the collection was cancelled, and %s is removed",
-			       collect->result.dir);
-	}
+	collect->invocation = invocation;
+	if (all.cancelled)
+		return collect_cancelled(collect);
 	invocation->status = squad_status(squad) == EXIT_DONE ? EXIT_DONE : EXIT_PARTIAL;
 	if (all.detached) {
-		detached_tell(fleet, all.detached);
+		SCOPED_FREE char *where =
+			str_format("%zu target%s", all.detached, all.detached == 1 ? "" : "s");
+		collect_detached_tell(collect, where);
 		return NULL;
 	}
 	int exit_code = 0;
@@ -64,7 +53,6 @@ static struct err *conclude(struct fleet *fleet)
 		exit_code = exit_code ? exit_code : outcome->exit_code;
 		collect->outcome.mid_line |= outcome->mid_line && squad->runners == 1;
 	}
-	collect->invocation = invocation;
 	struct err *err = collect_conclude(collect);
 	if (exit_code && argument(invocation->arguments, OPT_RETURN_APP_EXITCODE))
 		invocation->status = exit_code;
@@ -110,10 +98,12 @@ static struct err *tend(struct fleet *fleet, bool starts)
 	struct lead lead = { &fleet->delegation.squad, collect->result.dir,
 			     collect->interrupts.fds[0], collect->ticket.detached,
 			     argument(&fleet->arguments, OPT_RECONNECT_TIMEOUT) };
+	SCOPED_BUF struct buf dir = { 0 };
+	text_put_shell_word(&dir, collect->result.dir);
 	if (starts && !launch->argv->len && !launch->duration_ns && !lead.detaches)
 		squad_note(lead.squad, "sampling %s until Ctrl-C, or 'sonde command stop -r %s'",
 			   launch_is_system_wide(launch) ? "the whole systems" : "the processes",
-			   collect->result.dir);
+			   buf_text(&dir));
 	if (starts)
 		lead_start(&lead);
 	lead_tend(&lead);
@@ -154,7 +144,6 @@ struct err *fleet_reconnect(struct invocation *invocation)
 	struct fleet fleet = {
 		.delegation = delegation_make(invocation, member_reconnect, &fleet.collect.result),
 		.arguments = *invocation->arguments,
-		.invocation = *invocation,
 		.collect = { invocation },
 	};
 	struct collect *collect = &fleet.collect;
@@ -162,11 +151,8 @@ struct err *fleet_reconnect(struct invocation *invocation)
 	TRY(collect_common_read(collect));
 	TRY(result_open(&collect->result, argument(invocation->arguments, OPT_RESULT_DIR)));
 	TRY(delegation_to_streams(&fleet.delegation, &collect->result));
-	if (!fleet.delegation.squad.members.len) {
-		console_note(invocation->console, "the collection in %s is already over",
-			     collect->result.dir);
-		return collect_conclude(collect);
-	}
+	if (!fleet.delegation.squad.members.len)
+		return collect_conclude_over(collect);
 	TRY(delegation_open(&fleet.delegation));
 	TRY(tend(&fleet, false));
 	return conclude(&fleet);

@@ -18,7 +18,7 @@ static char *title(const struct member *member)
 	return str_format("%s%s", member->label, member->watched ? " (watched)" : "");
 }
 
-static void json_print(const struct squad *squad)
+static void targets_json_print(const struct squad *squad)
 {
 	json_t *targets = json_object();
 	for (size_t i = 0; i < squad->members.len; i++) {
@@ -32,8 +32,7 @@ static void json_print(const struct squad *squad)
 		json_object_set_new(targets, key, value ? value : json_text(text));
 	}
 	SCOPED_JSON json_t *out = json_pack("{s:o}", "targets", targets);
-	json_dumpf(out, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12) | JSON_ENSURE_ASCII);
-	putchar('\n');
+	json_print(out, stdout);
 }
 
 // What goes before each line of a member. In CSV that is a cell, as a table would write it.
@@ -87,7 +86,7 @@ struct err *delegation_each(struct delegation *delegation,
 	TRY(delegation_open(delegation));
 	squad_finish(squad);
 	if (output.format == FORMAT_JSON)
-		json_print(squad);
+		targets_json_print(squad);
 	else
 		lines_print(squad, &output);
 	invocation->status = squad_status(squad);

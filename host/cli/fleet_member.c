@@ -1,7 +1,6 @@
 #include "host/cli/fleet_member.h"
 
 #include "host/cli/collect.h"
-#include "host/cli/request.h"
 #include "host/fleet/labeller.h"
 #include "host/result/origin.h"
 #include "host/session/conversation.h"
@@ -225,8 +224,6 @@ struct err *member_reconnect(struct deputy *deputy, struct invocation *invocatio
 	struct collect *collect = &part.collect;
 	TRY(collect_common_read(collect));
 	result_open_stream(&collect->result, deputy->squad->context, deputy->member->stream);
-	TRY(ticket_read(invocation->arguments, &collect->result, &collect->ticket));
-	TRY(route_options(&collect->ticket.route, &collect->way));
-	TRY(receipt_load(&collect->receipt, &collect->result));
+	TRY(collect_ticket_read(collect));
 	return connect_and(&part, reconnect_connected);
 }

@@ -1,28 +1,42 @@
 // The actions `help` and `version`, and the answer to "?".
 #include "host/analysis/analysis.h"
-#include "host/base/nearest.h"
 #include "host/base/version.h"
 #include "host/cli/actions.h"
 #include "host/cli/vocabulary.h"
 #include "host/session/agents.h"
 
 #define NAME_COLUMNS 28
+#define ACTION_COLUMNS 18
+
+static void item_print(const char *name, size_t columns, const char *text)
+{
+	printf("  %-*s %s\n", (int)columns, name, text);
+}
 
 static void terms_print(const struct terms *terms)
 {
 	size_t columns = 0;
 	for (size_t i = 0; i < terms->len; i++)
 		if (*terms->at[i].help)
-			columns = MAX(columns, strlen(terms->at[i].name) + 2);
+			columns = MAX(columns, strlen(terms->at[i].name) + 1);
 	for (size_t i = 0; i < terms->len; i++)
-		printf("  %-*s%s\n", (int)columns, terms->at[i].name, terms->at[i].help);
+		if (*terms->at[i].help)
+			item_print(terms->at[i].name, columns, terms->at[i].help);
+		else
+			printf("  %s\n", terms->at[i].name);
 }
 
-static void knobs_print(void)
+// All of them for an analysis of NULL.
+static void knobs_print(const struct analysis *analysis)
 {
-	SCOPED_BUF struct buf text = { 0 };
-	knobs_describe(&text);
-	fputs(buf_text(&text), stdout);
+	for (size_t i = 0; knob_at(i); i++) {
+		const struct knob *knob = knob_at(i);
+		SCOPED_FREE char *text = str_format("%s: %s", knob->values, knob->help);
+		SCOPED(str_vec_deinit) struct str_vec takers = { 0 };
+		str_vec_split(&takers, knob->analyses ? knob->analyses : "", " ");
+		if (!analysis || !takers.len || str_vec_has(&takers, analysis->name))
+			item_print(knob->name, NAME_COLUMNS, text);
+	}
 }
 
 static void option_print(enum option option, enum action action)
@@ -31,16 +45,15 @@ static void option_print(enum option option, enum action action)
 	SCOPED_FREE char *names =
 		str_format("%s%s%s-%s %s", *info->aliases ? "-" : "", info->aliases,
 			   *info->aliases ? ", " : "", info->name, info->value ? info->value : "");
-	printf("  %-*s %s%s\n", NAME_COLUMNS, names, info->help,
-	       option_repeats(option, action) ? " (repeatable)" : "");
+	SCOPED_FREE char *text = str_format("%s%s", info->help,
+					    option_repeats(option, action) ? " (repeatable)" : "");
+	item_print(names, NAME_COLUMNS, text);
 }
 
 static void subjects_print(enum action action)
 {
 	SCOPED(terms_deinit) struct terms terms = { 0 };
-	terms_of_subject(&terms, action);
-	if (action == ACTION_EXPORT)
-		terms_of_value(&terms, OPT_FORMAT, action);
+	terms_of_kinds(&terms, action);
 	if (action == ACTION_IMPORT) {
 		terms_add(&terms, "a path", "of what 'perf record' wrote");
 		terms_add(&terms, "-", "the standard input, for 'perf record -o -'");
@@ -56,10 +69,15 @@ static void action_print(enum action action)
 		printf("\n%s is one of:\n", info->subject ? info->subject : "FORMAT");
 		subjects_print(action);
 	}
-	puts("\nOptions:");
-	for (enum option option = 0; option < OPTION_COUNT; option++)
-		if (option_table[option].help && option_applies(option, action))
-			option_print(option, action);
+	const char *heading = NULL;
+	for (enum option option = 0; option < OPTION_COUNT; option++) {
+		if (!option_table[option].help || !option_applies(option, action))
+			continue;
+		if (heading != option_heading(option))
+			printf("\n%s:\n", option_heading(option));
+		heading = option_heading(option);
+		option_print(option, action);
+	}
 }
 
 static void overview_print(void)
@@ -67,38 +85,60 @@ static void overview_print(void)
 	puts("sonde profiles a program on any Linux machine that you have a shell on.\n\n"
 	     "Usage: sonde ACTION [options] [-- program [arguments]]\n\nActions:");
 	for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
-		printf("  %-18s %s\n", action_table[action].name, action_table[action].help);
+		item_print(action_table[action].name, ACTION_COLUMNS, action_table[action].help);
 	puts("\nExamples:\n"
-	     "  sonde collect hotspots -target-system ssh:user@host -- ./app args\n"
-	     "  sonde collect hotspots -target-system ssh:user@host -target-process nginx -d 10\n"
+	     "  sonde collect hotspots -- ./app args\n"
+	     "  sonde collect hotspots -target-system user@host -upload -- ./app args\n"
+	     "  sonde collect hotspots -t user@host -target-process nginx -duration 10\n"
 	     "  sonde report top-down\n"
 	     "  sonde export -format html -o app.html\n"
 	     "  sonde diff -r r000hs -r r001hs -fail-above 10\n\n"
-	     "'sonde help ACTION' lists its options. They take one dash or two, then '=' or a "
-	     "space.");
+	     "Options take one dash or two, then '=' or a space. 'sonde help ACTION' lists\n"
+	     "them, 'sonde help collect' also the analyses, and 'man sonde' everything.");
+}
+
+static void analysis_print(const struct analysis *analysis)
+{
+	printf("Usage: sonde collect %s [options] -- PROGRAM [arguments]\n\n%s: %s.\n\n"
+	       "Knobs, for -knob NAME=VALUE:\n",
+	       analysis->name, analysis->name, analysis->help);
+	knobs_print(analysis);
+	puts("\n'sonde help collect' lists the options.");
+}
+
+// The action itself, or the one that has a report, a command or a format of that name.
+static enum action action_of_topic(const char *topic)
+{
+	static const enum action owners[] = { ACTION_REPORT, ACTION_COMMAND, ACTION_EXPORT };
+	ARRAY_EACH(owner, owners) {
+		SCOPED(terms_deinit) struct terms terms = { 0 };
+		terms_of_kinds(&terms, *owner);
+		if (terms_have(&terms, topic))
+			return *owner;
+	}
+	return action_by_name(topic);
 }
 
 struct err *action_help(struct invocation *invocation)
 {
 	const char *topic = invocation->arguments->subject;
-	const struct analysis *analysis = NULL;
-	SCOPED(err_release) struct err *no_analysis = analysis_find(topic ? topic : "", &analysis);
 	if (!topic) {
 		overview_print();
-	} else if (action_by_name(topic)) {
-		action_print(action_by_name(topic));
-	} else if (!no_analysis) {
-		printf("Usage: sonde collect %s [options] -- PROGRAM [arguments]\n\n%s: "
-		       "%s.\n\nKnobs, for -knob NAME=VALUE:\n",
-		       analysis->name, analysis->name, analysis->help);
-		knobs_print();
+		return NULL;
+	}
+	const struct analysis *analysis = NULL;
+	SCOPED(err_release) struct err *no_analysis = analysis_find(topic, &analysis);
+	SCOPED(terms_deinit) struct terms topics = { 0 };
+	enum option option = option_by_name(topic);
+	if (!no_analysis) {
+		analysis_print(analysis);
+	} else if (option < OPTION_COUNT && option_table[option].help) {
+		option_print(option, ACTION_NONE);
+	} else if (action_of_topic(topic)) {
+		action_print(action_of_topic(topic));
 	} else {
-		SCOPED(str_vec_deinit) struct str_vec topics = { 0 };
-		SCOPED(terms_deinit) struct terms terms = { 0 };
-		terms_of_subject(&terms, ACTION_HELP);
-		for (size_t i = 0; i < terms.len; i++)
-			str_vec_add(&topics, terms.at[i].name);
-		return nearest_error("help topic", topic, &topics);
+		terms_of_subject(&topics, ACTION_HELP);
+		return terms_refuse(&topics, "help topic", topic);
 	}
 	return NULL;
 }
@@ -126,7 +166,7 @@ static void values_print(enum option option, enum action action)
 void choices_print(const struct arguments *arguments)
 {
 	if (arguments->asked == OPT_KNOB)
-		knobs_print();
+		knobs_print(NULL);
 	else if (arguments->asked < OPTION_COUNT)
 		values_print(arguments->asked, arguments->action);
 	else if (action_table[arguments->action].subject)

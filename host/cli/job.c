@@ -56,9 +56,7 @@ void job_error_tell(struct invocation *invocation, const struct err *err)
 	}
 	tell_once_here(invocation->terminal, &membership, err->message);
 	if (invocation->arguments->action == ACTION_COLLECT)
-		membership_abort(&membership, invocation->status       ? invocation->status
-					      : err->kind == ERR_USAGE ? EXIT_USAGE
-								       : EXIT_FAILED);
+		membership_abort(&membership, invocation_status(invocation, err));
 }
 
 // A counter in the folder's name has room for a launch that collects again, or looks like the last.

@@ -7,6 +7,7 @@
 
 void mem_exhausted(void)
 {
+	terminal_restore();
 	fputs("sonde: out of memory; free some, then run 'sonde finalize' on the result, whose raw "
 	      "data is safe\n",
 	      stderr);
@@ -65,7 +66,5 @@ int main(int argc, char **argv)
 		err = dispatch(&invocation);
 	if (err)
 		job_error_tell(&invocation, err);
-	if (invocation.status || !err)
-		return invocation.status;
-	return err->kind == ERR_USAGE ? EXIT_USAGE : EXIT_FAILED;
+	return invocation_status(&invocation, err);
 }

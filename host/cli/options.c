@@ -8,16 +8,17 @@ const struct action_info action_table[ACTION_COUNT] = {
 			     "a target" },
 	[ACTION_COMMAND] = { "command", "C", "COMMAND", "command COMMAND [-r DIR] [options]",
 			     "Control a collection from another console" },
-	[ACTION_REPORT] = { "report", "R", "REPORT", "report REPORT [options]",
-			    "Print a report of a result" },
-	[ACTION_EXPORT] = { "export", "", NULL, "export -format FORMAT [options]",
+	[ACTION_REPORT] = { "report", "R", "REPORT", "report REPORT [-r DIR] [options]",
+			    "Print a report of a result, by default the newest here" },
+	[ACTION_EXPORT] = { "export", "", NULL,
+			    "export -format FORMAT [-r DIR] [-o FILE] [options]",
 			    "Write a result in another tool's format" },
 	[ACTION_DIFF] = { "diff", "", NULL, "diff -r BASE -r NEW [options]",
 			  "Show how each function's time changed; either side may be several runs, "
 			  "like 'base*'" },
-	[ACTION_IMPORT] = { "import", "", "FILE", "import FILE [options]",
+	[ACTION_IMPORT] = { "import", "", "FILE", "import FILE [-r DIR] [options]",
 			    "Make a result from a perf.data file" },
-	[ACTION_FINALIZE] = { "finalize", "I", NULL, "finalize [options]",
+	[ACTION_FINALIZE] = { "finalize", "I", NULL, "finalize [-r DIR] [options]",
 			      "Resolve a result's raw data again" },
 	[ACTION_SELF_CHECK] = { "self-check", "", NULL, "self-check [-target-system TARGET]",
 				"Try every analysis on a target, and say what is ready" },
@@ -26,8 +27,8 @@ const struct action_info action_table[ACTION_COUNT] = {
 				    "Print a target's facts" },
 	[ACTION_CLEAN] = { "clean", "", NULL, "clean [-target-system TARGET]",
 			   "Remove sonde's files from a target, or trim this host's cache" },
-	[ACTION_HELP] = { "help", "h ?", NULL, "help [ACTION|ANALYSIS]",
-			  "Describe an action or an analysis" },
+	[ACTION_HELP] = { "help", "h ?", NULL, "help [ACTION|ANALYSIS|OPTION]",
+			  "Describe an action, an analysis or an option" },
 	[ACTION_VERSION] = { "version", "V", NULL, "version",
 			     "Print the version, and the agents inside" },
 };
@@ -40,7 +41,8 @@ const struct action_info action_table[ACTION_COUNT] = {
 #define REPORT (1U << ACTION_REPORT)
 #define DIFF (1U << ACTION_DIFF)
 #define VIEW (REPORT | DIFF | 1U << ACTION_EXPORT)
-#define RESULT (COLLECT | COMMAND | IMPORT | VIEW | 1U << ACTION_FINALIZE)
+#define FINALIZE (1U << ACTION_FINALIZE)
+#define RESULT (COLLECT | COMMAND | IMPORT | VIEW | FINALIZE)
 #define ANY (~0U)
 #define ONCE 0
 
@@ -71,7 +73,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPT_TARGET_PID] = { "target-pid", "", "PID", NULL, COLLECT, ONCE,
 		"sample this running process and its children, in place of a PROGRAM" },
 	[OPT_TARGET_PROCESS] = { "target-process", "", "NAME", NULL, COLLECT, ONCE,
-		"the same, by name; with no process and no PROGRAM, the whole system" },
+		"sample the running process of this name, in place of a PROGRAM" },
 	[OPT_CPU_MASK] = { "cpu-mask", "", "LIST", NULL, COLLECT, ONCE,
 		"of the whole system, sample only these CPUs, as in 0-3,8" },
 	[OPT_NO_FOLLOW_CHILD] = { "no-follow-child", "", NULL, NULL, COLLECT, ONCE,
@@ -104,15 +106,17 @@ const struct option_info option_table[OPTION_COUNT] = {
 		"a setting of the analysis; '-knob ?' lists them" },
 	[OPT_DRY_RUN] = { "dry-run", "", NULL, NULL, COLLECT, ONCE,
 		"print the plan, and open no event" },
-	[OPT_RESULT_DIR] = { "result-dir", "r", "DIR", NULL, RESULT, VIEW,
+	[OPT_RESULT_DIR] = { "result-dir", "r", "DIR", NULL, RESULT, VIEW | FINALIZE,
 		"the result; by default a new r@@@{at} (r000hs, r001hs), or the newest here" },
 	[OPT_SEARCH_DIR] = { "search-dir", "", "DIR", NULL, RESULT, ANY,
 		"a folder to search, however deep, for binaries and debug files" },
 	[OPT_SOURCE_SEARCH_DIR] = { "source-search-dir", "", "DIR", NULL, RESULT, ANY,
 		"a folder to search, however deep, for source files" },
-	[OPT_FINALIZATION_MODE] = { "finalization-mode", "", "MODE", "full fast deferred none", COLLECT | COMMAND, ONCE,
-		"with deferred or none, the first report resolves the data" },
-	[OPT_NO_SUMMARY] = { "no-summary", "", NULL, NULL, COLLECT | COMMAND | IMPORT, ONCE,
+	[OPT_FINALIZATION_MODE] = { "finalization-mode", "", "MODE", "full fast deferred none", COLLECT | COMMAND | FINALIZE, ONCE,
+		"full (the default) or fast resolve the data now; with deferred or none, the first report does" },
+	[OPT_NO_AUTO_FINALIZE] = { "no-auto-finalize", "", NULL, NULL, COLLECT | COMMAND, ONCE,
+		"the same as -finalization-mode none" },
+	[OPT_NO_SUMMARY] = { "no-summary", "", NULL, NULL, COLLECT | COMMAND | IMPORT | FINALIZE, ONCE,
 		"print no summary, so that stdout is the program's alone" },
 	[OPT_GROUP_BY] = { "group-by", "", "COLUMN,...", NULL, VIEW, ANY,
 		"what makes a row; '-group-by ?' lists the columns" },
@@ -121,7 +125,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPT_TIME_FILTER] = { "time-filter", "", "BEGIN:END", NULL, VIEW, ANY,
 		"keep only what happened between these seconds of the run" },
 	[OPT_METRIC] = { "metric", "", "NAME", NULL, VIEW, ONCE,
-		"cpu-time (the default), wait-time, device-time or a sampled event; '?' lists them" },
+		"what to measure: cpu-time (the default), wait-time, device-time or a sampled event; '?' lists them" },
 	[OPT_SOURCE_OBJECT] = { "source-object", "", "function=NAME", NULL, VIEW, ONCE,
 		"one function: with -group-by source-line its source, with address its assembly" },
 	[OPT_INLINE_MODE] = { "inline-mode", "", "MODE", "on off", VIEW | COLLECT, ONCE,
@@ -131,7 +135,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPT_SORT_ASC] = { "sort-asc", "s", "COLUMN,...", NULL, VIEW, ANY,
 		"order the rows by these columns, least first; '?' lists them" },
 	[OPT_SORT_DESC] = { "sort-desc", "S", "COLUMN,...", NULL, VIEW, ANY,
-		"the same, greatest first" },
+		"order the rows by these columns, greatest first" },
 	[OPT_COLUMN] = { "column", "", "TEXT,...", NULL, VIEW, ANY,
 		"print only the columns with such text in their title; '?' lists them" },
 	[OPT_FAIL_ABOVE] = { "fail-above", "", "PERCENT", NULL, DIFF, ONCE,
@@ -139,20 +143,37 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPT_NOISE] = { "noise", "", "PERCENT", NULL, DIFF, ONCE,
 		"how much equal runs may differ on the target, beyond sampling; default 8" },
 	[OPT_REPORT_WIDTH] = { "report-width", "", "N", NULL, VIEW, ONCE,
-		"fit text into N columns, in place of the terminal's" },
+		"fit text into N columns, in place of the terminal's; 0 for no limit" },
 	[OPT_NO_SOURCE] = { "no-source", "", NULL, NULL, 1U << ACTION_EXPORT, ONCE,
 		"leave source code out of the html page" },
 	[OPT_FORMAT] = { "format", "", "FORMAT", NULL, VIEW | COLLECT | COMMAND | IMPORT | INQUIRY, ONCE,
 		"of a report or summary: text, csv or json; of a diff also svg; of an export: see '-format ?'" },
-	[OPT_CSV_DELIMITER] = { "csv-delimiter", "", "NAME", "tab comma semicolon colon , ; : \t", REPORT | DIFF | COLLECT, ONCE,
-		"tab (the default), comma, semicolon or colon" },
+	[OPT_CSV_DELIMITER] = { "csv-delimiter", "", "NAME", "tab comma semicolon colon , ; : \t", VIEW | COLLECT | COMMAND | IMPORT | 1U << ACTION_CONTEXT_VALUES, ONCE,
+		"what parts the cells of CSV: tab (the default), comma, semicolon or colon" },
 	[OPT_REPORT_OUTPUT] = { "report-output", "o", "FILE", NULL, VIEW, ONCE,
 		"write to this file, not to stdout" },
 	[OPT_QUIET] = { "quiet", "q", NULL, NULL, ANY, ONCE,
 		"print no notes and no progress" },
 	[OPT_IGNORED_VALUE] = { "mrte-mode", "target-duration-type run-pass-thru strategy call-stack-mode "
-		"user-data-dir log-folder report-knob show-as", "", NULL, ANY, ANY, NULL },
+		"user-data-dir log-folder report-knob show-as loop-mode cumulative-threshold-percent", "", NULL, ANY, ANY, NULL },
 	[OPT_IGNORED_FLAG] = { "follow-child", "summary auto-finalize verbose v allow-multiple-runs "
-		"no-allow-multiple-runs discard-raw-data no-discard-raw-data analyze-system no-analyze-system", NULL, NULL, ANY, ANY, NULL },
+		"no-allow-multiple-runs discard-raw-data no-discard-raw-data analyze-system no-analyze-system "
+		"trace-mpi no-trace-mpi no-return-app-exitcode no-start-paused", NULL, NULL, ANY, ANY, NULL },
 };
 // clang-format on
+
+const char *option_heading(enum option option)
+{
+	static const char *const headings[OPTION_COUNT] = {
+		[OPT_TARGET_SYSTEM] = "Targets",
+		[OPT_TARGET_PID] = "What to sample: a PROGRAM, a process, or else the whole system",
+		[OPT_DURATION] = "Timing",
+		[OPT_KNOB] = "How to sample",
+		[OPT_RESULT_DIR] = "Results",
+		[OPT_GROUP_BY] = "What to show",
+		[OPT_REPORT_WIDTH] = "Output",
+	};
+	while (!headings[option])
+		option--;
+	return headings[option];
+}

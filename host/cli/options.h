@@ -63,6 +63,7 @@ enum option {
 	OPT_SEARCH_DIR,
 	OPT_SOURCE_SEARCH_DIR,
 	OPT_FINALIZATION_MODE,
+	OPT_NO_AUTO_FINALIZE,
 	OPT_NO_SUMMARY,
 	OPT_GROUP_BY,
 	OPT_FILTER,
@@ -99,6 +100,9 @@ struct option_info {
 };
 
 extern const struct option_info option_table[OPTION_COUNT];
+
+// The title of the run of options that it is in.
+const char *option_heading(enum option option);
 
 static inline bool option_applies(enum option option, enum action action)
 {

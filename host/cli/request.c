@@ -147,6 +147,15 @@ void route_read(const struct arguments *arguments, struct route *route)
 		str_vec_add(&route->identities, *identity);
 }
 
+struct err *route_choose(const struct arguments *arguments, struct route *route,
+			 struct connection_options *way)
+{
+	route_read(arguments, route);
+	if (!route->target_text)
+		route->target_text = str_dup("local");
+	return route_options(route, way);
+}
+
 struct err *ticket_read(const struct arguments *arguments, const struct result *result,
 			struct ticket *ticket)
 {

@@ -11,6 +11,10 @@ MUST_USE struct err *launch_read(const struct arguments *arguments, struct launc
 // What is given replaces what the route holds. With nothing given or held, the target stays NULL.
 void route_read(const struct arguments *arguments, struct route *route);
 
+// The same, for an action that is for this machine unless a target is named.
+MUST_USE struct err *route_choose(const struct arguments *arguments, struct route *route,
+				  struct connection_options *way);
+
 // The result's ticket, with its route amended by the command line.
 MUST_USE struct err *ticket_read(const struct arguments *arguments, const struct result *result,
 				 struct ticket *ticket);

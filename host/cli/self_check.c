@@ -50,8 +50,7 @@ static struct err *log_open(struct self_check *check)
 	if (!check->log)
 		return err_os(errno, "write %s", check->log_path);
 	log_line(check->log, "sonde " SONDE_VERSION ", self-check of %s", check->connection.name);
-	json_dumpf(check->facts, check->log, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-	fputc('\n', check->log);
+	json_print(check->facts, check->log);
 	return NULL;
 }
 
@@ -81,7 +80,7 @@ static struct err *analyses_try(struct self_check *check)
 static struct err *target_try(struct self_check *check)
 {
 	struct console *console = check->invocation->console;
-	TRY(route_options(&check->route, &check->way));
+	TRY(route_choose(check->invocation->arguments, &check->route, &check->way));
 	check->way.series = true;
 	check->way.survey = SURVEY_EVERYTHING;
 	for (size_t i = 0; analysis_at(i); i++)
@@ -101,7 +100,7 @@ static json_t *text_or_null(const char *text)
 	return text ? json_text(text) : json_null();
 }
 
-static void json_print(const struct self_check *check)
+static void verdicts_json_print(const struct self_check *check)
 {
 	json_t *analyses = json_object();
 	VEC_EACH(verdict, &check->verdicts) {
@@ -118,8 +117,7 @@ static void json_print(const struct self_check *check)
 	}
 	SCOPED_JSON json_t *out = json_pack("{s:O, s:o, s:o}", "facts", check->facts, "analyses",
 					    analyses, "log", json_text(check->log_path));
-	json_dumpf(out, stdout, JSON_INDENT(2));
-	putchar('\n');
+	json_print(out, stdout);
 }
 
 static size_t ready_count(const struct self_check *check)
@@ -177,9 +175,6 @@ struct err *action_self_check(struct invocation *invocation)
 	// A collection passes stdin on to its program, and would use up what is meant for others.
 	if (!freopen("/dev/null", "r", stdin))
 		return err_os(errno, "read /dev/null");
-	route_read(invocation->arguments, &check.route);
-	if (!check.route.target_text)
-		check.route.target_text = str_dup("local");
 	struct err *err = target_try(&check);
 	if (err && check.log) {
 		log_line(check.log, "sonde: %s", err->message);
@@ -189,7 +184,7 @@ struct err *action_self_check(struct invocation *invocation)
 	fputs("\n==== all\n", check.log);
 	text_print(&check, check.log);
 	if (output.format == FORMAT_JSON) {
-		json_print(&check);
+		verdicts_json_print(&check);
 	} else {
 		text_print(&check, stdout);
 		fputc('\n', stdout);

@@ -86,7 +86,7 @@ static struct err *steps_run(const struct trial *trial, struct console *console,
 	struct invocation invocation = { &arguments, trial->invocation->terminal, console };
 	TRY(arguments_make(trial, &arguments));
 	TRY(collect_over(&invocation, trial->connection));
-	TRY(viewing_open(viewing, &invocation, trial->result_dir));
+	TRY(viewing_open(viewing, &invocation, &arguments.values[OPT_RESULT_DIR]));
 	return reports_log(trial, viewing);
 }
 

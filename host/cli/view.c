@@ -1,57 +1,9 @@
 // The actions that read a result: report, export and finalize.
-#include "host/base/nearest.h"
 #include "host/base/text.h"
 #include "host/cli/destination.h"
 #include "host/cli/viewing.h"
 #include "host/export/export.h"
 #include "host/finalize/finalize.h"
-
-static struct output output_to_stdout(void)
-{
-	return (struct output){ .file = stdout,
-				.delimiter = '\t',
-				.columns = terminal_columns(STDOUT_FILENO),
-				.colour = terminal_has_colour(STDOUT_FILENO) };
-}
-
-struct err *output_from_arguments(const struct arguments *arguments, struct output *output)
-{
-	static const char *const delimiters[] = { "comma", ",", "semicolon", ";", "colon", ":" };
-	const char *delimiter = argument(arguments, OPT_CSV_DELIMITER);
-	const char *format = argument(arguments, OPT_FORMAT);
-	*output = output_to_stdout();
-	for (size_t i = 0; delimiter && i < ARRAY_LEN(delimiters); i++)
-		if (str_eq(delimiter, delimiters[i]))
-			output->delimiter = *delimiters[i | 1];
-	SCOPED(str_vec_deinit) struct str_vec formats = { 0 };
-	str_vec_split(&formats, "text csv json", " ");
-	for (output->format = FORMAT_TEXT; output->format < formats.len; output->format++)
-		if (!format || str_eq(format, formats.at[output->format]))
-			return NULL;
-	return nearest_error("format", format, &formats);
-}
-
-struct err *query_from_arguments(const struct arguments *arguments, struct query *query)
-{
-	const char *inline_mode = argument(arguments, OPT_INLINE_MODE);
-	query->no_inlines = inline_mode && str_eq(inline_mode, "off");
-	VEC_EACH(list, &arguments->values[OPT_GROUP_BY])
-		TRY(query_add_groups(query, *list));
-	VEC_EACH(filter, &arguments->values[OPT_FILTER])
-		TRY(query_add_filter(query, *filter));
-	VEC_EACH(range, &arguments->values[OPT_TIME_FILTER])
-		TRY(query_add_range(query, *range));
-	return NULL;
-}
-
-void warnings_print(const struct profile *profile, struct console *console)
-{
-	size_t i;
-	json_t *warning;
-	json_array_foreach(json_object_get(profile->summary, "warnings"), i, warning)
-		if (json_is_string(warning))
-			console_note(console, "note: %s", json_string_value(warning));
-}
 
 static void unused_note(const struct invocation *invocation, const struct report *report)
 {
@@ -67,6 +19,9 @@ static void unused_note(const struct invocation *invocation, const struct report
 		{ OPT_SORT_DESC, is_export },
 		{ OPT_COLUMN, is_export },
 	};
+	if (is_export && argument(arguments, OPT_CSV_DELIMITER))
+		console_note(invocation->console, "-csv-delimiter has no effect on the %s format",
+			     report->name);
 	ARRAY_EACH(entry, options)
 		if (entry->unused && argument(arguments, entry->option))
 			console_note(invocation->console,
@@ -82,7 +37,7 @@ static struct err *view(struct invocation *invocation, const struct report *repo
 	SCOPED(destination_close) struct destination destination = DESTINATION_INIT;
 	SCOPED(str_vec_deinit) struct str_vec dirs = { 0 };
 	viewing_dirs(arguments, &dirs);
-	TRY(viewing_open_all(&viewing, invocation, &dirs));
+	TRY(viewing_open(&viewing, invocation, &dirs));
 	if (viewing_lists_metrics(&viewing, arguments))
 		return NULL;
 	TRY(viewing_ask(&viewing, invocation, report != &report_summary));
@@ -125,6 +80,9 @@ struct err *action_finalize(struct invocation *invocation)
 	SCOPED(profile_deinit) struct profile profile = { 0 };
 	SCOPED(str_vec_deinit) struct str_vec dirs = { 0 };
 	viewing_dirs(invocation->arguments, &dirs);
+	if (argument(invocation->arguments, OPT_SOURCE_SEARCH_DIR))
+		console_note(invocation->console, "'finalize' reads no sources; give "
+						  "-source-search-dir to the report or export");
 	TRY(search_init(&search, &invocation->arguments->values[OPT_SEARCH_DIR]));
 	TRY(result_open_all(&result, &dirs));
 	TRY(finalize_result(&result, &search, invocation->console, &profile));

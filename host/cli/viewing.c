@@ -70,8 +70,8 @@ bool viewing_is_one_job(const struct str_vec *dirs)
 	return !apart;
 }
 
-struct err *viewing_open_all(struct viewing *viewing, const struct invocation *invocation,
-			     const struct str_vec *dirs)
+struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
+			 const struct str_vec *dirs)
 {
 	const struct arguments *arguments = invocation->arguments;
 	struct report_request *request = &viewing->request;
@@ -89,13 +89,6 @@ struct err *viewing_open_all(struct viewing *viewing, const struct invocation *i
 	TRY(result_open_all(&viewing->result, dirs));
 	return finalize_load(&viewing->result, &viewing->search, invocation->console,
 			     &viewing->profile);
-}
-
-struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
-			 const char *dir)
-{
-	char *dirs[] = { (char *)dir };
-	return viewing_open_all(viewing, invocation, &(struct str_vec){ dirs, dir != NULL });
 }
 
 bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments)

@@ -21,11 +21,8 @@ void viewing_dirs(const struct arguments *arguments, struct str_vec *dirs); // o
 bool viewing_is_one_job(const struct str_vec *dirs);
 
 // Merges the folders, which are of one job. With none, it opens the newest result here.
-MUST_USE struct err *viewing_open_all(struct viewing *viewing, const struct invocation *invocation,
-				      const struct str_vec *dirs);
-
 MUST_USE struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
-				  const char *dir);
+				  const struct str_vec *dirs);
 
 // Answers "-metric ?", if that was asked.
 bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments);

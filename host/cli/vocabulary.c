@@ -3,18 +3,21 @@
 #include <ctype.h>
 
 #include "host/analysis/analysis.h"
+#include "host/base/nearest.h"
 #include "host/cli/actions.h"
 #include "host/export/export.h"
 
 static const char *const target_forms[][2] = {
 	{ "local", "this machine; the default" },
 	{ "ssh:[user@]host[:port]",
-	  "over SSH; 'ssh:' may be left out, and the host may be an alias of your SSH config" },
+	  "over SSH, also written [user@]host or ssh://[user@]host[:port]; the host may be an "
+	  "alias of your SSH config" },
 	{ "exec:COMMAND", "through a command that runs the words after it: docker exec -i web" },
 	{ "shell:COMMAND", "through a command that takes one line for a shell: adb shell -T" },
-	{ "mic-native:N", "the coprocessor card whose SSH host name is micN" },
+	{ "mic-native:N",
+	  "the coprocessor card whose SSH host name is micN; also mic-native:micN" },
 	{ "mic-host-launch:N", "the program runs here, while all of card N is sampled" },
-	{ "a,b,node[01-16]", "several at once" },
+	{ "a,b,node[01-16]", "several at once, as with a repeated -t" },
 	{ "@FILE", "those in a host file" },
 };
 
@@ -28,6 +31,22 @@ void terms_deinit(struct terms *terms)
 	for (size_t i = 0; i < terms->len; i++)
 		free(terms->at[i].name);
 	VEC_FREE(terms);
+}
+
+bool terms_have(const struct terms *terms, const char *name)
+{
+	for (size_t i = 0; i < terms->len; i++)
+		if (str_eq(terms->at[i].name, name))
+			return true;
+	return false;
+}
+
+struct err *terms_refuse(const struct terms *terms, const char *what, const char *word)
+{
+	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+	for (size_t i = 0; i < terms->len; i++)
+		str_vec_add(&names, terms->at[i].name);
+	return nearest_error(what, word, &names);
 }
 
 // Of a list like "sw, hw or ptrace".
@@ -72,6 +91,14 @@ static void formats_add(struct terms *terms, enum action action)
 		words_add(terms, "text json");
 	else
 		words_add(terms, "text csv json");
+}
+
+void terms_of_kinds(struct terms *terms, enum action action)
+{
+	if (action == ACTION_EXPORT)
+		formats_add(terms, action);
+	else if (action_table[action].subject)
+		terms_of_subject(terms, action);
 }
 
 void terms_of_value(struct terms *terms, enum option option, enum action action)

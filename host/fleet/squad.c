@@ -182,8 +182,7 @@ static void member_lost(struct squad *squad, struct member *member)
 	int status = member_end(squad, member);
 	SCOPED_FREE char *why =
 		str_format("its process on this host ended with %s %d; see whether memory ran out, "
-			   "and get the "
-			   "rest with 'sonde command reconnect'",
+			   "and get the rest with 'sonde command reconnect'",
 			   WIFSIGNALED(status) ? "signal" : "status",
 			   WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
 	failure_set(squad, member, why);

@@ -32,6 +32,17 @@ def assert_refusal(done, *phrases):
     ("report hotspots -limit -1", ["whole number"]),
     ("report hotspots -format xml", ["text, csv, json"]),
     ("export", ["-format folded"]),
+    ("import", ["'sonde import perf.data'"]),
+    ("self-check lab", ["'lab'", "-target-system TARGET"]),
+    ("diff a b", ["-r BASE -r NEW"]),
+    ("diff -r a -r b -format xml", ["json, svg"]),
+    ("record -g true", ["'sonde collect hotspots -- PROGRAM'"]),
+    ("collect hotspots -p 1", ["'-target-pid PID'"]),
+    ("collect hotspots -zzzzzzzz", ["'sonde help collect'"]),
+    ("collect hotspots -r -d 5 true", ["-r lacks its value"]),
+    ("collect hotspots -detach true", ["-duration or -data-limit"]),
+    ("collect hotspots -ranks 0 true", ["needs a launcher"]),
+    ("collect hotspots -t local -t exec:env -start-timeout x true", ["number of seconds"]),
 ])
 def test_wrong_usage(sonde, words, phrases):
     assert_refusal(sonde.run(*words.split(), status=2), *phrases)
@@ -45,11 +56,24 @@ def test_vtune_habits_are_accepted_with_a_note(sonde, may_sample):
     assert "analyze-openmp" in done.err and (sonde.dir / "data.0").is_dir()
 
 
+def test_vtune_forms_of_values(sonde, may_sample):
+    done = sonde.run("-c", "hs", "-r", "one", "-no-auto-finalize", "-trace-mpi", "true")
+    assert "raw data is in one" in done.err and "-trace-mpi" in done.err
+    sonde.run("-finalize", "-r", "one/one.vtune", "-finalization-mode=full", "-search-dir=all:rp=.")
+    assert_refusal(sonde.run("-finalize", "-search-dir", "sym:r=absent", status=(1, 2)), " absent")
+    assert "Function,CPU Time" in sonde.run("-R", "hotspots", "-report-width", "0", "-format=csv",
+                                            "-csv-delimiter=comma").out
+    assert "no effect" in sonde.run("export", "-format=folded", "-csv-delimiter=comma").err
+
+
 def test_help_version_and_choices(sonde):
     assert "-target-system" in sonde.run("help", "collect").out
     assert sonde.run("collect", "--help").out == sonde.run("help", "collect").out
     assert "sampling-interval" in sonde.run("help", "hotspots").out
     assert "sampling-interval" in sonde.run("collect", "hotspots", "-knob", "?").out
+    assert "gpu-sampling-interval" not in sonde.run("help", "hotspots").out
+    assert sonde.run("help", "top-down").out == sonde.run("help", "report").out
+    assert "-duration SECONDS" in sonde.run("help", "-d").out
     assert "source-line" in sonde.run("report", "hotspots", "-group-by", "?").out
     assert re.search(r"agent x86_64 .*agent aarch64", sonde.run("version").out, re.S)
 
