@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "host/arch/arch.h"
+#include "host/pmu/rights.h"
 #include "proto/message.h"
 #include "proto/ring_span.h"
 #include "sonde/clock.h"
@@ -31,19 +32,10 @@
 static char *timer_obstacle(struct facts facts)
 {
 	SCOPED_FREE char *verdict = facts_text(facts, "probe.timer");
-	int64_t paranoid = facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 0);
 	if (str_eq(verdict, PROBE_WORKS))
 		return NULL;
-	if (str_eq(verdict, PROBE_DENIED) && paranoid > 2)
-		return str_format("the target refuses perf_event_open to ordinary users "
-				  "(kernel.perf_event_paranoid is %" PRId64
-				  "); to unlock it, add -sudo, or run "
-				  "'sudo sysctl kernel.perf_event_paranoid=2' there",
-				  paranoid);
 	if (str_eq(verdict, PROBE_DENIED))
-		return str_dup(
-			"a security policy on the target refuses perf_event_open; to unlock it "
-			"in a container, add '--cap-add PERFMON'");
+		return rights_denial(facts);
 	return str_format(
 		"the target has no perf_event_open (%s); to unlock it, use a kernel built "
 		"with CONFIG_PERF_EVENTS, or for a container add '--cap-add PERFMON'",
@@ -89,13 +81,12 @@ static struct err *system_check(struct facts facts)
 {
 	if (facts_probe_works(facts, "probe.cpu_wide"))
 		return NULL;
+	SCOPED_FREE char *remedy = rights_remedy(facts, 0);
 	return err_new(ERR_FAILED,
 		       "this user is not permitted to sample the whole system "
-		       "(kernel.perf_event_paranoid is %" PRId64
-		       "); add -sudo, log in as root, run 'sudo "
-		       "sysctl kernel.perf_event_paranoid=0' on the target, or name a program, "
-		       "-target-pid or -target-process",
-		       facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 2));
+		       "(kernel.perf_event_paranoid is %" PRId64 "); name a program, -target-pid "
+		       "or -target-process, or else %s",
+		       facts_number(facts, FACTS_SYSCTL "perf_event_paranoid", 2), remedy);
 }
 
 static uint64_t fact_within(struct facts facts, const char *key, int64_t absent, int64_t least,

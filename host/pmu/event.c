@@ -2,6 +2,8 @@
 
 #include <linux/perf_event.h>
 
+#include "host/pmu/rights.h"
+
 #define INTEL_ANY_THREAD (UINT64_C(1) << 21)
 #define INTEL_SLOTS 0x400
 
@@ -79,11 +81,11 @@ struct err *event_restrict(const struct machine *machine, const char *name, stru
 	bool needs_cpus = (own_pmu && (event->pmu->kind == PMU_UNCORE || event->data_access)) ||
 			  (is_intel_core(machine, event) && event->config & INTEL_ANY_THREAD);
 	bool needs_kernel = happens_in_kernel(event) || event->exclude_user || own_pmu;
-	if (needs_cpus ? !machine->may_see_cpus : needs_kernel && !machine->may_see_kernel)
-		return err_new(ERR_FAILED,
-			       "%s counts %s, which this user may not see; add -sudo, or run 'sudo "
-			       "sysctl kernel.perf_event_paranoid=%d' on the target",
-			       name, needs_cpus ? "for whole CPUs" : "in the kernel", !needs_cpus);
+	if (needs_cpus ? !machine->may_see_cpus : needs_kernel && !machine->may_see_kernel) {
+		SCOPED_FREE char *remedy = rights_remedy(machine->facts, !needs_cpus);
+		return err_new(ERR_FAILED, "%s counts %s, which this user may not see; %s", name,
+			       needs_cpus ? "for whole CPUs" : "in the kernel", remedy);
+	}
 	event->exclude_kernel |= !machine->may_see_kernel && !own_pmu;
 	return NULL;
 }

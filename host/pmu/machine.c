@@ -1,9 +1,9 @@
 #include "host/pmu/machine.h"
 
-#include <inttypes.h>
 #include <linux/perf_event.h>
 
 #include "host/pmu/family.h"
+#include "host/pmu/rights.h"
 
 static bool is_core_name(const char *name)
 {
@@ -68,18 +68,10 @@ static void topology_read(struct machine *machine)
 static char *problem_find(const struct machine *machine, bool has_core)
 {
 	SCOPED_FREE char *verdict = facts_text(machine->facts, "probe.cycles");
-	int64_t paranoid = facts_number(machine->facts, FACTS_SYSCTL "perf_event_paranoid", 2);
 	if (has_core && (!*verdict || str_eq(verdict, PROBE_WORKS)))
 		return NULL;
-	if (has_core && str_eq(verdict, PROBE_DENIED) && paranoid > 2)
-		return str_format("the target lets no ordinary user count events "
-				  "(kernel.perf_event_paranoid is %" PRId64 "); add -sudo, or run "
-				  "'sudo sysctl kernel.perf_event_paranoid=2' there",
-				  paranoid);
 	if (has_core && str_eq(verdict, PROBE_DENIED))
-		return str_dup(
-			"a security policy on the target refuses hardware events; add -sudo, "
-			"or for a container '--cap-add PERFMON'");
+		return rights_denial(machine->facts);
 	if (cpuinfo_has_flag(machine->facts, "hypervisor"))
 		return str_dup("the target has no PMU (hardware counters), since its hypervisor "
 			       "passes none through; enable the virtual PMU, or use bare metal");

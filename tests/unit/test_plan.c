@@ -88,6 +88,8 @@ static void refusals_name_what_unlocks_them(void **unused)
 		bool system_wide;
 	} rows[] = {
 		{ "probe.timer=denied " SYSCTL "paranoid=3", "perf_event_paranoid=2" },
+		{ "probe.timer=denied agent.uid=0 " SYSCTL "paranoid=3", "--cap-add PERFMON" },
+		{ "probe.cpu_wide=denied agent.uid=0", "--cap-add PERFMON", true },
 		{ "probe.timer=denied", "--cap-add PERFMON" },
 		{ "probe.timer=unsupported", "CONFIG_PERF_EVENTS" },
 		{ "probe.cpu_wide=denied", "perf_event_paranoid=0", true },
