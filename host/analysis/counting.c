@@ -27,11 +27,8 @@ struct err *counting_plan(const struct analysis *analysis, const struct machine 
 			  Pb__Plan *plan, struct str_vec *notes)
 {
 	SCOPED(events_deinit) struct events events = { 0 };
-	struct knobs timed = *knobs;
-	// The metrics' own events leave no counter to spare.
-	if (timed.sampler == PB__SAMPLER__SAMPLER_HW)
-		timed.sampler = PB__SAMPLER__SAMPLER_SW;
-	TRY(samples ? sampling_plan(machine->facts, &timed, plan, notes)
+	// It is the timer even with sampling-mode=hw: the metrics leave no counter to spare.
+	TRY(samples ? sampling_plan(machine->facts, knobs, plan, notes)
 		    : unsampled_plan(machine->facts, knobs, plan));
 	if (plan->sampler == PB__SAMPLER__SAMPLER_PTRACE ||
 	    !facts_probe_works(machine->facts, "probe.timer"))

@@ -33,11 +33,8 @@ static void cycles_plan(struct facts facts, Pb__Plan *plan, struct str_vec *note
 static struct err *plan_hotspots(struct facts facts, const struct knobs *knobs, Pb__Plan *plan,
 				 struct str_vec *notes)
 {
-	struct knobs timed = *knobs;
-	bool by_cycles = knobs->sampler == PB__SAMPLER__SAMPLER_HW;
-	timed.sampler = by_cycles ? PB__SAMPLER__SAMPLER_SW : knobs->sampler;
-	TRY(sampling_plan(facts, &timed, plan, notes));
-	if (by_cycles && plan->sampler == PB__SAMPLER__SAMPLER_SW)
+	TRY(sampling_plan(facts, knobs, plan, notes));
+	if (knobs->sampler == PB__SAMPLER__SAMPLER_HW && plan->sampler == PB__SAMPLER__SAMPLER_SW)
 		cycles_plan(facts, plan, notes);
 	return NULL;
 }

@@ -63,7 +63,7 @@ static struct err *sampler_choose(struct facts facts, const struct knobs *knobs,
 					  "-target-pid or -target-process");
 	if (*traces || !obstacle)
 		return NULL;
-	if (knobs->system_wide || knobs->attached || knobs->sampler)
+	if (knobs->system_wide || knobs->attached)
 		return err_new(ERR_FAILED, "%s%s", obstacle,
 			       knobs->attached
 				       ? ". Or add '-knob sampling-mode=ptrace', which stops the "
@@ -99,10 +99,8 @@ static uint64_t fact_within(struct facts facts, const char *key, int64_t absent,
 static uint64_t cpus_listed(struct facts facts, const char *key, uint64_t absent)
 {
 	SCOPED_FREE char *text = facts_text(facts, key);
-	struct u32_vec list = { 0 };
-	uint64_t count = cpu_list_parse(text, &list) && list.len ? list.len : absent;
-	VEC_FREE(&list);
-	return count;
+	size_t count = cpu_list_count(text);
+	return count ? count : absent;
 }
 
 // What the kernel will lock for each CPU's two rings, after their header pages. CPUs that are
@@ -110,21 +108,20 @@ static uint64_t cpus_listed(struct facts facts, const char *key, uint64_t absent
 static uint64_t lockable_bytes(struct facts facts, uint64_t online, uint64_t cpus)
 {
 	if (facts_number(facts, "agent.uid", 1) == 0 ||
-	    facts_number(facts, "/proc/sys/kernel/perf_event_paranoid", 2) < 0)
+	    facts_number(facts, FACTS_SYSCTL "perf_event_paranoid", 2) < 0)
 		return UINT32_MAX;
-	uint64_t bytes =
-		fact_within(facts, "/proc/sys/kernel/perf_event_mlock_kb", 516, 0, INT32_MAX) *
-			KIB * online / cpus +
-		fact_within(facts, "limit.memlock", 0, 0, INT64_MAX / 2) / cpus;
+	uint64_t bytes = fact_within(facts, FACTS_SYSCTL "perf_event_mlock_kb", 516, 0, INT32_MAX) *
+				 KIB * online / cpus +
+			 fact_within(facts, "limit.memlock", 0, 0, INT64_MAX / 2) / cpus;
 	uint64_t headers = 2 * fact_within(facts, "agent.page_bytes", 4096, 0, INT32_MAX);
 	return bytes - MIN(bytes, headers);
 }
 
 static void rings_size(struct facts facts, const struct knobs *knobs, Pb__Plan *plan)
 {
-	uint64_t online = cpus_listed(facts, "/sys/devices/system/cpu/online",
+	uint64_t online = cpus_listed(facts, FACTS_CPUS "online",
 				      fact_within(facts, "agent.cpus", 1, 1, CPUS_MAX));
-	uint64_t cpus = MAX(cpus_listed(facts, "/sys/devices/system/cpu/present", online), online);
+	uint64_t cpus = MAX(cpus_listed(facts, FACTS_CPUS "present", online), online);
 	uint64_t lockable = lockable_bytes(facts, online, cpus);
 	size_t sideband_least = SIDEBAND_MIN_BYTES;
 	PB_SET(plan, ring_bytes, RING_MIN_BYTES);
@@ -146,7 +143,7 @@ static void rings_size(struct facts facts, const struct knobs *knobs, Pb__Plan *
 		plan->sideband_bytes /= 2;
 }
 
-// With too little locked memory, lowers the rate and then the copy, unless the user chose them.
+// Where the rings are too small, lowers the rate and then the copy, unless the user chose them.
 static void load_reduce(const struct knobs *knobs, Pb__Plan *plan, struct str_vec *notes)
 {
 	if (ring_span_ns(plan) >= RING_NEEDED_NS)
@@ -157,21 +154,29 @@ static void load_reduce(const struct knobs *knobs, Pb__Plan *plan, struct str_ve
 	while (!knobs->stack_bytes && ring_span_ns(plan) < RING_NEEDED_NS &&
 	       plan->stack_bytes > SMALLEST_DEFAULT_STACK_BYTES)
 		plan->stack_bytes = plan->stack_bytes / 16 * 8;
-	VEC_PUSH(notes,
-		 str_format("the target lets this user lock rings of only %zu KiB a CPU, so "
-			    "samples are %g ms apart and copy %u bytes of stack%s; "
-			    "%sraise 'ulimit -l' or kernel.perf_event_mlock_kb there",
-			    plan->ring_bytes / KIB, ns_to_s(plan->period_ns) * 1000,
-			    plan->stack_bytes,
-			    ring_span_ns(plan) < RING_NEEDED_NS ? ", and some may be lost" : "",
-			    knobs->rank_cpus > 1 ? "bind each rank to its cores, or " : ""));
+	SCOPED_FREE char *effect =
+		str_format("samples are %g ms apart and copy %u bytes of stack%s",
+			   ns_to_s(plan->period_ns) * 1000, plan->stack_bytes,
+			   ring_span_ns(plan) < RING_NEEDED_NS ? ", and some may be lost" : "");
+	if (plan->ring_bytes == RING_MAX_BYTES)
+		VEC_PUSH(notes,
+			 str_format("at this rate even the largest rings fill quickly, so %s; "
+				    "raise -knob sampling-interval",
+				    effect));
+	else
+		VEC_PUSH(
+			notes,
+			str_format("the target lets this user lock rings of only %zu KiB a CPU, "
+				   "so %s; %sraise 'ulimit -l' or kernel.perf_event_mlock_kb there",
+				   plan->ring_bytes / KIB, effect,
+				   knobs->rank_cpus > 1 ? "bind each rank to its cores, or " : ""));
 }
 
 // Above its limit, the kernel would drop samples in bursts.
 static void rate_limit(struct facts facts, Pb__Plan *plan, struct str_vec *notes)
 {
-	uint64_t most = fact_within(facts, "/proc/sys/kernel/perf_event_max_sample_rate", INT32_MAX,
-				    1, INT32_MAX);
+	uint64_t most = fact_within(facts, FACTS_SYSCTL "perf_event_max_sample_rate", INT32_MAX, 1,
+				    INT32_MAX);
 	if (plan->period_ns >= NS_PER_S / most)
 		return;
 	plan->period_ns = NS_PER_S / most * 5 / 4;

@@ -80,6 +80,15 @@ static void a_low_rate_limit_is_obeyed_and_stated(void **unused)
 	assert_non_null(strstr(made.notes.at[0], "250 samples a second"));
 }
 
+static void a_high_rate_is_not_blamed_on_locked_memory(void **unused)
+{
+	(void)unused;
+	SCOPED(planned_deinit)
+	struct planned made = plan_for("agent.uid=0", (struct knobs){ .interval_ns = 10000 });
+	assert_true(made.notes.len == 1 &&
+		    strstr(made.notes.at[0], "raise -knob sampling-interval"));
+}
+
 static void refusals_name_what_unlocks_them(void **unused)
 {
 	(void)unused;
@@ -108,6 +117,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rings_fit_what_the_kernel_will_lock),
 		cmocka_unit_test(a_low_rate_limit_is_obeyed_and_stated),
+		cmocka_unit_test(a_high_rate_is_not_blamed_on_locked_memory),
 		cmocka_unit_test(refusals_name_what_unlocks_them),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
