@@ -38,8 +38,15 @@ struct err *counting_plan(const struct analysis *analysis, const struct machine 
 	if (analysis->function_metrics && samples)
 		needs_of_metrics(machine, analysis->function_metrics, counting_stretch(knobs),
 				 &events);
-	for (size_t i = 0; i < extra->len; i++)
-		events_add(&events, machine, extra->at[i].name, extra->at[i]);
+	for (size_t i = 0; i < extra->len; i++) {
+		struct event event = extra->at[i];
+		if (!samples) {
+			event.period = 0;
+			event.precise = 0;
+			event.data_access = false;
+		}
+		events_add(&events, machine, event.name, event);
+	}
 	return planner_pack(machine, &events, plan);
 }
 

@@ -327,6 +327,17 @@ static void lists_are_read_or_refused_with_a_remedy(void **unused)
 	}
 }
 
+static void a_summary_takes_no_samples(void **unused)
+{
+	(void)unused;
+	SAVED_MACHINE(saved, "skylake", "");
+	SCOPED(plan_deinit) Pb__Plan plan = PB__PLAN__INIT;
+	struct knobs knobs = { .event_list = "cycles:sa=1000,faults", .counts_only = true };
+	assert_null(plan_make(&analysis_runsa, saved.facts, knobs, &plan));
+	assert_int_equal(plan.n_groups, 2);
+	assert_false(plan.groups[0]->events[0]->period || plan.groups[1]->events[0]->period);
+}
+
 static void cycles_are_sampled_on_each_kind_of_core(void **unused)
 {
 	(void)unused;
@@ -348,6 +359,7 @@ int main(void)
 		cmocka_unit_test(no_group_of_an_analysis_exceeds_its_counters),
 		cmocka_unit_test(no_group_of_any_list_exceeds_its_counters),
 		cmocka_unit_test(lists_are_read_or_refused_with_a_remedy),
+		cmocka_unit_test(a_summary_takes_no_samples),
 		cmocka_unit_test(cycles_are_sampled_on_each_kind_of_core),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
