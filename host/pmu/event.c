@@ -67,7 +67,7 @@ struct err *event_from_definition(const struct machine *machine, const struct pm
 	return event_restrict(machine, row->event, event);
 }
 
-static bool happens_in_kernel(const struct event *event)
+bool event_happens_in_kernel(const struct event *event)
 {
 	return event->type == PERF_TYPE_TRACEPOINT ||
 	       (event->type == PERF_TYPE_SOFTWARE &&
@@ -80,7 +80,7 @@ struct err *event_restrict(const struct machine *machine, const char *name, stru
 	bool own_pmu = event->pmu && event->pmu->kind != PMU_CORE;
 	bool needs_cpus = (own_pmu && (event->pmu->kind == PMU_UNCORE || event->data_access)) ||
 			  (is_intel_core(machine, event) && event->config & INTEL_ANY_THREAD);
-	bool needs_kernel = happens_in_kernel(event) || event->exclude_user || own_pmu;
+	bool needs_kernel = event_happens_in_kernel(event) || event->exclude_user || own_pmu;
 	if (needs_cpus ? !machine->may_see_cpus : needs_kernel && !machine->may_see_kernel) {
 		SCOPED_FREE char *remedy = rights_remedy(machine->facts, !needs_cpus);
 		return err_new(ERR_FAILED, "%s counts %s, which this user may not see; %s", name,

@@ -44,6 +44,9 @@ void library_names(const struct pmu *pmu, struct str_vec *names);
 MUST_USE struct err *event_from_definition(const struct machine *machine, const struct pmu *pmu,
 					   const struct definition *row, struct event *event);
 
+// Tracepoints, switches and migrations.
+bool event_happens_in_kernel(const struct event *event);
+
 // Narrows an event to what this user may see, or says why that would leave nothing.
 MUST_USE struct err *event_restrict(const struct machine *machine, const char *name,
 				    struct event *event);

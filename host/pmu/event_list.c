@@ -8,6 +8,7 @@
 #define PERIOD_MAX (UINT64_C(1) << 40)
 #define CLOCK_PERIOD_MIN_NS 10000
 #define HARDWARE_PERIOD_MIN 100
+#define PRECISE_MAX 3U
 
 struct wish {
 	char *name;
@@ -31,12 +32,13 @@ static void wishes_deinit(struct wishes *wishes)
 static bool letters_take(struct wish *wish, const char *word)
 {
 	word = strcasecmp(word, "usr") == 0 ? "u" : strcasecmp(word, "os") == 0 ? "k" : word;
-	if (!*word || word[strspn(word, "ukp")])
+	if (!*word || word[strspn(word, "ukpP")])
 		return false;
 	for (; *word; word++) {
 		wish->user |= *word == 'u';
 		wish->kernel |= *word == 'k';
-		wish->precise += *word == 'p' && wish->precise < 3;
+		wish->precise = *word == 'P' ? PRECISE_MAX
+					     : MIN(wish->precise + (*word == 'p'), PRECISE_MAX);
 	}
 	return true;
 }
@@ -87,6 +89,10 @@ static struct err *wish_add(struct wishes *wishes, const char *text)
 // A comma between two slashes separates terms, not events.
 static struct err *wishes_read(const char *list, struct wishes *wishes)
 {
+	if (strpbrk(list, "{}*"))
+		return err_new(ERR_USAGE,
+			       "event-config takes no wildcards, and no groups in braces; "
+			       "name each event, and sonde groups them");
 	while (*(list += strspn(list, ", "))) {
 		size_t len = 0;
 		for (bool inside = false; list[len] && (inside || !strchr(", ", list[len])); len++)
@@ -148,6 +154,12 @@ static struct err *wish_apply(const struct wish *wish, double stretch, struct ev
 			"samples of %s so close together would leave no time for the program; "
 			"give :sa=%u or more",
 			wish->name, (unsigned)least);
+	if (wish->user && !wish->kernel && event->type == PERF_TYPE_SOFTWARE &&
+	    event_happens_in_kernel(event))
+		return err_new(
+			ERR_USAGE,
+			"%s happens only in the kernel, and would count nothing; leave out its :u",
+			wish->name);
 	event->period = given ? given : period_stretch(event->period, stretch);
 	event->precise = MAX(event->precise, wish->precise);
 	event->exclude_user = wish->kernel && !wish->user;

@@ -146,11 +146,23 @@ static void nearest_put(const struct machine *machine, const char *name, struct 
 	}
 }
 
+// Whether the kernel has that name for an event, on some CPU.
+static bool is_generic(const struct machine *machine, const char *name)
+{
+	struct pmu any = { .files = "" };
+	struct event event;
+	return event_from_generic(machine, NULL, name, &event) ||
+	       event_from_generic(machine, &any, name, &event);
+}
+
 static struct err *unknown(const struct machine *machine, const char *name)
 {
 	SCOPED_BUF struct buf nearest = { 0 };
-	struct pmu any = { .files = "" };
-	struct event event;
+	SCOPED_FREE char *stem = str_from(name, strcspn(name, ":"));
+	if (!str_eq(stem, name) && is_generic(machine, stem))
+		return err_new(ERR_USAGE,
+			       "%s cannot have '%s' after it; write :sa=PERIOD, :u, :k or :p", stem,
+			       name + strlen(stem));
 	SCOPED_FREE char *tracepoints = facts_text(machine->facts, "tracepoints");
 	if (event_name_is_tracepoint(name) && !*tracepoints)
 		return err_new(ERR_FAILED,
@@ -159,9 +171,16 @@ static struct err *unknown(const struct machine *machine, const char *name)
 			       "/sys/kernel/tracing' there",
 			       name);
 	nearest_put(machine, name, &nearest);
-	if (machine->problem && (!nearest.len || event_from_generic(machine, &any, name, &event)))
+	bool may_be_hardware =
+		is_generic(machine, name) || (!nearest.len && !event_name_is_tracepoint(name));
+	if (machine->problem && may_be_hardware)
 		return err_new(ERR_FAILED, "%s is no software event, and %s", name,
 			       machine->problem);
+	if (is_generic(machine, name))
+		return err_new(ERR_FAILED,
+			       "the target's kernel has no %s for this CPU; '-knob event-config=?' "
+			       "lists the events that it has",
+			       name);
 	if (nearest.len)
 		return err_new(ERR_USAGE, "unknown event '%s'; did you mean %s?", name,
 			       buf_text(&nearest));
@@ -173,6 +192,11 @@ static struct err *unknown(const struct machine *machine, const char *name)
 static struct err *pmu_unknown(const struct machine *machine, const char *name)
 {
 	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+	if (is_generic(machine, name))
+		return err_new(ERR_USAGE,
+			       "%s is an event, and only a PMU takes terms between slashes; "
+			       "write %s, or %s:sa=PERIOD",
+			       name, name, name);
 	if (machine->problem && (str_starts(name, "cpu") || str_starts(name, "armv")))
 		return err_new(ERR_FAILED, "%s", machine->problem);
 	for (size_t i = 0; i < machine->pmus.len; i++) {

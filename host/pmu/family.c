@@ -120,7 +120,7 @@ const struct definition *family_symbol(const struct family *family, const char *
 	return NULL;
 }
 
-static void events_add(const struct family *top, bool leading, struct definitions *events)
+static void rows_add(const struct family *top, bool leading, struct definitions *events)
 {
 	for (const struct family *family = top; family; family = family->base) {
 		for (const struct definition *row = family->definitions; row && row->symbol;
@@ -138,6 +138,6 @@ static void events_add(const struct family *top, bool leading, struct definition
 
 void family_events(const struct family *family, struct definitions *events)
 {
-	events_add(family, true, events);
-	events_add(family, false, events);
+	rows_add(family, true, events);
+	rows_add(family, false, events);
 }

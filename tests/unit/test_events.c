@@ -249,7 +249,7 @@ static void random_lists_check(const struct known *known, uint64_t *seed)
 				seed, left % 2 ? lines.len : MIN(lines.len, 90))];
 			if (*line == ' ')
 				buf_format(&list, ",%s%s", line + 2,
-					   random_below(seed, 4) ? "" : ":u");
+					   random_below(seed, 4) ? "" : ":k");
 		}
 		SCOPED(err_release)
 		struct err *err = event_list_read(&saved.machine, buf_text(&list), 1, &events);
@@ -308,6 +308,14 @@ static void lists_are_read_or_refused_with_a_remedy(void **unused)
 		{ "skylake", "", "cycles:sa=0", "a period cannot be '0'" },
 		{ "skylake", "", "cycles:sa=5", "give :sa=100 or more" },
 		{ "skylake", "", "cpu/event=0x3c,period=5/", "give :sa=100 or more" },
+		{ "skylake", "", "cycles:P", "cpu{ 0:0 }" },
+		{ "skylake", "", "cs:u", "leave out its :u" },
+		{ "skylake", "", "{cycles,instructions}", "no groups in braces" },
+		{ "skylake", "", "cycles/period=1000/", "cycles:sa=PERIOD" },
+		{ "skylake", "", "cycles:pdir", "cannot have ':pdir'" },
+		{ "zen3", "", "bus-cycles", "has no bus-cycles for this CPU" },
+		{ "icelake", "probe.cycles unsupported\ntracepoints a:b 7", "zzzzzz:yyyyyy",
+		  "unknown event" },
 		{ "skylake", "", ",", "names no event" },
 		{ "skylake", "", "sched:sched_switch", "mount -t tracefs" },
 		{ "icelake", "", "topdown-retiring:sa=1000", "takes no samples" },
