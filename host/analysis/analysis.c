@@ -7,7 +7,7 @@ static const struct row {
 	const struct analysis *analysis;
 	const char *aliases;
 } rows[] = {
-	{ &analysis_hotspots, "advanced-hotspots hs ah" },
+	{ &analysis_hotspots, "advanced-hotspots hs ah runss" },
 	{ &analysis_threading, "concurrency locksandwaits tr" },
 	{ &analysis_snapshot, "ps" },
 	{ &analysis_uarch, "general-exploration ue ge" },
@@ -18,6 +18,25 @@ static const struct row {
 	{ &analysis_gpu_hotspots, "gh gpu-profiling" },
 	{ &analysis_runsa, "" },
 };
+
+// VTune's analyses that have no equivalent, and what comes closest.
+static const struct foreign {
+	const char *names, *instead;
+} foreigners[] = {
+	{ "memory-consumption", "memory-access shows which stacks first touch memory" },
+	{ "io disk-io", "threading shows where threads wait for input and output" },
+	{ "anomaly-detection", "hotspots with -ring-buffer keeps the seconds before a stall" },
+	{ "fpga-interaction graphics-rendering", "gpu-offload times any OpenCL device" },
+	{ "platform-profiler throttling", "system-overview has the whole machine over time" },
+	{ "tsx-exploration tsx-hotspots sgx-hotspots", "runsa samples any event of the CPU" },
+};
+
+static bool is_among(const char *name, const char *list)
+{
+	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+	str_vec_split(&names, list, " ");
+	return str_vec_has(&names, name);
+}
 
 const struct analysis *analysis_at(size_t index)
 {
@@ -45,13 +64,15 @@ struct err *analysis_find(const char *name, const struct analysis **analysis)
 {
 	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
 	ARRAY_EACH(row, rows) {
-		SCOPED(str_vec_deinit) struct str_vec aliases = { 0 };
-		str_vec_split(&aliases, row->aliases, " ");
 		str_vec_add(&names, row->analysis->name);
-		if (str_eq(name, row->analysis->name) || str_vec_has(&aliases, name)) {
+		if (str_eq(name, row->analysis->name) || is_among(name, row->aliases)) {
 			*analysis = row->analysis;
 			return NULL;
 		}
 	}
+	ARRAY_EACH(foreign, foreigners)
+		if (is_among(name, foreign->names))
+			return err_new(ERR_USAGE, "VTune's analysis %s has no equivalent here; %s",
+				       name, foreign->instead);
 	return nearest_error("analysis", name, &names);
 }

@@ -70,10 +70,9 @@ static bool set_collection_mode(struct knobs *knobs, const char *value)
 
 static bool set_events(struct knobs *knobs, const char *value)
 {
-	bool is_first = !knobs->event_list;
 	knobs->lists_events = str_eq(value, "?");
 	knobs->event_list = value;
-	return is_first;
+	return true;
 }
 
 static const struct knob knob_table[] = {
@@ -143,24 +142,60 @@ static const char *const foreign_knobs[] = {
 	"collect-host-gpu-pci-metrics",
 	"enable-tasks-stack-collection",
 	"analyze-xelink-usage",
+	"accurate-cpu-time-detection",
+	"analyze-loops",
+	"analyze-persistent-memory",
+	"collect-io-waits",
+	"collect-pcie-bandwidth",
+	"collectMemBandwidth",
+	"cpu-samples-mode",
+	"enable-frames",
+	"enable-interrupts",
+	"enable-system-cswitch",
+	"enable-thread-affinity",
+	"enable-user-sync",
+	"io-mode",
+	"kernel-stack",
+	"preciseMultiplexing",
+	"signals-mode",
+	"stack-stitching",
+	"stack-unwinding-limit",
+	"waits-mode",
 };
+
+// `value` is NULL if the setting has none.
+static struct err *knob_set(struct knobs *knobs, const struct knob *knob, const char *value)
+{
+	bool of_events = knob->set == set_events;
+	if (!value)
+		return err_new(ERR_USAGE,
+			       "knob %s lacks its value; write -knob %s=VALUE, and give %s",
+			       knob->name, knob->name, knob->values);
+	knobs->lists_knobs |= str_eq(value, "?") && !of_events;
+	if (knobs->lists_knobs)
+		return NULL;
+	if (of_events && knobs->event_list)
+		return err_new(ERR_USAGE, "knob event-config is given twice; put all events in one "
+					  "list, with commas between them");
+	if (knob->set(knobs, value))
+		return of_events ? event_list_check(value) : NULL;
+	if (strchr(value, '='))
+		return err_new(ERR_USAGE,
+			       "knob %s cannot be '%s'; give each setting a -knob of its own",
+			       knob->name, value);
+	return err_new(ERR_USAGE, "knob %s cannot be '%s'; give %s (%s)", knob->name, value,
+		       knob->values, knob->help);
+}
 
 struct err *knobs_set(struct knobs *knobs, const char *setting, struct console *console)
 {
 	SCOPED_FREE char *name = str_from(setting, strcspn(setting, "="));
-	const char *value = setting + strlen(name) + (setting[strlen(name)] != 0);
+	const char *equals = strchr(setting, '=');
 	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
 	ARRAY_EACH(knob, knob_table) {
 		str_vec_add(&names, knob->name);
-		if (!str_eq(name, knob->name))
-			continue;
-		knobs->lists_knobs |= str_eq(value, "?") && knob->set != set_events;
-		if (knobs->lists_knobs)
-			return NULL;
-		if (!knob->set(knobs, value))
-			return err_new(ERR_USAGE, "knob %s cannot be '%s'; write %s=VALUE with %s",
-				       name, value, name, knob->values);
-		return knob->set == set_events ? event_list_check(value) : NULL;
+		if (str_eq(name, knob->name))
+			return knob_set(knobs, knob, equals ? equals + 1 : NULL);
 	}
 	ARRAY_EACH(foreign, foreign_knobs) {
 		if (str_eq(name, *foreign)) {
@@ -181,7 +216,9 @@ void knobs_note_unused(const struct str_vec *settings, const char *analysis,
 		for (size_t i = 0; i < settings->len; i++)
 			given |= str_starts(settings->at[i], knob->name) &&
 				 !str_ends(settings->at[i], "=?");
-		if (given && knob->analyses && !strstr(knob->analyses, analysis))
+		SCOPED(str_vec_deinit) struct str_vec takers = { 0 };
+		str_vec_split(&takers, knob->analyses ? knob->analyses : analysis, " ");
+		if (given && !str_vec_has(&takers, analysis))
 			console_note(console, "the knob %s means nothing to %s, and is ignored",
 				     knob->name, analysis);
 	}

@@ -112,6 +112,25 @@ static void refusals_name_what_unlocks_them(void **unused)
 	}
 }
 
+static void words_that_cannot_be_taken_get_a_remedy(void **unused)
+{
+	(void)unused;
+	static const char *const rows[][2] = {
+		{ "stack-size", "lacks its value" },
+		{ "sampling-interval=1ms", "milliseconds" },
+		{ "sampling-mode=hw,stack-size=0", "a -knob of its own" },
+		{ "event-config=faults", "in one list" },
+	};
+	const struct analysis *analysis;
+	ARRAY_EACH(row, rows) {
+		SCOPED(err_release)
+		struct err *err = knobs_set(&(struct knobs){ .event_list = "cs" }, (*row)[0], NULL);
+		assert_true(err && strstr(err->message, (*row)[1]));
+	}
+	SCOPED(err_release) struct err *foreign = analysis_find("io", &analysis);
+	assert_true(foreign && strstr(foreign->message, "threading"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -119,6 +138,7 @@ int main(void)
 		cmocka_unit_test(a_low_rate_limit_is_obeyed_and_stated),
 		cmocka_unit_test(a_high_rate_is_not_blamed_on_locked_memory),
 		cmocka_unit_test(refusals_name_what_unlocks_them),
+		cmocka_unit_test(words_that_cannot_be_taken_get_a_remedy),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
