@@ -43,6 +43,14 @@ const struct analysis *analysis_at(size_t index)
 	return index < ARRAY_LEN(rows) ? rows[index].analysis : NULL;
 }
 
+const char *analysis_aliases(const struct analysis *analysis)
+{
+	ARRAY_EACH(row, rows)
+		if (row->analysis == analysis)
+			return row->aliases;
+	return "";
+}
+
 unsigned analysis_survey(const struct analysis *analysis, const struct knobs *knobs)
 {
 	unsigned topics = analysis->survey;

@@ -34,6 +34,9 @@ extern const struct analysis analysis_hotspots, analysis_snapshot, analysis_uarc
 
 MUST_USE struct err *analysis_find(const char *name, const struct analysis **analysis);
 
+// Its other names, with spaces between them.
+const char *analysis_aliases(const struct analysis *analysis);
+
 // The topics that its plan needs with these knobs.
 unsigned analysis_survey(const struct analysis *analysis, const struct knobs *knobs);
 
