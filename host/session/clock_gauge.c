@@ -43,6 +43,21 @@ void clock_gauge_answered(struct clock_gauge *gauge, const Pb__ClockReading *rea
 	clock_gauge_add(gauge, reading->question, reading->time_ns, clock_now_ns());
 }
 
+static struct err *answer_take(void *gauge, const Pb__FromAgent *message)
+{
+	if (message->body_case == PB__FROM_AGENT__BODY_CLOCK)
+		clock_gauge_answered(gauge, message->clock);
+	return NULL;
+}
+
+struct err *clock_gauge_exchange(struct clock_gauge *gauge, struct connection *connection)
+{
+	connection_exchange(connection);
+	TRY(connection_take_all(connection, answer_take, gauge));
+	clock_gauge_step(gauge, &connection->link);
+	return connection_check(connection);
+}
+
 static double seconds_apart(uint64_t later_ns, uint64_t earlier_ns)
 {
 	return (double)(int64_t)(later_ns - earlier_ns) / 1e9;

@@ -2,8 +2,7 @@
 // sending of a question and the answer's arrival, so the least round trip gives the best bound.
 #pragma once
 
-#include "proto/control.pb-c.h"
-#include "proto/link.h"
+#include "host/session/connection.h"
 
 struct clock_probe {
 	uint64_t target_ns;
@@ -34,6 +33,10 @@ void clock_gauge_step(struct clock_gauge *gauge, struct link *link);
 void clock_gauge_answered(struct clock_gauge *gauge, const Pb__ClockReading *reading);
 void clock_gauge_add(struct clock_gauge *gauge, uint64_t asked_ns, uint64_t target_ns,
 		     uint64_t answered_ns);
+
+// One turn for an agent that has not been started, and so speaks only of its clock: takes the
+// answers that have come, and asks again. It does not wait.
+MUST_USE struct err *clock_gauge_exchange(struct clock_gauge *gauge, struct connection *connection);
 
 // Whether the first series of questions is answered.
 bool clock_gauge_is_settled(const struct clock_gauge *gauge);

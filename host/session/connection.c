@@ -128,20 +128,50 @@ struct err *connection_failure(const struct connection *connection, const Pb__Fr
 	return err_new(ERR_FAILED, "on %s: %s", connection->name, text);
 }
 
-struct err *connection_await(struct connection *connection)
+struct err *connection_take_all(struct connection *connection,
+				struct err *(*take)(void *context, const Pb__FromAgent *message),
+				void *context)
 {
-	if (connection->link.closed) {
-		SCOPED_FREE char *complaint = transport_complaint(&connection->transport);
-		return err_new(ERR_LINK,
-			       "the connection to %s closed early%s%s%s; check the link, and "
-			       "whether the agent was killed",
-			       connection->name, *complaint ? " (" : "", complaint,
-			       *complaint ? ")" : "");
+	for (;;) {
+		SCOPED_PARCEL struct parcel parcel = { 0 };
+		const Pb__FromAgent *message;
+		struct cursor frame;
+		TRY(connection_receive(connection, &parcel, &message, &frame));
+		if (!message)
+			return NULL;
+		TRY(connection_failure(connection, message));
+		if (take && message->body_case != PB__FROM_AGENT__BODY_HEARTBEAT)
+			TRY(take(context, message));
 	}
-	connection_wait(connection);
+}
+
+static struct err *closed_early(const struct connection *connection)
+{
+	SCOPED_FREE char *complaint = transport_complaint(&connection->transport);
+	return err_new(ERR_LINK,
+		       "the connection to %s closed early%s%s%s; check the link, and whether the "
+		       "agent was killed",
+		       connection->name, *complaint ? " (" : "", complaint, *complaint ? ")" : "");
+}
+
+static struct err *silence_check(const struct connection *connection)
+{
 	if (clock_now_ns() - connection->heard_ns <= CONNECTION_SILENCE_LIMIT_S * NS_PER_S)
 		return NULL;
 	return err_new(ERR_LINK,
 		       "%s has been silent for %d s; check the link, and that the machine is up",
 		       connection->name, CONNECTION_SILENCE_LIMIT_S);
+}
+
+struct err *connection_check(const struct connection *connection)
+{
+	return connection->link.closed ? closed_early(connection) : silence_check(connection);
+}
+
+struct err *connection_await(struct connection *connection)
+{
+	if (connection->link.closed)
+		return closed_early(connection);
+	connection_wait(connection);
+	return silence_check(connection);
 }

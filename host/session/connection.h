@@ -64,8 +64,17 @@ void connection_wait(struct connection *connection);
 MUST_USE struct err *connection_receive(struct connection *connection, struct parcel *parcel,
 					const Pb__FromAgent **message, struct cursor *frame_bytes);
 
-// Waits a moment, and exchanges. Call it when no message is left: it fails if the link is closed,
-// or has been silent for long.
+// Gives each message that has arrived, but for heartbeats, to `take`, which may be NULL. It fails
+// if one tells of a failure.
+MUST_USE struct err *connection_take_all(struct connection *connection,
+					 struct err *(*take)(void *context,
+							     const Pb__FromAgent *message),
+					 void *context);
+
+// Call it when no message is left: it fails if the link is closed, or has been silent for long.
+MUST_USE struct err *connection_check(const struct connection *connection);
+
+// Waits a moment, and exchanges. It is called, and fails, like connection_check().
 MUST_USE struct err *connection_await(struct connection *connection);
 
 // The error that a message tells of, or NULL.

@@ -50,8 +50,8 @@ static struct err *ask(struct route *route, const Pb__FromHost *request, struct 
 	struct connection_options options;
 	struct connection connection;
 	TRY(route_options(route, &options));
-	options.sudo =
-		false; // an agent under sudo listens as the login user, and leaves only their files
+	// An agent under sudo listens as the login user, and leaves only their files.
+	options.sudo = false;
 	struct err *err = connection_open(&connection, &options, console);
 	if (!err) {
 		link_send(&connection.link, &request->base);
@@ -101,21 +101,18 @@ struct err *errand_clean(struct route *route, struct console *console, Pb__Clean
 	return NULL;
 }
 
-static struct err *replies_take(struct connection *connection, struct fetcher *fetcher)
+struct fetching {
+	struct fetcher *fetcher;
+	const char *target;
+};
+
+static struct err *reply_take(void *context, const Pb__FromAgent *message)
 {
-	for (;;) {
-		SCOPED_PARCEL struct parcel parcel = { 0 };
-		const Pb__FromAgent *message;
-		struct cursor frame;
-		TRY(connection_receive(connection, &parcel, &message, &frame));
-		if (!message)
-			return NULL;
-		TRY(connection_failure(connection, message));
-		if (message->body_case == PB__FROM_AGENT__BODY_FILE)
-			fetcher_reply(fetcher, message->file);
-		else if (message->body_case != PB__FROM_AGENT__BODY_HEARTBEAT)
-			return connection_nonsense(connection->name, "a wrong answer");
-	}
+	const struct fetching *fetching = context;
+	if (message->body_case != PB__FROM_AGENT__BODY_FILE)
+		return connection_nonsense(fetching->target, "a wrong answer");
+	fetcher_reply(fetching->fetcher, message->file);
+	return NULL;
 }
 
 static struct err *files_await(struct connection *connection, struct fetcher *fetcher,
@@ -128,7 +125,8 @@ static struct err *files_await(struct connection *connection, struct fetcher *fe
 	fetcher_resume(fetcher);
 	for (uint64_t shown_ns = clock_now_ns(); !fetcher_is_idle(fetcher);) {
 		TRY(connection_await(connection));
-		TRY(replies_take(connection, fetcher));
+		TRY(connection_take_all(connection, reply_take,
+					&(struct fetching){ fetcher, connection->name }));
 		if (ack.link_bytes < connection->link.taken_bytes) {
 			ack.link_bytes = connection->link.taken_bytes;
 			link_send(&connection->link, &message.base);

@@ -36,12 +36,9 @@ struct err *launch_check(const struct launch *launch)
 // Until the program starts, the agent sends only heartbeats.
 static struct err *drain(struct connection *connection)
 {
-	for (const Pb__FromAgent *message = NULL; message || connection->link.out.len;) {
-		SCOPED_PARCEL struct parcel parcel = { 0 };
-		struct cursor frame;
-		TRY(message ? NULL : connection_await(connection));
-		TRY(connection_receive(connection, &parcel, &message, &frame));
-		TRY(message ? connection_failure(connection, message) : NULL);
+	while (connection->link.out.len) {
+		TRY(connection_await(connection));
+		TRY(connection_take_all(connection, NULL, NULL));
 	}
 	return NULL;
 }

@@ -37,7 +37,6 @@ struct err *route_options(struct route *route, struct connection_options *option
 						route->agent_path,
 						route->sudo };
 	target_deinit(&route->target);
-	route->target = (struct target){ 0 };
 	return target_parse(&route->target, route->target_text);
 }
 
