@@ -60,12 +60,14 @@ void ticket_deinit(struct ticket *ticket)
 	route_deinit(&ticket->route);
 }
 
-// A copy of the result has another inode, which its maker cannot foresee.
+// A copy of the result has another inode, which its maker cannot foresee. They could foresee that
+// of a file that a link leads to, so a link has none, which is 0.
 static json_int_t result_identity(const struct result *result)
 {
 	struct stat status;
-	return stat(result->stream_path, &status) == 0 ? (json_int_t)(status.st_ino & INT64_MAX)
-						       : 0;
+	return lstat(result->stream_path, &status) == 0 && S_ISREG(status.st_mode)
+		       ? (json_int_t)(status.st_ino & INT64_MAX)
+		       : 0;
 }
 
 // The ticket may be used from another folder.
@@ -111,7 +113,8 @@ struct err *ticket_load(struct ticket *ticket, const struct result *result)
 	snprintf(ticket->token, sizeof(ticket->token), "%s", json_get_text(in, "token"));
 	ticket->patience_ns = json_get_count(in, "patience_ns");
 	ticket->detached = json_is_true(json_object_get(in, "detached"));
-	if (json_get_count(in, "inode") == (uint64_t)result_identity(result)) {
+	uint64_t inode = json_get_count(in, "inode");
+	if (inode && inode == (uint64_t)result_identity(result)) {
 		size_t i;
 		json_t *identity;
 		ticket->route = (struct route){ dup_or_null(json_get_text(in, "target")),

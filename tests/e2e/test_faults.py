@@ -138,6 +138,20 @@ def test_only_the_owner_with_the_ticket_reaches_an_agent(sonde, server, steady, 
         assert assert_whole(run.stop())["reconnections"] == 0
 
 
+@pytest.mark.parametrize("stream", ["absent", "a link"])
+def test_ticket_from_elsewhere_runs_nothing(sonde, stream):
+    data = sonde.dir / "gift/data.0"
+    data.mkdir(parents=True)
+    (data.parent / "sonde-result.json").write_text('{"format": 1}')
+    inode = 0
+    if stream == "a link":
+        (data / "stream").symlink_to("../sonde-result.json")
+        inode = (data / "stream").stat().st_ino
+    (data / "ticket.json").write_text(json.dumps({"inode": inode, "target": "exec:touch ran; :"}))
+    assert "not trusted" in sonde.run("command", "status", "-r", "gift", status=1).err
+    assert not (sonde.dir / "ran").exists()
+
+
 def test_killed_agent_is_named(sonde, server, steady):
     with Run(sonde, server, "--", steady, "stubborn") as run:
         run.await_samples(1200)
