@@ -169,6 +169,7 @@ static void digest_arrived(struct transfer *transfer, struct depot *depot,
 	memcpy(transfer->digest.bytes, reply->digest.data, reply->digest.len);
 	transfer->size = reply->file->size;
 	transfer->received = 0;
+	draft_deinit(&transfer->draft); // part of an earlier candidate, which a peer then stored
 	transfer->state = TRANSFER_PARKED;
 	if (depot->turns_fd < 0)
 		obtain(transfer, depot);
