@@ -7,7 +7,7 @@
 #include "sonde/io.h"
 
 #define KEYBOARD_ROUNDS_MAX 16
-#define AGENT_PATIENCE_NS (60 * NS_PER_S)
+#define ANSWER_PATIENCE_NS (60 * NS_PER_S)
 
 struct attempt {
 	ssh_session session;
@@ -17,6 +17,28 @@ struct attempt {
 	bool unreadable_key; // of a kind that libssh does not know
 	struct buf tried;    // for the error message
 };
+
+static bool answer_is_due(ssh_session session, uint64_t end_ns)
+{
+	if (!ssh_is_connected(session) || clock_now_ns() >= end_ns)
+		return false;
+	short events = ssh_get_poll_flags(session) & SSH_WRITE_PENDING ? POLLIN | POLLOUT : POLLIN;
+	poll(&(struct pollfd){ ssh_get_fd(session), events, 0 }, 1, 20);
+	return true;
+}
+
+// Repeats one of libssh's attempts until it is answered. A blocking one would wait out its timeout
+// once the server hangs up on too many failures.
+#define ANSWER_TO(session, call) \
+	({ \
+		int status_; \
+		uint64_t end_ns_ = clock_now_ns() + ANSWER_PATIENCE_NS; \
+		ssh_set_blocking(session, 0); \
+		while ((status_ = (call)) == SSH_AUTH_AGAIN && answer_is_due(session, end_ns_)) \
+			; \
+		ssh_set_blocking(session, 1); \
+		status_ == SSH_AUTH_AGAIN ? SSH_AUTH_ERROR : status_; \
+	})
 
 static void note_tried(struct attempt *attempt, const char *what, const char *detail)
 {
@@ -56,7 +78,8 @@ static ssh_key key_load(const char *path, const char *passphrase, bool *encrypte
 static int key_offer(struct attempt *attempt, ssh_key key, const char *path)
 {
 	note_tried(attempt, "key ", path);
-	int status = ssh_userauth_publickey(attempt->session, NULL, key);
+	int status =
+		ANSWER_TO(attempt->session, ssh_userauth_publickey(attempt->session, NULL, key));
 	ssh_key_free(key);
 	return status;
 }
@@ -71,7 +94,10 @@ static int try_plain_keys(struct attempt *attempt, struct str_vec *encrypted_pat
 		ssh_key key = key_load(*path, NULL, &encrypted);
 		if (encrypted && !str_vec_has(encrypted_paths, *path))
 			str_vec_add(encrypted_paths, *path);
-		attempt->unreadable_key |= !key && !encrypted;
+		if (!key && !encrypted) {
+			attempt->unreadable_key = true;
+			note_tried(attempt, *path, " (cannot be read as a private key)");
+		}
 		int result = key ? key_offer(attempt, key, *path) : SSH_AUTH_DENIED;
 		if (result != SSH_AUTH_DENIED)
 			return result;
@@ -91,34 +117,28 @@ static int try_agent(struct attempt *attempt)
 		return SSH_AUTH_DENIED;
 	note_tried(attempt, "ssh-agent", "");
 	ssh_set_agent_socket(attempt->session, fd_take(&fd));
-	// A blocking call would wait out its timeout once the server hangs up on too many keys.
-	int status;
-	uint64_t end_ns = clock_now_ns() + AGENT_PATIENCE_NS;
-	ssh_set_blocking(attempt->session, 0);
-	while ((status = ssh_userauth_agent(attempt->session, NULL)) == SSH_AUTH_AGAIN &&
-	       ssh_is_connected(attempt->session) && clock_now_ns() < end_ns)
-		poll(&(struct pollfd){ ssh_get_fd(attempt->session), POLLIN, 0 }, 1, 20);
-	ssh_set_blocking(attempt->session, 1);
-	return status == SSH_AUTH_AGAIN ? SSH_AUTH_ERROR : status;
+	return ANSWER_TO(attempt->session, ssh_userauth_agent(attempt->session, NULL));
 }
 
 // Nobody should type a passphrase for a key that the server will refuse.
-static bool server_may_accept(struct attempt *attempt, const char *path)
+static int public_half_offer(struct attempt *attempt, const char *path)
 {
 	SCOPED_FREE char *public_path = str_format("%s.pub", path);
 	ssh_key key = NULL;
 	if (ssh_pki_import_pubkey_file(public_path, &key) != SSH_OK)
-		return true;
-	int status = ssh_userauth_try_publickey(attempt->session, NULL, key);
+		return SSH_AUTH_SUCCESS;
+	int status = ANSWER_TO(attempt->session,
+			       ssh_userauth_try_publickey(attempt->session, NULL, key));
 	ssh_key_free(key);
-	return status == SSH_AUTH_SUCCESS;
+	return status;
 }
 
 static int try_encrypted_key(struct attempt *attempt, const char *path)
 {
-	if (!server_may_accept(attempt, path)) {
+	int status = public_half_offer(attempt, path);
+	if (status != SSH_AUTH_SUCCESS) {
 		note_tried(attempt, "key ", path);
-		return SSH_AUTH_DENIED;
+		return status == SSH_AUTH_ERROR ? status : SSH_AUTH_DENIED;
 	}
 	SCOPED_FREE char *prompt = str_format("Enter passphrase for key '%s': ", path);
 	for (unsigned round = 0; attempt->may_ask && round < attempt->config->password_prompts;
@@ -178,7 +198,9 @@ static int try_password(struct attempt *attempt)
 	SCOPED_FREE char *prompt =
 		str_format("%s@%s's password: ", attempt->config->user, attempt->config->alias);
 	SCOPED(secret_release) char *password = ask(attempt, prompt, true);
-	return password ? ssh_userauth_password(attempt->session, NULL, password) : SSH_AUTH_DENIED;
+	if (!password)
+		return SSH_AUTH_DENIED;
+	return ANSWER_TO(attempt->session, ssh_userauth_password(attempt->session, NULL, password));
 }
 
 static int try_typed(struct attempt *attempt, int method, int (*try_once)(struct attempt *))
@@ -223,10 +245,21 @@ struct err *ssh_authenticate(ssh_session session, const struct ssh_config *confi
 	SCOPED_FREE char *tried = buf_take_text(&attempt.tried);
 	if (status == SSH_AUTH_SUCCESS)
 		return NULL;
+	if (!openssh_may && strstr(ssh_get_error(session), "Too many"))
+		return err_new(
+			ERR_FAILED,
+			"%s refused the login as %s after too many attempts (tried: %s); name "
+			"the right key with -identity, which is then tried first",
+			config->alias, config->user, tried);
+	if (!openssh_may && status == SSH_AUTH_ERROR)
+		return err_new(
+			ERR_FAILED,
+			"the login to %s as %s broke off (tried: %s); check the link, and the "
+			"server's log",
+			config->alias, config->user, *tried ? tried : "nothing");
 	return err_new(openssh_may ? ERR_UNSUPPORTED : ERR_FAILED,
 		       "%s refused the login as %s (tried: %s); check the user name, and add your "
-		       "key with "
-		       "'ssh-copy-id %s@%s' or name it with -identity",
+		       "key with 'ssh-copy-id %s@%s' or name it with -identity",
 		       config->alias, config->user, *tried ? tried : "nothing, as there is no key",
 		       config->user, config->alias);
 }

@@ -83,6 +83,19 @@ def test_agent_with_more_keys_than_the_server_allows(sonde, server, agent, tmp_p
     assert "logged in" in login(sonde, server).out
 
 
+@pytest.mark.parametrize("has_openssh", [True, False])
+def test_more_key_files_than_the_server_allows(sonde, make_server, tmp_path, has_openssh):
+    server = make_server(sshd=["MaxAuthTries 2"])
+    for name in "ab":
+        make_key(tmp_path / name)
+    server.configure(f"IdentityFile {tmp_path}/a", f"IdentityFile {tmp_path}/b")
+    if not has_openssh:
+        sonde.env["PATH"] = str(tmp_path)
+    error = login(sonde, server, status=1).err
+    assert "too many" in error.lower() and "the right key with -identity" in error
+    assert "logged in" in login(sonde, server, options=["-identity", server.key]).out
+
+
 def test_passphrase(sonde, server, tmp_path):
     server.authorize(make_key(tmp_path / "locked", passphrase="open sesame"))
     server.configure(f"IdentityFile {tmp_path}/locked", identity=False)
