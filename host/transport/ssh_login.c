@@ -181,13 +181,24 @@ struct err *ssh_login(struct ssh_link *link, const struct ssh_config *config, co
 	return err;
 }
 
+static bool is_same_file(int fd, const struct stat *known)
+{
+	struct stat status;
+	return fstat(fd, &status) == 0 && status.st_dev == known->st_dev &&
+	       status.st_ino == known->st_ino;
+}
+
+// libssh leaves a socket that it was given open, unless its farewell cannot be written; some
+// versions always close it. By then another thread may have been given the same number.
 void ssh_link_close(struct ssh_link *link)
 {
-	// libssh leaves a socket that it was given open.
+	struct stat socket;
 	int fd = ssh_get_fd(link->session);
+	bool was_open = fstat(fd, &socket) == 0;
 	ssh_set_blocking(link->session, 0);
 	ssh_disconnect(link->session);
 	ssh_free(link->session);
-	fd_release(&fd);
+	if (was_open && is_same_file(fd, &socket))
+		close(fd);
 	*link = (struct ssh_link){ 0 };
 }
