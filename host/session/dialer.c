@@ -32,6 +32,7 @@ static struct err *attempt(struct dialer *dialer)
 	struct console silent = { say_nothing, say_nothing, NULL };
 	struct connection_options options;
 	TRY(route_options(&dialer->route, &options));
+	options.login.unattended = true;
 	struct err *err = connection_open(&dialer->connection, &options, &silent);
 	if (err)
 		connection_close(&dialer->connection, FAREWELL_NONE);

@@ -19,19 +19,35 @@ static const char *remedy_find(const struct remedy *remedy, const char *said)
 
 #define NO_TERMINAL "take -t or --tty out of the command, and give adb's shell -T"
 
+// What OpenSSH says of a login that trying again would not mend.
+static const struct remedy refusals[] = {
+	{ "Too many authentication failures",
+	  "name the right key with -identity, and set IdentitiesOnly for this host" },
+	{ "UNPROTECTED PRIVATE KEY",
+	  "name a private key, and make it yours alone with 'chmod 600'" },
+	{ "Permission denied (",
+	  "check the user name, and add your key with ssh-copy-id or name it with -identity" },
+	{ "REVOKED HOST KEY", "ask the host's administrator for a new key" },
+	{ "Host key verification failed", "check the host's key, then log in once with ssh (after "
+					  "'ssh-keygen -R' if the host was reinstalled)" },
+	{ "Unable to negotiate",
+	  "allow one of the server's algorithms for this host in your SSH config" },
+	{ 0 },
+};
+
+// The same, of a server that was not reached.
+static const struct remedy outages[] = {
+	{ "Could not resolve", "check the name, or define it in your SSH config" },
+	{ "ssh: connect to host",
+	  "check that the machine is up, and that its SSH server listens on that port" },
+	{ "banner exchange", "check that an SSH server listens there, or raise ConnectTimeout" },
+	{ "exchange_identification", "check that an SSH server listens there and admits this "
+				     "machine, and any proxy on the way" },
+	{ 0 },
+};
+
 struct err *obstacle_hang_up(const struct target *target, const char *said)
 {
-	static const struct remedy remedies[] = {
-		{ "Could not resolve",
-		  "the host is unknown: check the name, or define it in your SSH config" },
-		{ "Permission denied (", "the login was refused: check the user name, and add your "
-					 "key with ssh-copy-id or name it with -identity" },
-		{ "Host key verification failed",
-		  "the host key is unknown, revoked or changed: check it, then log in once with "
-		  "ssh (after 'ssh-keygen -R' if the host was reinstalled)" },
-		{ "not a TTY", NO_TERMINAL },
-		{ NULL, "check that the same way in gives you a shell with 'sh'" },
-	};
 	said = said ? said : "it gave no reason";
 	// A launcher that cannot find a program quotes its name, which is then the whole script.
 	if (target->kind == TARGET_SHELL && (strstr(said, "@sonde ") || strstr(said, "exec sh -c")))
@@ -39,8 +55,15 @@ struct err *obstacle_hang_up(const struct target *target, const char *said)
 			       "'%s' takes the words of a command, and no line for a shell; write "
 			       "exec: in place of shell:",
 			       target_name(target));
+	const char *refusal = remedy_find(refusals, said);
+	const char *remedy = refusal ? refusal : remedy_find(outages, said);
+	if (remedy)
+		return err_new(refusal ? ERR_FAILED : ERR_LINK, "cannot log in to %s: %s; %s",
+			       target_name(target), said, remedy);
 	return err_new(ERR_LINK, "cannot start the agent on %s: %s; %s", target_name(target), said,
-		       remedy_find(remedies, said));
+		       strstr(said, "not a TTY")
+			       ? NO_TERMINAL
+			       : "check that the same way in gives you a shell with 'sh'");
 }
 
 struct err *obstacle_stall(const struct target *target)

@@ -20,8 +20,6 @@ static const char *const openssh_only[] = {
 	"knownhostscommand",
 	"pkcs11provider",
 	"preferredauthentications",
-	"proxycommand",
-	"proxyjump",
 	"revokedhostkeys",
 	"setenv",
 	"verifyhostkeydns",
@@ -120,6 +118,8 @@ static void setting_parse(struct ssh_config *config, const char *key, const char
 		config->address_family = str_eq(value, "inet")	  ? AF_INET
 					 : str_eq(value, "inet6") ? AF_INET6
 								  : AF_UNSPEC;
+	else if (str_eq(key, "proxycommand") || str_eq(key, "proxyjump")) // "false" is a command
+		config->needs_openssh |= strcasecmp(value, "none") != 0;
 	else if (str_eq(key, "controlpath")) // a master may hold a login that took a second factor
 		config->needs_openssh |= access(value, F_OK) == 0;
 	else if (str_eq(key, "stricthostkeychecking"))
@@ -156,6 +156,9 @@ void ssh_command_begin(struct str_vec *argv, const struct target *target,
 		VEC_PUSH(argv, str_format("-p%u", target->port));
 	VEC_EACH(identity, options->identities)
 		VEC_PUSH(argv, str_format("-i%s", *identity));
+	// A helper that the user insists on takes no terminal, and BatchMode would turn it off.
+	if (options->unattended && !getenv("SSH_ASKPASS_REQUIRE"))
+		str_vec_add(argv, "-oBatchMode=yes");
 }
 
 // What `ssh -G` would have printed: the command line, then the files, then the defaults.

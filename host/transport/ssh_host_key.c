@@ -96,6 +96,7 @@ static void key_remember(const struct host_trust *trust, const struct server_key
 	SCOPED_FREE char *dir = path_dir(path);
 	fs_make_dirs(dir, 0700);
 	SCOPED_FD int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+	int reason = errno;
 	char last = '\n';
 	bool ends_open = pread(fd, &last, 1, lseek(fd, 0, SEEK_END) - 1) == 1 && last != '\n';
 	SCOPED_FREE char *line = str_format("%s%s %s %s\n", ends_open ? "\n" : "", trust->name,
@@ -103,8 +104,10 @@ static void key_remember(const struct host_trust *trust, const struct server_key
 	if (fd >= 0 && io_write_all(fd, line, strlen(line)))
 		console_note(console, "added the %s key of %s to %s", key->type, trust->name, path);
 	else
-		console_note(console, "could not add the key of %s to %s; check its permissions",
-			     trust->name, path);
+		console_note(console,
+			     "cannot add the key of %s to %s: %s; until that is mended, the host "
+			     "stays unknown",
+			     trust->name, path, strerror(fd < 0 ? reason : errno));
 }
 
 static bool user_trusts(const struct host_trust *trust, const struct server_key *key,
@@ -131,8 +134,8 @@ static struct err *unknown_key(const struct host_trust *trust, const struct serv
 	if (config->policy == HOST_KEY_STRICT || (config->policy == HOST_KEY_ASK && !may_ask))
 		return err_new(ERR_FAILED,
 			       "the host key of %s is not known (%s %s); check it, then accept it "
-			       "by running "
-			       "'ssh %s' once on a terminal, or add it to your known_hosts file",
+			       "by running 'ssh %s' once on a terminal, or add it to your "
+			       "known_hosts file",
 			       trust->name, key->type, key->fingerprint, config->alias);
 	// libssh cannot write a hashed entry.
 	if (config->hash_known_hosts && config->has_openssh)

@@ -69,8 +69,8 @@ static bool options_set(ssh_session session, const struct ssh_config *config,
 	} settings[] = {
 		{ SSH_OPTIONS_PROCESS_CONFIG, &(bool){ false } },
 		{ SSH_OPTIONS_TIMEOUT, &(long){ LOGIN_TIMEOUT_S } },
-		{ SSH_OPTIONS_HOST,
-		  "target" }, // the socket is ours, and so is the check of the key
+		// The socket is ours, and so is the check of the key.
+		{ SSH_OPTIONS_HOST, "target" },
 		{ SSH_OPTIONS_KNOWNHOSTS, "/dev/null" },
 		{ SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null" },
 		{ SSH_OPTIONS_USER, config->user },
@@ -129,10 +129,11 @@ static struct err *handshake(ssh_session session, const struct ssh_config *confi
 	int status;
 	TRY(banner_await(session, config, &status));
 	if ((status == SSH_AGAIN ? ssh_connect(session) : status) != SSH_OK)
-		return err_new(ERR_UNSUPPORTED,
-			       "no SSH connection to %s port %u: %s; check that 'ssh %s' works",
-			       config->host_name, config->port, ssh_get_error(session),
-			       config->alias);
+		return err_new(
+			config->has_openssh ? ERR_UNSUPPORTED : ERR_LINK,
+			"no SSH connection to %s port %u: %s; check that an SSH server "
+			"listens there, or install OpenSSH's client, which knows more of them",
+			config->host_name, config->port, ssh_get_error(session));
 	return NULL;
 }
 
@@ -164,10 +165,10 @@ static struct err *login(struct ssh_link *link, const struct ssh_config *config,
 	link->channel = ssh_channel_new(link->session);
 	if (!link->channel || channel_open(link) != SSH_OK ||
 	    ssh_channel_request_exec(link->channel, command) != SSH_OK)
-		return err_new(
-			ERR_LINK,
-			"%s let us in, but runs no command: %s; check that 'ssh %s true' works",
-			config->alias, ssh_get_error(link->session), config->alias);
+		return err_new(ERR_LINK,
+			       "%s accepted the login, but runs no command: %s; check that 'ssh %s "
+			       "true' works",
+			       config->alias, ssh_get_error(link->session), config->alias);
 	return NULL;
 }
 

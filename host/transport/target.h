@@ -23,6 +23,7 @@ struct target {
 struct login_options {
 	const char *ssh_config; // NULL for the user's own
 	const struct str_vec *identities;
+	bool unattended; // not even OpenSSH may ask for anything
 };
 
 MUST_USE struct err *target_parse(struct target *target, const char *text);

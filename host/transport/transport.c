@@ -1,5 +1,6 @@
 #include "host/transport/transport.h"
 
+#include <ctype.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -10,6 +11,7 @@
 
 #define COMPLAINT_FILE_BYTES (64 * KIB)
 #define COMPLAINT_BYTES 1500
+#define FRAME "@ "	    // around OpenSSH's warnings
 #define STDIO_COPY_FLOOR 64 // above what shells use for themselves
 
 static struct err *open_openssh(struct transport *transport, const struct target *target,
@@ -102,11 +104,19 @@ char *transport_complaint(const struct transport *transport)
 	SCOPED(str_vec_deinit) struct str_vec lines = { 0 };
 	struct buf joined = { 0 };
 	str_vec_split(&lines, text, "\r\n");
-	VEC_EACH(line, &lines)
-		if ((*line)[strspn(*line, "@ ")] &&
-		    !str_starts(*line, "Warning: Permanently added"))
-			buf_format(&joined, "%s%s", joined.len ? " " : "",
-				   *line + strspn(*line, "@ "));
+	for (size_t i = 0; i < lines.len; i++) {
+		const char *line = lines.at[i] + strspn(lines.at[i], FRAME);
+		size_t len = strlen(line);
+		while (len && strchr(FRAME, line[len - 1]))
+			len--;
+		if (!len || str_starts(line, "Warning: Permanently added"))
+			continue;
+		if (joined.len)
+			buf_put_text(&joined, isalnum(joined.at[joined.len - 1]) ? ". " : " ");
+		buf_put(&joined, line, len);
+	}
+	if (joined.len && joined.at[joined.len - 1] == '.') // the message goes on
+		joined.len--;
 	return buf_take_text(&joined);
 }
 

@@ -209,7 +209,10 @@ def test_full_cache_costs_only_names(sonde, make_server, build):
     assert summary["exit_code"] == 0 and summary["samples"] == pytest.approx(1000, rel=0.1)
 
 
-def test_refused_second_login_is_not_repeated(sonde, server, wire, steady):
+@pytest.mark.parametrize("client", ["libssh", "OpenSSH"])
+def test_refused_second_login_is_not_repeated(sonde, server, wire, steady, client):
+    if client == "OpenSSH":
+        server.config.write_text(server.config.read_text() + "BindAddress 127.0.0.1\n")
     keys = server.path("/run/lab/authorized_keys")
     accepted = keys.read_text()
     with Run(sonde, server, "-d", "3", "--", steady) as run:

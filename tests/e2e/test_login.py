@@ -5,7 +5,7 @@ import subprocess
 import pexpect
 import pytest
 
-from lab import make_key, wait_until
+from lab import free_port, make_key, wait_until
 
 
 def login(sonde, server, status=0, options=()):
@@ -120,6 +120,25 @@ def test_proxy_jump(sonde, server):
     server.config.write_text("Host lab\n  ProxyJump gate\n" + server.config.read_text())
     assert "logged in" in login(sonde, server).out
     assert "direct-tcpip" in server.log.read_text()
+
+
+@pytest.mark.parametrize("setting, phrases", [
+    ("Port {closed}", ["Connection refused", "check that the machine is up"]),
+    ("User stranger", ["Permission denied (publickey); check the user name"]),
+    ("UserKnownHostsFile /dev/null", ["verification failed; check the host's key"]),
+    ("Ciphers aes128-cbc", ["no matching cipher", "allow one of the server's algorithms"]),
+])
+def test_what_stops_openssh_gets_a_remedy(sonde, server, setting, phrases):
+    server.configure(setting.format(closed=free_port()), "BindAddress 127.0.0.1")
+    error = sonde.run("collect", "hotspots", "-t", "lab", "-ssh-config", server.config, "--",
+                      "true", status=1).err
+    assert all(phrase in error for phrase in ["cannot log in to lab: ", *phrases]), error
+
+
+def test_proxy_that_fails_is_not_gone_around(sonde, server):
+    server.configure("ProxyCommand false")
+    login(sonde, server, status=1)
+    assert "remote software version" not in server.log.read_text()
 
 
 def test_without_openssh_on_the_host(sonde, server, tmp_path):
