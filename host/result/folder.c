@@ -8,6 +8,12 @@ bool path_has(const char *dir, const char *name, struct stat *status)
 	return lstat(path, status) == 0;
 }
 
+bool folder_is_taken(const char *dir)
+{
+	struct stat status;
+	return path_has(dir, META_NAME, &status) || path_has(dir, DATA_NAME, &status);
+}
+
 // The last run of '@' in the pattern's last part, if it has one.
 static size_t counter_find(const char *pattern, size_t *width)
 {
@@ -38,9 +44,7 @@ static unsigned counter_next(const char *pattern, size_t at, size_t width)
 		const char *digits = entry->d_name + strlen(prefix);
 		size_t count = strspn(digits, "0123456789");
 		SCOPED_FREE char *path = str_format("%s/%s", parent, entry->d_name);
-		struct stat status;
-		if (count >= width && count < 9 &&
-		    (count == width || path_has(path, META_NAME, &status)))
+		if (count >= width && count < 9 && (count == width || folder_is_taken(path)))
 			next = MAX(next, (unsigned)strtoul(digits, NULL, 10) + 1);
 	}
 	if (dir)

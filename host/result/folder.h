@@ -6,9 +6,13 @@
 #include "host/result/result.h"
 
 #define META_NAME "sonde-result.json"
+#define DATA_NAME "data.0"
 #define CLAIM_TRIES 1000
 
 bool path_has(const char *dir, const char *name, struct stat *status);
+
+// Whether a folder holds a result, or the beginning of one.
+bool folder_is_taken(const char *dir);
 
 // The next free number for a pattern's counter, and its name with some number.
 unsigned pattern_next(const char *pattern, bool *numbered);

@@ -7,7 +7,6 @@
 #include "host/result/folder.h"
 #include "sonde/clock.h"
 
-#define DATA_NAME "data.0"
 #define HASH_MIN_DIGITS 16
 
 struct err *result_occupied(const char *dir)
@@ -22,10 +21,10 @@ struct err *result_check_free(const char *pattern, const char *suffix)
 {
 	bool numbered;
 	SCOPED_FREE char *dir = pattern_expand(pattern, suffix, &numbered);
-	struct stat status;
-	if (!numbered && (path_has(dir, META_NAME, &status) || path_has(dir, DATA_NAME, &status)))
+	if (!numbered && folder_is_taken(dir))
 		return result_occupied(dir);
 	SCOPED_FREE char *existing = str_dup(dir);
+	struct stat status = { .st_mode = S_IFDIR }; // even "." may be closed to this user
 	while (stat(existing, &status) != 0 && !str_eq(existing, "."))
 		str_replace(&existing, path_dir(existing));
 	if (!S_ISDIR(status.st_mode))
@@ -124,6 +123,12 @@ struct err *result_open(struct result *result, const char *dir)
 	if (!chosen)
 		return err_new(ERR_FAILED, "there is no result in this folder; name one with -r, "
 					   "or make one with 'sonde collect hotspots'");
+	if (stat(chosen, &status) == 0 && !S_ISDIR(status.st_mode))
+		return err_new(
+			ERR_FAILED,
+			"%s is a file, and holds no sonde result; give -r a result's folder, or "
+			"make one from a perf.data with 'sonde import'",
+			chosen);
 	if (!path_has(chosen, META_NAME, &status) && errno != EACCES)
 		return err_new(
 			ERR_FAILED, "%s %s; give -r a folder that 'sonde collect' made", chosen,
