@@ -3,6 +3,7 @@
 
 #include "host/base/fs.h"
 #include "host/result/folder.h"
+#include "sonde/digest.h"
 
 // How many of the newest numbered folders may be those of jobs that are still starting.
 #define RECENT_FOLDERS 64
@@ -61,21 +62,13 @@ void result_streams(const struct result *result, struct u32_vec *numbers)
 	VEC_SORT(numbers, number_compare);
 }
 
-enum owner {
-	OWNER_NONE,
-	OWNER_THIS_JOB,
-	OWNER_OTHER
-};
-
-static enum owner owner_of(const char *dir, const json_t *meta)
+static bool is_of_job(const char *dir, const json_t *meta)
 {
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, dir);
 	SCOPED_JSON json_t *found = NULL;
-	if (access(path, F_OK) != 0)
-		return OWNER_NONE;
 	err_destroy(json_read_object(path, &found));
 	const char *job = json_get_text(found, "job");
-	return *job && str_eq(job, json_get_text(meta, "job")) ? OWNER_THIS_JOB : OWNER_OTHER;
+	return *job && str_eq(job, json_get_text(meta, "job"));
 }
 
 // The first to publish wins, since a link replaces nothing. On a file system without links the
@@ -95,36 +88,87 @@ static struct err *meta_publish(const char *dir, json_t *given)
 	return rename(draft.path, path) == 0 ? NULL : err_os(errno, "write %s", path);
 }
 
-// This job's folder, or one that a peer has only just made, or else the next.
-static char *folder_choose(const char *pattern, const char *suffix, const json_t *meta,
-			   bool *numbered)
+// One rank's search for its job's folder.
+struct joining {
+	const char *pattern, *suffix;
+	json_t *meta;
+	struct str_vec ballots; // that it has taken part in
+};
+
+static void joining_deinit(struct joining *joining)
 {
-	unsigned next = pattern_next(pattern, numbered);
-	unsigned chosen = next;
+	for (size_t i = 0; i < joining->ballots.len; i++)
+		unlink(joining->ballots.at[i]);
+	str_vec_deinit(&joining->ballots);
+}
+
+// Whether one of the newest folders is this job's; if none is, *number is the next that is free.
+static bool number_find(const struct joining *joining, unsigned *number)
+{
+	bool numbered;
+	unsigned next = pattern_next(joining->pattern, &numbered);
 	for (unsigned back = 1; back <= MIN(next, RECENT_FOLDERS); back++) {
-		SCOPED_FREE char *dir = pattern_name(pattern, suffix, next - back);
-		struct stat status;
-		bool is_unused = !path_has(dir, "data.0", &status) && access(dir, W_OK | X_OK) == 0;
-		enum owner owner = owner_of(dir, meta);
-		if (owner == OWNER_THIS_JOB)
-			return MEM_TAKE(dir);
-		if (back == 1 && owner == OWNER_NONE && is_unused)
-			chosen = next - 1;
+		SCOPED_FREE char *dir =
+			pattern_name(joining->pattern, joining->suffix, next - back);
+		if (is_of_job(dir, joining->meta)) {
+			*number = next - back;
+			return true;
+		}
 	}
-	return pattern_name(pattern, suffix, chosen);
+	// A peer may only just have made the last one.
+	SCOPED_FREE char *last =
+		next ? pattern_name(joining->pattern, joining->suffix, next - 1) : NULL;
+	bool is_ours = last && access(last, W_OK | X_OK) == 0 &&
+		       (!folder_is_taken(last) || is_of_job(last, joining->meta));
+	*number = next - is_ours;
+	return false;
+}
+
+// Ranks that look at different moments find different numbers free. So the first leaves its choice
+// in a symbolic link beside the folders, and the others take that. Without such links, each keeps
+// its own.
+static unsigned ballot_cast(struct joining *joining, unsigned number)
+{
+	SCOPED_FREE char *dir = pattern_name(joining->pattern, joining->suffix, number);
+	while (str_ends(dir, "/"))
+		dir[strlen(dir) - 1] = 0;
+	SCOPED_FREE char *parent = path_dir(dir);
+	SCOPED_FREE char *key = str_format("%s %s %zu", json_get_text(joining->meta, "job"),
+					   joining->suffix, joining->ballots.len);
+	struct digest digest = digest_of(key, strlen(key));
+	char *path = str_format("%s/.sonde-job-%s", parent, digest_text(&digest).text);
+	VEC_PUSH(&joining->ballots, path);
+	SCOPED_FREE char *mine = str_format("%u", number);
+	char first[16] = "";
+	if (!fs_make_dirs(parent, 0777) || symlink(mine, path) == 0 ||
+	    readlink(path, first, sizeof(first) - 1) <= 0)
+		return number;
+	return (unsigned)strtoul(first, NULL, 10);
+}
+
+static unsigned number_choose(struct joining *joining)
+{
+	unsigned number;
+	if (number_find(joining, &number))
+		return number;
+	unsigned agreed = ballot_cast(joining, number);
+	// A peer removes the ballots once the job has its folder, so this may have been a new one.
+	return number_find(joining, &number) ? number : agreed;
 }
 
 static struct err *folder_join(struct result *result, const char *pattern, const char *suffix,
 			       json_t *meta)
 {
+	SCOPED(joining_deinit) struct joining joining = { pattern, suffix, meta };
+	bool numbered;
+	pattern_next(pattern, &numbered);
 	for (int tries = 0;; tries++) {
-		bool numbered;
-		struct stat status;
-		SCOPED_FREE char *dir = folder_choose(pattern, suffix, meta, &numbered);
+		SCOPED_FREE char *dir =
+			pattern_name(pattern, suffix, numbered ? number_choose(&joining) : 0);
 		// A job's streams come after its description, so an earlier one is not this job's.
-		if (!path_has(dir, "data.0", &status) && owner_of(dir, meta) == OWNER_NONE)
+		if (!folder_is_taken(dir))
 			TRY(meta_publish(dir, meta));
-		if (owner_of(dir, meta) == OWNER_THIS_JOB)
+		if (is_of_job(dir, meta))
 			return result_open(result, dir);
 		if (!numbered || tries == CLAIM_TRIES)
 			return result_occupied(dir);
