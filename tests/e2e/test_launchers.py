@@ -81,7 +81,9 @@ def test_bare_container(sonde, make_container, build):
     ("shell:env", ["write exec: in place of shell:"]),
 ])
 def test_launcher_that_cannot_work(sonde, target, phrases):
-    assert_refusal(collect(sonde, target, "--", "true", status=1).run, *phrases)
+    # An agent that an earlier run left in /tmp would spare the upload, which is what fails.
+    assert_refusal(collect(sonde, target, "-target-install-dir", sonde.cache, "--", "true",
+                           status=1).run, *phrases)
     assert not list(sonde.dir.iterdir())
 
 
