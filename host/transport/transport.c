@@ -111,8 +111,9 @@ char *transport_complaint(const struct transport *transport)
 			len--;
 		if (!len || str_starts(line, "Warning: Permanently added"))
 			continue;
-		if (joined.len)
-			buf_put_text(&joined, isalnum(joined.at[joined.len - 1]) ? ". " : " ");
+		if (joined.len && isalnum(joined.at[joined.len - 1]) && isupper((uint8_t)*line))
+			buf_put_text(&joined, ".");
+		buf_put_text(&joined, joined.len ? " " : "");
 		buf_put(&joined, line, len);
 	}
 	if (joined.len && joined.at[joined.len - 1] == '.') // the message goes on
