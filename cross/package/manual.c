@@ -46,16 +46,6 @@ static void aliases_print(const char *list)
 	}
 }
 
-static void items_print(const struct terms *terms)
-{
-	for (size_t i = 0; i < terms->len; i++) {
-		puts(".TP");
-		bold_print("", terms->at[i].name);
-		putchar('\n');
-		sentence_print(terms->at[i].help);
-	}
-}
-
 static void names_print(const char *lead, const struct terms *terms)
 {
 	for (size_t i = 0; i < terms->len; i++) {
@@ -64,6 +54,28 @@ static void names_print(const char *lead, const struct terms *terms)
 	}
 	if (terms->len)
 		puts(".");
+}
+
+// Of names that spaces separate, or NULL.
+static void list_print(const char *lead, const char *list)
+{
+	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
+	SCOPED(terms_deinit) struct terms terms = { 0 };
+	str_vec_split(&names, list ? list : "", " ");
+	for (size_t i = 0; i < names.len; i++)
+		terms_add(&terms, names.at[i], "");
+	names_print(lead, &terms);
+}
+
+static void items_print(const struct terms *terms)
+{
+	for (size_t i = 0; i < terms->len; i++) {
+		puts(".TP");
+		bold_print("", terms->at[i].name);
+		putchar('\n');
+		sentence_print(terms->at[i].help);
+		list_print("Other names:", terms->at[i].aliases);
+	}
 }
 
 void manual_actions_print(void)
@@ -142,13 +154,8 @@ void manual_knobs_print(void)
 		fputs(" (", stdout);
 		text_print(knob_at(i)->values);
 		puts(")");
-		SCOPED(str_vec_deinit) struct str_vec names = { 0 };
-		SCOPED(terms_deinit) struct terms analyses = { 0 };
-		str_vec_split(&names, knob_at(i)->analyses ? knob_at(i)->analyses : "", " ");
-		for (size_t j = 0; j < names.len; j++)
-			terms_add(&analyses, names.at[j], "");
 		sentence_print(knob_at(i)->help);
-		names_print("For", &analyses);
+		list_print("For", knob_at(i)->analyses);
 	}
 }
 

@@ -11,6 +11,7 @@ struct delegation {
 	struct squad squad; // first, so that its callback can find the rest
 	struct invocation *invocation;
 	member_work *work;
+	struct err *(*action)(struct invocation *invocation); // of delegation_each()
 };
 
 struct delegation delegation_make(struct invocation *invocation, member_work *work, void *context);

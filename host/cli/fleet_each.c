@@ -3,14 +3,9 @@
 #include "host/cli/delegation.h"
 #include "host/cli/fleet.h"
 
-struct each {
-	struct err *(*action)(struct invocation *invocation);
-};
-
 static struct err *work(struct deputy *deputy, struct invocation *invocation)
 {
-	const struct each *each = deputy->squad->context;
-	return each->action(invocation);
+	return ((struct delegation *)deputy->squad)->action(invocation);
 }
 
 static char *title(const struct member *member)
@@ -76,10 +71,9 @@ struct err *delegation_each(struct delegation *delegation,
 {
 	struct invocation *invocation = delegation->invocation;
 	struct squad *squad = &delegation->squad;
-	struct each each = { action };
 	struct output output;
 	delegation->work = work;
-	squad->context = &each;
+	delegation->action = action;
 	squad->captures = true;
 	squad->stay = false;
 	TRY(output_from_arguments(invocation->arguments, &output));

@@ -99,9 +99,11 @@ static void overview_print(void)
 
 static void analysis_print(const struct analysis *analysis)
 {
-	printf("Usage: sonde collect %s [options] -- PROGRAM [arguments]\n\n%s: %s.\n\n"
-	       "Knobs, for -knob NAME=VALUE:\n",
+	printf("Usage: sonde collect %s [options] -- PROGRAM [arguments]\n\n%s: %s.\n",
 	       analysis->name, analysis->name, analysis->help);
+	if (*analysis_aliases(analysis))
+		printf("Other names: %s\n", analysis_aliases(analysis));
+	puts("\nKnobs, for -knob NAME=VALUE:");
 	knobs_print(analysis);
 	puts("\n'sonde help collect' lists the options.");
 }

@@ -40,14 +40,12 @@ void terminal_disown(struct terminal *terminal)
 
 static void restore_and_raise(int number)
 {
-	int saved_errno = errno;
 	terminal_restore();
 	if (number != SIGTSTP)
 		signal(number, SIG_DFL);
 	raise(number == SIGTSTP ? SIGSTOP : number);
 	if (number == SIGTSTP && silenced_fd >= 0) // the rest of the secret is still to come
 		echo_set(silenced_fd, false);
-	errno = saved_errno;
 }
 
 static struct winsize window_size(int fd)

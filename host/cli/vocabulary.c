@@ -77,8 +77,10 @@ void terms_of_subject(struct terms *terms, enum action action)
 	     topic++)
 		terms_add(terms, action_table[topic].name, action_table[topic].help);
 	for (size_t i = 0; (action == ACTION_COLLECT || action == ACTION_HELP) && analysis_at(i);
-	     i++)
+	     i++) {
 		terms_add(terms, analysis_at(i)->name, analysis_at(i)->help);
+		VEC_LAST(terms).aliases = analysis_aliases(analysis_at(i));
+	}
 }
 
 static void formats_add(struct terms *terms, enum action action)

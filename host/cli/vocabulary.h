@@ -8,7 +8,8 @@
 
 struct term {
 	char *name;
-	const char *help; // may be empty
+	const char *help;    // may be empty
+	const char *aliases; // separated by spaces; may be NULL
 };
 
 VEC_DECLARE(terms, struct term);

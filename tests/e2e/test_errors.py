@@ -73,6 +73,7 @@ def test_help_version_and_choices(sonde):
     assert "sampling-interval" in sonde.run("collect", "hotspots", "-knob", "?").out
     assert "gpu-sampling-interval" not in sonde.run("help", "hotspots").out
     assert sonde.run("help", "top-down").out == sonde.run("help", "report").out
+    assert "locksandwaits" in sonde.run("help", "threading").out
     assert "-duration SECONDS" in sonde.run("help", "-d").out
     assert "source-line" in sonde.run("report", "hotspots", "-group-by", "?").out
     assert re.search(r"agent x86_64 .*agent aarch64", sonde.run("version").out, re.S)
