@@ -26,7 +26,7 @@ struct load {
 	bool may_pass; // its problem lies outside of the data
 };
 
-struct whole {
+struct gathering {
 	struct roster roster;
 	struct search *search;
 	struct console *console;
@@ -66,14 +66,14 @@ static bool is_empty(const struct profile *profile)
 
 static void member_load(void *context, size_t job)
 {
-	const struct whole *whole = context;
-	struct load *load = &((struct whole *)context)->loads[job];
+	struct gathering *gathering = context;
+	struct load *load = &gathering->loads[job];
 	struct member *member = load->member;
 	SCOPED(result_close) struct result stream = { 0 };
 	result_open_stream(&stream, member->folder, member->number);
 	SCOPED(err_release)
-	struct err *err = (whole->anew ? finalize_result : finalize_gather)(
-		&stream, whole->search, &load->hush.console, &load->profile);
+	struct err *err = (gathering->anew ? finalize_result : finalize_gather)(
+		&stream, gathering->search, &load->hush.console, &load->profile);
 	member->profile_digest = err ? (struct digest){ 0 } : profile_digest(&load->profile);
 	if (!err && !is_empty(&load->profile))
 		return;
@@ -88,7 +88,7 @@ static void member_load(void *context, size_t job)
 				  : emptiness(&stream);
 }
 
-static void member_merge(struct whole *whole, struct load *load)
+static void member_merge(struct gathering *gathering, struct load *load)
 {
 	struct member *member = load->member;
 	struct origin *origin = &member->origin;
@@ -98,9 +98,9 @@ static void member_merge(struct whole *whole, struct load *load)
 		member->info = stream_info_of(load->profile.summary);
 		member->info.clock_ns = part->stream_clock_ns[0];
 		member->summary = str_from(part->summary.data, part->summary.len);
-		member->first_sample = whole->builder.sample_cpu.len;
-		merger_add(&whole->merger, &load->profile);
-		member->end_sample = whole->builder.sample_cpu.len;
+		member->first_sample = gathering->builder.sample_cpu.len;
+		merger_add(&gathering->merger, &load->profile);
+		member->end_sample = gathering->builder.sample_cpu.len;
 	}
 	member->host_name = str_dup(origin->host      ? origin->host
 				    : member->problem ? ""
@@ -109,33 +109,33 @@ static void member_merge(struct whole *whole, struct load *load)
 	member->info.number = member->number;
 	member->info.rank = origin->rank;
 	member->info.role = origin->role;
-	builder_stream(&whole->builder, &member->info);
+	builder_stream(&gathering->builder, &member->info);
 	// What one has to say, such as that the folder is read-only, most of the others have too.
-	if (load->hush.note && !whole->has_noted)
-		whole->console->note(whole->console, load->hush.note);
-	whole->has_noted |= load->hush.note != NULL;
-	whole->may_pass |= load->may_pass;
+	if (load->hush.note && !gathering->has_noted)
+		gathering->console->note(gathering->console, load->hush.note);
+	gathering->has_noted |= load->hush.note != NULL;
+	gathering->may_pass |= load->may_pass;
 	free(load->hush.note);
 	profile_deinit(&load->profile);
 }
 
-static void roster_merge(struct whole *whole)
+static void roster_merge(struct gathering *gathering)
 {
-	struct roster *roster = &whole->roster;
-	search_files(whole->search); // before the threads share it
+	struct roster *roster = &gathering->roster;
+	search_files(gathering->search); // before the threads share it
 	for (size_t done = 0; done < roster->len;) {
-		struct crew crew = { member_load, whole, MIN(roster->len - done, BATCH) };
-		console_progress(whole->console, "merging streams", done, roster->len, "");
+		struct crew crew = { member_load, gathering, MIN(roster->len - done, BATCH) };
+		console_progress(gathering->console, "merging streams", done, roster->len, "");
 		for (size_t i = 0; i < crew.jobs; i++)
-			whole->loads[i] =
+			gathering->loads[i] =
 				(struct load){ &roster->at[done + i],
 					       .hush.console = { hush_note, hush_status } };
 		crew_start(&crew, MIN(parallel_width(), FINALIZERS_MAX) - 1);
 		crew_finish(&crew);
 		for (size_t i = 0; i < crew.jobs; i++, done++)
-			member_merge(whole, &whole->loads[i]);
+			member_merge(gathering, &gathering->loads[i]);
 	}
-	whole->console->status(whole->console, NULL);
+	gathering->console->status(gathering->console, NULL);
 	roster_name(roster);
 }
 
@@ -159,9 +159,9 @@ static bool has_clock(const struct member *member)
 }
 
 // Time starts with the earliest stream. One without a clock starts then too.
-static void roster_place(struct whole *whole)
+static void roster_place(struct gathering *gathering)
 {
-	struct roster *roster = &whole->roster;
+	struct roster *roster = &gathering->roster;
 	SCOPED_FREE double *drifts = mem_zalloc(roster->len, sizeof(*drifts));
 	struct u64_vec starts = { 0 };
 	for (size_t i = 0; i < roster->len; i++)
@@ -185,10 +185,10 @@ static void roster_place(struct whole *whole)
 			(shared_start_ns(member) - floor_ns - earliest_ns) / NS_PER_US;
 		member->info.end_us = member_time_us(member, member->info.end_us);
 		drifts[i] = member->origin.clock_drift;
-		whole->builder.stream_start_us.at[i] = member->info.start_us;
-		whole->builder.stream_end_us.at[i] = member->info.end_us;
+		gathering->builder.stream_start_us.at[i] = member->info.start_us;
+		gathering->builder.stream_end_us.at[i] = member->info.end_us;
 	}
-	merger_finish(&whole->merger, drifts);
+	merger_finish(&gathering->merger, drifts);
 }
 
 static struct err *nothing_error(const struct result *result, const struct roster *roster)
@@ -205,18 +205,20 @@ static struct err *nothing_error(const struct result *result, const struct roste
 	return err_new(ERR_FAILED, "%s holds no data: %s", result->dir, first);
 }
 
-static struct err *whole_make(struct whole *whole, const struct result *result, struct buf *packed)
+static struct err *gathering_make(struct gathering *gathering, const struct result *result,
+				  struct buf *packed)
 {
-	roster_merge(whole);
-	if (!whole->roster.with_data)
-		return nothing_error(result, &whole->roster);
-	roster_place(whole);
-	runtimes_settle(&whole->builder);
-	SCOPED_JSON json_t *summary = whole_summary(result, &whole->roster, &whole->builder);
-	struct digest inputs = roster_digest(&whole->roster);
-	VEC_RESERVE(&whole->builder.inputs, whole->builder.inputs.len = sizeof(inputs) / 8);
-	memcpy(whole->builder.inputs.at, &inputs, sizeof(inputs));
-	builder_drain(&whole->builder, summary, packed);
+	roster_merge(gathering);
+	if (!gathering->roster.with_data)
+		return nothing_error(result, &gathering->roster);
+	roster_place(gathering);
+	runtimes_settle(&gathering->builder);
+	SCOPED_JSON json_t *summary =
+		whole_summary(result, &gathering->roster, &gathering->builder);
+	struct digest inputs = roster_digest(&gathering->roster);
+	VEC_RESERVE(&gathering->builder.inputs, gathering->builder.inputs.len = sizeof(inputs) / 8);
+	memcpy(gathering->builder.inputs.at, &inputs, sizeof(inputs));
+	builder_drain(&gathering->builder, summary, packed);
 	return NULL;
 }
 
@@ -229,29 +231,29 @@ static bool stored_is_current(struct profile *profile, const char *path, struct 
 	return false;
 }
 
-static void whole_deinit(struct whole *whole)
+static void gathering_deinit(struct gathering *gathering)
 {
-	roster_deinit(&whole->roster);
-	merger_deinit(&whole->merger);
-	builder_deinit(&whole->builder);
+	roster_deinit(&gathering->roster);
+	merger_deinit(&gathering->merger);
+	builder_deinit(&gathering->builder);
 }
 
 struct err *gather_streams(const struct result *result, bool anew, struct search *search,
 			   struct console *console, struct profile *profile)
 {
-	SCOPED(whole_deinit)
-	struct whole whole = { .search = search, .console = console, .anew = anew };
+	SCOPED(gathering_deinit)
+	struct gathering gathering = { .search = search, .console = console, .anew = anew };
 	SCOPED_FREE char *path = str_format("%s/" RESULT_MERGED_NAME, result->dir);
 	SCOPED_BUF struct buf packed = { 0 };
-	TRY(roster_find(&whole.roster, result));
-	if (!anew && stored_is_current(profile, path, roster_digest(&whole.roster)))
+	TRY(roster_find(&gathering.roster, result));
+	if (!anew && stored_is_current(profile, path, roster_digest(&gathering.roster)))
 		return NULL;
-	builder_init(&whole.builder);
-	whole.merger.builder = &whole.builder;
-	TRY(whole_make(&whole, result, &packed));
+	builder_init(&gathering.builder);
+	gathering.merger.builder = &gathering.builder;
+	TRY(gathering_make(&gathering, result, &packed));
 	TRY(finalize_adopt(result, &packed, profile));
 	// Merging again is cheap beside finalizing, so a folder that is read-only needs no note.
-	if (!whole.may_pass)
+	if (!gathering.may_pass)
 		err_destroy(fs_replace(path, profile->made.at, profile->made.len));
 	return NULL;
 }

@@ -1,6 +1,7 @@
 #include "host/replay/namesakes.h"
 
 #include "host/binary/elf_file.h"
+#include "host/replay/modules.h"
 
 #define NOTES_MAX 20
 
@@ -83,17 +84,11 @@ const char *namesake_choose(struct search *search, const struct stream *stream,
 	return best && !rival ? best->path : NULL;
 }
 
-char *namesake_stored_name(const struct stream_file *file)
-{
-	struct digest of_path = digest_of(file->path, strlen(file->path));
-	return str_format("%s.found", digest_text(&of_path).text);
-}
-
 void namesakes_warn(const struct result *result, const struct stream *stream, struct str_vec *notes)
 {
 	SCOPED(str_vec_deinit) struct str_vec taken = { 0 };
 	VEC_EACH(file, &stream->files) {
-		SCOPED_FREE char *name = namesake_stored_name(file);
+		SCOPED_FREE char *name = modules_found_name(file);
 		SCOPED_FREE char *path = str_format("%s/%s", result->binaries_dir, name);
 		if (!file->build_id && access(path, F_OK) == 0 && !str_vec_has(&taken, file->path))
 			str_vec_add(&taken, file->path);

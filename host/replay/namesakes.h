@@ -10,9 +10,6 @@
 const char *namesake_choose(struct search *search, const struct stream *stream,
 			    const struct stream_file *file, struct str_vec *notes);
 
-// What a result calls that file. The caller frees it.
-char *namesake_stored_name(const struct stream_file *file);
-
 // Says how many of the result's binaries were taken by name.
 void namesakes_warn(const struct result *result, const struct stream *stream,
 		    struct str_vec *notes);

@@ -58,3 +58,9 @@ static inline struct facts stream_facts(const struct stream *stream)
 	return stream->begin ? (struct facts){ stream->begin->facts, stream->begin->n_facts }
 			     : (struct facts){ 0 };
 }
+
+// The stream must have its beginning.
+static inline uint64_t stream_since_start_ns(const struct stream *stream, uint64_t time_ns)
+{
+	return time_ns - MIN(time_ns, stream->begin->time_ns);
+}

@@ -169,8 +169,7 @@ void task_rows_add(struct task_rows *rows, const struct unwound_item *item,
 
 static bool is_plumbing(const struct builder *builder, uint32_t stack)
 {
-	uint32_t module = builder->function_module.at[builder_leaf_function(builder, stack)];
-	const char *name = (const char *)builder->strings.at + builder->module_name.at[module];
+	const char *name = builder_function_module(builder, builder_leaf_function(builder, stack));
 	return str_eq(name, OFFLOAD_LIBRARY) || str_starts(name, "libOpenCL.so") ||
 	       str_starts(name, "libOpenCL-");
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "host/replay/built.h"
 #include "host/replay/waits.h"
 
 #define IN_FUTEX (UINT64_C(1) << 63)
@@ -37,10 +38,8 @@ static uint64_t stack_study(struct wait_sites *sites, uint32_t whole)
 	uint32_t sleeper = 0;
 	uint32_t stack = whole;
 	for (; stack; stack = builder->stack_parent.at[stack]) {
-		uint32_t function =
-			builder->location_function.at[builder->stack_location.at[stack]];
-		const char *name =
-			(const char *)builder->strings.at + builder->function_name.at[function];
+		uint32_t function = builder_leaf_function(builder, stack);
+		const char *name = builder_function_name(builder, function);
 		if (!is_in_kernel(sites, function))
 			break;
 		found |= strstr(name, "futex") ? IN_FUTEX : 0;

@@ -1,5 +1,6 @@
 #include "host/replay/waits.h"
 
+#include "host/replay/built.h"
 #include "host/replay/wait_site.h"
 #include "proto/extra.h"
 #include "sonde/clock.h"
@@ -56,9 +57,9 @@ static int item_compare(const void *left, const void *right)
 	return a->time_us != b->time_us ? ORDER(a->time_us, b->time_us) : ORDER(a->order, b->order);
 }
 
-static uint64_t since_start_us(const Pb__Begin *begin, uint64_t time_ns)
+static uint64_t since_start_us(const struct stream *stream, uint64_t time_ns)
 {
-	return MIN((time_ns - MIN(time_ns, begin->time_ns)) / NS_PER_US, TIME_MAX_US);
+	return MIN(stream_since_start_ns(stream, time_ns) / NS_PER_US, TIME_MAX_US);
 }
 
 // A ring buffer has dropped the start of the run, and a stream that was cut off lacks its end.
@@ -73,8 +74,7 @@ static struct stretch stretch_of_run(const struct stream *stream, const struct s
 	if (!stream->begin->ring_buffer_ns)
 		heard.begin_us = 0;
 	if (stream->counters)
-		heard.end_us =
-			MAX(heard.end_us, since_start_us(stream->begin, stream->counters->time_ns));
+		heard.end_us = MAX(heard.end_us, since_start_us(stream, stream->counters->time_ns));
 	return heard;
 }
 
@@ -84,7 +84,7 @@ static void watched_list(const struct stream *stream, struct stretch run,
 	bool paused = false;
 	for (size_t i = 0; stream->begin && i < stream->marks.len; i++) {
 		const struct stream_mark *mark = &stream->marks.at[i];
-		uint64_t at_us = MIN(since_start_us(stream->begin, mark->time_ns), run.end_us);
+		uint64_t at_us = MIN(since_start_us(stream, mark->time_ns), run.end_us);
 		if (mark->kind == PB__MARK__KIND__USER)
 			continue;
 		if (!paused && at_us > run.begin_us)
@@ -149,7 +149,7 @@ static bool window_advance(struct settling *settling, uint64_t time_us)
 // An item with no stack has the one frame "[unknown]".
 static bool is_nowhere(const struct builder *builder, uint32_t stack)
 {
-	uint32_t function = builder->location_function.at[builder->stack_location.at[stack]];
+	uint32_t function = builder_leaf_function(builder, stack);
 	return !builder->stack_parent.at[stack] &&
 	       !builder->module_name.at[builder->function_module.at[function]];
 }

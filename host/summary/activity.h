@@ -55,8 +55,3 @@ struct activity_track *activity_track(struct activity *activity, struct activity
 void activity_read_clients(struct activity *activity, const struct stream *stream);
 void activity_read_gauges(struct activity *activity, const struct stream *stream);
 void activity_read_pmus(struct activity *activity, const struct stream *stream);
-
-static inline uint64_t stream_since_start_ns(const struct stream *stream, uint64_t time_ns)
-{
-	return time_ns - MIN(time_ns, stream->begin->time_ns);
-}

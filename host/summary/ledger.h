@@ -2,10 +2,7 @@
 // A row's texts are its identity. Of a number whose key starts with "peak_", the greater counts.
 #pragma once
 
-#include "host/base/json.h"
-
-// 0 if it is absent.
-double ledger_number(const json_t *object, const char *key);
+#include "host/summary/sheet.h"
 
 // Adds to a number, which is made if it is absent.
 void ledger_add(json_t *object, const char *key, double value);

@@ -109,11 +109,6 @@ static const struct recipe {
 	{ &analysis_runsa, named_events_add },
 };
 
-static double summary_number(const json_t *summary, const char *key)
-{
-	return json_number_value(json_object_get(summary, key));
-}
-
 void metrics_section(json_t *summary, const struct findings *findings)
 {
 	const struct stream *stream = findings->stream;
@@ -125,8 +120,7 @@ void metrics_section(json_t *summary, const struct findings *findings)
 			summary,
 			findings,
 			recipe->analysis,
-			.seconds = summary_number(summary, "elapsed_s") -
-				   summary_number(summary, "paused_s"),
+			.seconds = sheet_unpaused_s(summary),
 			.cpu_seconds =
 				stream->counters ? ns_to_s(stream->counters->task_clock_ns) : 0,
 		};

@@ -72,8 +72,7 @@ static uint64_t elapsed_ns(const struct findings *findings)
 {
 	const struct stream *stream = findings->stream;
 	uint64_t counted_ns = stream->begin && stream->counters
-				      ? stream->counters->time_ns - MIN(stream->counters->time_ns,
-									stream->begin->time_ns)
+				      ? stream_since_start_ns(stream, stream->counters->time_ns)
 				      : 0;
 	return stream->end && counted_ns
 		       ? counted_ns
@@ -82,13 +81,12 @@ static uint64_t elapsed_ns(const struct findings *findings)
 
 static void set_count(json_t *object, const char *key, uint64_t count)
 {
-	json_object_set_new(object, key, json_integer((json_int_t)MIN(count, (uint64_t)INT64_MAX)));
+	json_object_set_new(object, key, sheet_integer(count));
 }
 
 static void set_seconds(json_t *object, const char *key, uint64_t ns)
 {
-	uint64_t us = ns / NS_PER_US;
-	json_object_set_new(object, key, json_real((double)us / 1e6));
+	json_object_set_new(object, key, json_real(us_to_s(ns / NS_PER_US)));
 }
 
 static void add_receipt(json_t *summary, const struct findings *findings)
@@ -146,7 +144,7 @@ static void add_course(json_t *summary, const struct findings *findings)
 	VEC_EACH(mark, &stream->marks) {
 		if (!stream->begin)
 			break;
-		uint64_t at_ns = mark->time_ns - MIN(mark->time_ns, stream->begin->time_ns);
+		uint64_t at_ns = stream_since_start_ns(stream, mark->time_ns);
 		if (mark->kind == PB__MARK__KIND__USER) {
 			json_t *entry = json_pack("{s:o}", "label", json_text(mark->label));
 			set_seconds(entry, "time_s", at_ns);
@@ -193,7 +191,8 @@ json_t *summary_make(const struct findings *findings)
 			    json_pack("[o]", target_json(stream_facts(stream))));
 	json_object_set_new(summary, "metrics", json_object());
 	json_object_set_new(summary, "unavailable", json_object());
-	json_object_set_new(summary, "warnings", summary_warnings(findings));
+	json_object_set_new(summary, "warnings", json_array());
+	summary_warn(summary, findings);
 	sections_add(summary, findings);
 	return summary;
 }

@@ -1,4 +1,5 @@
 // The summary of `system-overview`: the machine's sensors over time, and CPU time by process.
+#include "host/replay/built.h"
 #include "host/summary/ranking.h"
 #include "host/summary/sections.h"
 #include "sonde/clock.h"
@@ -96,8 +97,7 @@ static void traces_read(struct trace_vec *traces, const struct stream *stream,
 		SCOPED_PARCEL struct parcel parcel = { 0 };
 		const Pb__Readings *readings =
 			stream_record(&parcel, stream->readings.at[i])->readings;
-		uint64_t time_ns =
-			readings->time_ns - MIN(readings->time_ns, stream->begin->time_ns);
+		uint64_t time_ns = stream_since_start_ns(stream, readings->time_ns);
 		if (!traces->len)
 			traces_describe(traces, readings);
 		for (size_t j = 0; j < MIN(traces->len, readings->n_values); j++)
@@ -175,8 +175,7 @@ static void add_processes(json_t *summary, const struct findings *findings)
 	for (const struct rank *rank = processes.ranks.at; shown--; rank++) {
 		SCOPED_FREE char *pid = str_format("%u", rank->second_key);
 		json_t *row = sheet_row(table);
-		json_array_append_new(row,
-				      json_text((const char *)builder->strings.at + rank->key));
+		json_array_append_new(row, json_text(builder_text(builder, rank->key)));
 		json_array_append_new(row, sheet_real(ns_to_s(rank->ns)));
 		json_array_append_new(row, sheet_real(100 * (double)rank->ns /
 						      (double)MAX(findings->account->total_ns, 1)));

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 
 #include "host/base/text.h"
+#include "host/replay/built.h"
 #include "host/summary/ranking.h"
 #include "host/summary/remade.h"
 #include "host/summary/sections.h"
@@ -23,27 +24,21 @@ struct caller {
 	uint32_t function, callee;
 };
 
-static const char *text_at(const struct builder *builder, uint32_t string)
-{
-	return (const char *)builder->strings.at + string;
-}
-
 static bool is_plumbing(const struct builder *builder, uint32_t function)
 {
-	const char *module =
-		text_at(builder, builder->module_name.at[builder->function_module.at[function]]);
+	const char *module = builder_function_module(builder, function);
 	ARRAY_EACH(pattern, plumbing_modules)
 		if (!fnmatch(*pattern, module, 0))
 			return true;
 	ARRAY_EACH(pattern, plumbing_functions)
-		if (!fnmatch(*pattern, text_at(builder, builder->function_name.at[function]), 0))
+		if (!fnmatch(*pattern, builder_function_name(builder, function), 0))
 			return true;
 	return builder->function_kind.at[function] != FUNCTION_PLAIN || !*module;
 }
 
 static struct caller caller_find(const struct builder *builder, uint32_t stack)
 {
-	uint32_t innermost = builder->location_function.at[builder->stack_location.at[stack]];
+	uint32_t innermost = builder_leaf_function(builder, stack);
 	uint32_t callee = 0;
 	for (; stack; stack = builder->stack_parent.at[stack]) {
 		for (uint32_t location = builder->stack_location.at[stack]; location;
@@ -69,9 +64,8 @@ static struct caller caller_of(const struct builder *builder, struct map *known,
 
 static json_t *function_cell(const struct builder *builder, uint32_t function)
 {
-	const char *name = text_at(builder, builder->function_name.at[function]);
-	const char *module =
-		text_at(builder, builder->module_name.at[builder->function_module.at[function]]);
+	const char *name = builder_function_name(builder, function);
+	const char *module = builder_function_module(builder, function);
 	SCOPED_FREE char *placed = str_format("%s in %s", name, module);
 	return json_text(str_starts(name, "func@") ? placed : name);
 }
@@ -107,7 +101,7 @@ static void add_waits(json_t *summary, struct builder *builder, bool with_locks)
 		struct caller caller = caller_of(builder, &known, builder->hit_stack.at[i]);
 		uint32_t object = builder->hit_object.at[i];
 		ranking_add(&callers, caller.function, caller.callee, builder->hit_weight.at[i], 0);
-		if (with_locks && str_starts(text_at(builder, object), LOCK_PREFIX))
+		if (with_locks && str_starts(builder_text(builder, object), LOCK_PREFIX))
 			ranking_add(&locks, object,
 				    builder->thread_pid.at[builder->hit_thread.at[i]],
 				    builder->hit_weight.at[i], caller.function);
@@ -120,24 +114,14 @@ static void add_waits(json_t *summary, struct builder *builder, bool with_locks)
 	shown = ranking_finish(&locks);
 	table = shown ? table_begin(summary, "Locks", "Address", "Longest Wait By") : NULL;
 	for (const struct rank *rank = locks.ranks.at; shown--; rank++)
-		row_add(table, json_text(text_at(builder, rank->key) + strlen(LOCK_PREFIX)), rank,
-			function_cell(builder, rank->example));
+		row_add(table, json_text(builder_text(builder, rank->key) + strlen(LOCK_PREFIX)),
+			rank, function_cell(builder, rank->example));
 }
 
 // A lock is known by its process, so each stream lists its own.
 void waits_table_put(json_t *summary, struct builder *builder)
 {
 	add_waits(summary, builder, false);
-}
-
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
-static double us_to_s(uint64_t us)
-{
-	return (double)us / 1e6;
 }
 
 // Gives the mean number of running threads.
@@ -164,7 +148,7 @@ static double add_histogram(json_t *summary, const struct concurrency *concurren
 		json_t *row = sheet_row(table);
 		json_array_append_new(row, json_text(label));
 		json_array_append_new(row, sheet_real(us_to_s(us)));
-		json_array_append_new(row, sheet_real(percent(us, concurrency->watched_us)));
+		json_array_append_new(row, sheet_real(sheet_percent(us, concurrency->watched_us)));
 	}
 	return sum / (double)concurrency->watched_us;
 }
@@ -174,9 +158,9 @@ static void add_doubts(json_t *summary, const struct findings *findings)
 	const struct wait_tally *tally = &findings->tally->waits;
 	const Pb__Counters *counters = findings->stream->counters;
 	bool as_root = findings->stream->begin && findings->stream->begin->plan->sample_kernel;
-	double borrowed = percent(tally->borrowed_us, tally->wait_us);
-	double unseen = percent(tally->unseen_us, tally->wait_us);
-	double truncated = percent(tally->truncated_us, tally->wait_us);
+	double borrowed = sheet_percent(tally->borrowed_us, tally->wait_us);
+	double unseen = sheet_percent(tally->unseen_us, tally->wait_us);
+	double truncated = sheet_percent(tally->truncated_us, tally->wait_us);
 	if (counters && counters->switch_lost)
 		sheet_warn(summary,
 			   "%s switches were lost because the agent could not keep up, so wait "
@@ -220,7 +204,8 @@ void threading_section(json_t *summary, const struct findings *findings)
 	}
 	add_waits(summary, findings->builder, true);
 	double running = add_histogram(summary, concurrency);
-	double oversubscribed = percent(concurrency->oversubscribed_us, concurrency->watched_us);
+	double oversubscribed =
+		sheet_percent(concurrency->oversubscribed_us, concurrency->watched_us);
 	uint64_t cpus =
 		json_get_count(json_array_get(json_object_get(summary, "targets"), 0), "cpus");
 	sheet_count(summary, "Thread Count", tally->threads);

@@ -77,7 +77,7 @@ static bool is_flagged(const struct measured *run, const char *title)
 
 static double rate(const struct measured *run, const char *title)
 {
-	return json_number_value(json_object_get(json_object_get(run->summary, "metrics"), title)) /
+	return sheet_number(json_object_get(run->summary, "metrics"), title) /
 	       MAX(run->cpu_seconds, SPLIT_MIN_SECONDS);
 }
 

@@ -1,4 +1,6 @@
+// Warns of what is missing from the data, or makes its samples misleading.
 #include "host/base/text.h"
+#include "host/summary/sheet.h"
 #include "host/summary/summary.h"
 #include "sonde/clock.h"
 
@@ -7,81 +9,72 @@
 #define FEW_SAMPLES 20
 #define LONGEST_TICK_NS (10 * NS_PER_MS) // a throttled event is let go at the next tick
 
-PRINTF_LIKE(2, 3) static void warn(json_t *warnings, const char *format, ...)
-{
-	va_list args;
-	va_start(args, format);
-	SCOPED_FREE char *text = str_vformat(format, args);
-	va_end(args);
-	json_array_append_new(warnings, json_text(text));
-}
-
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
-static void warn_of_data(json_t *warnings, const struct findings *findings)
+static void warn_of_data(json_t *summary, const struct findings *findings)
 {
 	const struct stream *stream = findings->stream;
 	if (findings->receipt->failure)
-		warn(warnings, "the result is partial: %s", findings->receipt->failure);
+		sheet_warn(summary, "the result is partial: %s", findings->receipt->failure);
 	else if (!stream->end && findings->is_rank)
-		warn(warnings,
-		     "the result is partial: its raw data has no end, because the rank was "
-		     "killed or still runs; what is there is reported");
+		sheet_warn(summary,
+			   "the result is partial: its raw data has no end, because the rank was "
+			   "killed or still runs; what is there is reported");
 	else if (!stream->end && result_is_live(findings->result))
-		warn(warnings,
-		     "the result is partial: its raw data has no end yet; if no 'sonde collect' is "
-		     "running for it, 'sonde command reconnect' gets the rest");
+		sheet_warn(summary, "the result is partial: its raw data has no end yet; if no "
+				    "'sonde collect' is "
+				    "running for it, 'sonde command reconnect' gets the rest");
 	else if (!stream->end)
-		warn(warnings, "the result is partial: its raw data has no end, because it was cut "
-			       "short; what is there is reported");
+		sheet_warn(summary,
+			   "the result is partial: its raw data has no end, because it was cut "
+			   "short; what is there is reported");
 	if (stream->mapping.len < findings->receipt->stream_bytes)
-		warn(warnings,
-		     "the raw data was cut from %s to %s bytes, and %s samples are lost; restore "
-		     "the "
-		     "result from a copy, if there is one",
-		     text_count(findings->receipt->stream_bytes).text,
-		     text_count(stream->mapping.len).text,
-		     text_count(findings_lost_samples(findings)).text);
+		sheet_warn(summary,
+			   "the raw data was cut from %s to %s bytes, and %s samples are lost; "
+			   "restore the result from a copy, if there is one",
+			   text_count(findings->receipt->stream_bytes).text,
+			   text_count(stream->mapping.len).text,
+			   text_count(findings_lost_samples(findings)).text);
 	// A stream that was cut off ends in the middle of a frame.
 	if (stream->missing_records || findings->tally->undecodable ||
 	    (stream->damaged_bytes &&
 	     (stream->end || stream->mapping.len == findings->receipt->stream_bytes)))
-		warn(warnings,
-		     "the raw data is damaged: %s of it cannot be read, and %s samples are lost; "
-		     "restore the result from a copy, if there is one",
-		     text_bytes(stream->damaged_bytes).text,
-		     text_count(findings_lost_samples(findings)).text);
+		sheet_warn(summary,
+			   "the raw data is damaged: %s of it cannot be read, and %s samples are "
+			   "lost; "
+			   "restore the result from a copy, if there is one",
+			   text_bytes(stream->damaged_bytes).text,
+			   text_count(findings_lost_samples(findings)).text);
 }
 
-static void warn_of_loss(json_t *warnings, const struct findings *findings)
+static void warn_of_loss(json_t *summary, const struct findings *findings)
 {
 	const Pb__Counters *counters = findings->stream->counters;
 	const struct account *account = findings->account;
 	if (!counters || !findings->stream->begin)
 		return;
 	if (counters->ring_lost)
-		warn(warnings,
-		     "%s samples (%.1f%%) were lost because the agent could not keep up; raise "
-		     "-knob sampling-interval, or lower -knob stack-size",
-		     text_count(counters->ring_lost).text,
-		     percent(counters->ring_lost,
-			     findings->tally->samples + account->lost_samples));
+		sheet_warn(
+			summary,
+			"%s samples (%.1f%%) were lost because the agent could not keep up; raise "
+			"-knob sampling-interval, or lower -knob stack-size",
+			text_count(counters->ring_lost).text,
+			sheet_percent(counters->ring_lost,
+				      findings->tally->samples + account->lost_samples));
 	if (counters->spool_lost)
-		warn(warnings,
-		     "%s samples were lost because the link was too slow and the target's spool "
-		     "was full (%.*s); give -target-tmp-dir a folder with room, or raise -knob "
-		     "sampling-interval",
-		     text_count(counters->spool_lost).text,
-		     (int)MIN(counters->spool_problem.len, 100),
-		     counters->spool_problem.len ? (const char *)counters->spool_problem.data : "");
+		sheet_warn(
+			summary,
+			"%s samples were lost because the link was too slow and the target's spool "
+			"was full (%.*s); give -target-tmp-dir a folder with room, or raise -knob "
+			"sampling-interval",
+			text_count(counters->spool_lost).text,
+			(int)MIN(counters->spool_problem.len, 100),
+			counters->spool_problem.len ? (const char *)counters->spool_problem.data
+						    : "");
 	if (counters->sideband_lost)
-		warn(warnings,
-		     "%s records about new tasks and mappings were lost, so short processes may "
-		     "lack names; raise 'ulimit -l' on the target",
-		     text_count(counters->sideband_lost).text);
+		sheet_warn(
+			summary,
+			"%s records about new tasks and mappings were lost, so short processes may "
+			"lack names; raise 'ulimit -l' on the target",
+			text_count(counters->sideband_lost).text);
 	if (account->unsampled_ns <= 2 * account->lost_samples * findings->tally->period_ns)
 		return;
 	const char *cause = "the target's timer ran late, as on a busy hypervisor; a longer -knob "
@@ -103,104 +96,113 @@ static void warn_of_loss(json_t *warnings, const struct findings *findings)
 			 account->unsampled_ns)
 		cause = "each task ends with part of an interval unsampled, and there were many; "
 			"lower -knob sampling-interval, add -sudo or log in as root";
-	warn(warnings,
-	     "%.3f s of CPU time (%.0f%%) has no samples, and is shown as [not sampled]: %s",
-	     ns_to_s(account->unsampled_ns), percent(account->unsampled_ns, account->total_ns),
-	     cause);
+	sheet_warn(summary,
+		   "%.3f s of CPU time (%.0f%%) has no samples, and is shown as [not sampled]: %s",
+		   ns_to_s(account->unsampled_ns),
+		   sheet_percent(account->unsampled_ns, account->total_ns), cause);
 }
 
-static void warn_of_no_samples(json_t *warnings, const struct findings *findings)
+static void warn_of_no_samples(json_t *summary, const struct findings *findings)
 {
 	const Pb__Begin *begin = findings->stream->begin;
 	const Pb__Counters *counters = findings->stream->counters;
-	uint64_t elapsed_ns = counters->time_ns - MIN(counters->time_ns, begin->time_ns);
+	uint64_t elapsed_ns = stream_since_start_ns(findings->stream, counters->time_ns);
 	uint64_t watched_ns = elapsed_ns - MIN(elapsed_ns, counters->paused_ns);
 	uint64_t period_ns = begin->plan->period_ns;
 	bool exited = findings->stream->end->reason == PB__STOP_REASON__STOP_EXITED;
 	const char *who = begin->subject == PB__SUBJECT__SUBJECT_LAUNCHED ? "program" : "process";
 	double used_ms = ns_to_s(counters->task_clock_ns) * 1000;
 	if (counters->paused_ns && watched_ns < period_ns)
-		warn(warnings, "no samples were taken: the collection was paused throughout; use "
-			       "'sonde command resume', or a shorter -resume-after");
+		sheet_warn(summary,
+			   "no samples were taken: the collection was paused throughout; use "
+			   "'sonde command resume', or a shorter -resume-after");
 	else if (findings->account->kernel_ns > FEW_SAMPLES * period_ns)
-		warn(warnings,
-		     "no samples were taken: the %s ran only in the kernel, where this user is not "
-		     "permitted to sample",
-		     who);
+		sheet_warn(summary,
+			   "no samples were taken: the %s ran only in the kernel, where this user "
+			   "is not "
+			   "permitted to sample",
+			   who);
 	else if (findings->account->unsampled_ns > FEW_SAMPLES * period_ns)
-		warn(warnings,
-		     "no samples were taken, though the kernel counted %.1f ms of CPU time",
-		     used_ms);
+		sheet_warn(summary,
+			   "no samples were taken, though the kernel counted %.1f ms of CPU time",
+			   used_ms);
 	else if (begin->subject == PB__SUBJECT__SUBJECT_SYSTEM)
-		warn(warnings, "no samples were taken: the CPUs were idle; collect while there is "
-			       "work, or check -cpu-mask");
+		sheet_warn(summary,
+			   "no samples were taken: the CPUs were idle; collect while there is "
+			   "work, or check -cpu-mask");
 	else if (watched_ns > FEW_SAMPLES * MAX(counters->task_clock_ns, period_ns))
-		warn(warnings,
-		     "no samples were taken: the %s slept or waited, and used only %.1f ms of CPU "
-		     "time in %.3f s; collect while it has work to do",
-		     who, used_ms, ns_to_s(watched_ns));
+		sheet_warn(summary,
+			   "no samples were taken: the %s slept or waited, and used only %.1f ms "
+			   "of CPU "
+			   "time in %.3f s; collect while it has work to do",
+			   who, used_ms, ns_to_s(watched_ns));
 	else
-		warn(warnings,
-		     "no samples were taken: the %s used only %.1f ms of CPU time before %s, and a "
-		     "sample is due every %g ms of it%s; profile a longer run, or lower -knob "
-		     "sampling-interval",
-		     who, used_ms, exited ? "it exited" : "the stop", ns_to_s(period_ns) * 1000,
-		     begin->plan->sample_kernel ? "" : " outside the kernel");
+		sheet_warn(
+			summary,
+			"no samples were taken: the %s used only %.1f ms of CPU time before %s, "
+			"and a "
+			"sample is due every %g ms of it%s; profile a longer run, or lower -knob "
+			"sampling-interval",
+			who, used_ms, exited ? "it exited" : "the stop", ns_to_s(period_ns) * 1000,
+			begin->plan->sample_kernel ? "" : " outside the kernel");
 }
 
-static void warn_of_coverage(json_t *warnings, const struct findings *findings)
+static void warn_of_coverage(json_t *summary, const struct findings *findings)
 {
 	const struct stream *stream = findings->stream;
 	const struct tally *tally = findings->tally;
-	double in_kernel = percent(findings->account->kernel_ns, findings->account->total_ns);
-	double truncated = percent(tally->stacks[STACK_TRUNCATED], tally->samples);
+	double in_kernel = sheet_percent(findings->account->kernel_ns, findings->account->total_ns);
+	double truncated = sheet_percent(tally->stacks[STACK_TRUNCATED], tally->samples);
 	if (!tally->samples && !findings_lost_samples(findings) && stream->counters &&
 	    stream->begin && stream->end)
-		warn_of_no_samples(warnings, findings);
+		warn_of_no_samples(summary, findings);
 	if (stream->counters && stream->counters->threads > stream->counters->threads_covered)
-		warn(warnings,
-		     "there were descriptors for only %s of the %s threads, so the busiest were "
-		     "sampled, and one that wakes up is missed for a moment; raise 'ulimit -Hn' on "
-		     "the target, add -sudo or log in as root",
-		     text_count(stream->counters->threads_covered).text,
-		     text_count(stream->counters->threads).text);
+		sheet_warn(
+			summary,
+			"there were descriptors for only %s of the %s threads, so the busiest were "
+			"sampled, and one that wakes up is missed for a moment; raise 'ulimit -Hn' "
+			"on "
+			"the target, add -sudo or log in as root",
+			text_count(stream->counters->threads_covered).text,
+			text_count(stream->counters->threads).text);
 	if (stream->end && stream->end->reason == PB__STOP_REASON__STOP_DATA_LIMIT)
-		warn(warnings, "the collection stopped at its data limit; raise -data-limit, or "
-			       "-knob sampling-interval, to cover more");
+		sheet_warn(summary,
+			   "the collection stopped at its data limit; raise -data-limit, or "
+			   "-knob sampling-interval, to cover more");
 	if (in_kernel >= KERNEL_MATTERS_PERCENT &&
 	    findings->account->kernel_ns >= FEW_SAMPLES * NS_PER_MS)
-		warn(warnings,
-		     "%.0f%% of the CPU time is in the kernel, which this user may not sample; "
-		     "add -sudo, log in as root, or run 'sudo sysctl kernel.perf_event_paranoid=1' "
-		     "on the "
-		     "target",
-		     in_kernel);
+		sheet_warn(
+			summary,
+			"%.0f%% of the CPU time is in the kernel, which this user may not sample; "
+			"add -sudo, log in as root, or run 'sudo sysctl "
+			"kernel.perf_event_paranoid=1' on the target",
+			in_kernel);
 	if (truncated >= TRUNCATION_MATTERS_PERCENT && tally->samples >= FEW_SAMPLES &&
 	    (!stream->begin || stream->begin->plan->stack_bytes))
-		warn(warnings,
-		     "%.1f%% of the stacks do not reach their first frame; 'sonde report top-down' "
-		     "shows where they end, under [truncated]",
-		     truncated);
+		sheet_warn(summary,
+			   "%.1f%% of the stacks do not reach their first frame; 'sonde report "
+			   "top-down' "
+			   "shows where they end, under [truncated]",
+			   truncated);
 	if (stream->end && stream->end->left_running)
-		warn(warnings,
-		     "%u of the program's processes outlived it, and were left running unsampled; "
-		     "make the program wait for them",
-		     stream->end->left_running);
+		sheet_warn(summary,
+			   "%u of the program's processes outlived it, and were left running "
+			   "unsampled; "
+			   "make the program wait for them",
+			   stream->end->left_running);
 }
 
-json_t *summary_warnings(const struct findings *findings)
+void summary_warn(json_t *summary, const struct findings *findings)
 {
-	json_t *warnings = json_array();
-	warn_of_data(warnings, findings);
+	warn_of_data(summary, findings);
 	if (!findings->stream->begin ||
 	    findings->stream->begin->plan->sampler != PB__SAMPLER__SAMPLER_NONE) {
-		warn_of_loss(warnings, findings);
-		warn_of_coverage(warnings, findings);
+		warn_of_loss(summary, findings);
+		warn_of_coverage(summary, findings);
 	}
 	const struct str_vec *lists[] = { &findings->receipt->notes, &findings->stream->warnings,
 					  findings->notes };
 	ARRAY_EACH(list, lists)
 		VEC_EACH(note, *list)
-			warn(warnings, "%s", *note);
-	return warnings;
+			sheet_warn(summary, "%s", *note);
 }

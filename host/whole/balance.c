@@ -1,7 +1,6 @@
 // How evenly the ranks or hosts share the work, and their time in MPI by call.
 #include "host/profile/imbalance.h"
 #include "host/profile/mpi_calls.h"
-#include "host/summary/sheet.h"
 #include "host/whole/whole.h"
 #include "sonde/clock.h"
 
@@ -118,8 +117,7 @@ static void counted_spread(struct imbalance *found, const json_t *streams)
 	for (size_t i = 0; i < json_array_size(streams); i++)
 		if (found->members.of_stream[i] != MEMBER_NONE)
 			times[found->members.of_stream[i]] +=
-				summary_us(summary_get_number(json_array_get(streams, i),
-							      "cpu_time_s")) *
+				summary_us(sheet_number(json_array_get(streams, i), "cpu_time_s")) *
 				NS_PER_US;
 	for (uint32_t i = 0; i < count; i++) {
 		spread.sum += times[i];

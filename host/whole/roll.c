@@ -1,6 +1,5 @@
 // The roll call of a summary: who is there, whose data is not, and how well their clocks agree.
 #include "host/result/ranges.h"
-#include "host/summary/sheet.h"
 #include "host/whole/whole.h"
 
 static char *those_in(const struct roster *roster, enum stream_state state)

@@ -2,7 +2,6 @@
 // greatest of all are listed with whose they are.
 #include <ctype.h>
 
-#include "host/summary/sheet.h"
 #include "host/whole/whole.h"
 
 #define ROWS_SHOWN 10

@@ -1,5 +1,4 @@
 // The sums of the streams' summaries, and their marks and pauses.
-#include "host/summary/sheet.h"
 #include "host/whole/whole.h"
 
 static void count_add(json_t *sum, const json_t *part, const char *key)
@@ -13,9 +12,8 @@ static void count_add(json_t *sum, const json_t *part, const char *key)
 static void seconds_add(json_t *sum, const json_t *part, const char *key)
 {
 	if (json_is_number(json_object_get(part, key)))
-		json_object_set_new(
-			sum, key,
-			sheet_real(summary_get_number(sum, key) + summary_get_number(part, key)));
+		json_object_set_new(sum, key,
+				    sheet_real(sheet_number(sum, key) + sheet_number(part, key)));
 }
 
 // `sign` is 1 for the most, and -1 for the least.
@@ -53,11 +51,6 @@ static void totals_add(json_t *summary, const json_t *part)
 		json_object_set_new(summary, "stacks_collected", json_true());
 }
 
-static double us_to_s(uint64_t us)
-{
-	return (double)us / 1e6;
-}
-
 static json_t *moment_shifted(const json_t *moment, const struct member *member)
 {
 	json_t *copy = json_deep_copy(moment);
@@ -86,8 +79,8 @@ static void marks_add(json_t *summary, json_t *seen, const struct member *member
 		json_object_set(seen, label, json_object_get(own, label));
 		json_t *shifted = moment_shifted(mark, member);
 		size_t at = json_array_size(marks);
-		while (at && summary_get_number(json_array_get(marks, at - 1), "time_s") >
-				     summary_get_number(shifted, "time_s"))
+		while (at && sheet_number(json_array_get(marks, at - 1), "time_s") >
+				     sheet_number(shifted, "time_s"))
 			at--;
 		json_array_insert_new(marks, at, shifted);
 	}
@@ -96,12 +89,12 @@ static void marks_add(json_t *summary, json_t *seen, const struct member *member
 // The whole is paused as little as any of its streams is.
 static void pauses_add(json_t *summary, const struct member *member, const json_t *part)
 {
-	double paused = summary_get_number(part, "paused_s");
+	double paused = sheet_number(part, "paused_s");
 	json_t *pauses = json_object_get(summary, "pauses");
 	size_t i;
 	json_t *pause;
 	if (json_is_number(json_object_get(summary, "paused_s")) &&
-	    paused >= summary_get_number(summary, "paused_s"))
+	    paused >= sheet_number(summary, "paused_s"))
 		return;
 	json_object_set_new(summary, "paused_s", sheet_real(paused));
 	json_array_clear(pauses);

@@ -1,26 +1,16 @@
 // The summary of a result with many streams, and its parts.
 #pragma once
 
+#include "host/summary/sheet.h"
 #include "host/whole/remarks.h"
 
 // Once the builder has all streams, on their timeline.
 json_t *whole_summary(const struct result *result, const struct roster *roster,
 		      struct builder *builder);
 
-static inline double summary_get_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static inline uint64_t summary_us(double seconds)
 {
 	return (uint64_t)(MIN(MAX(seconds, 0), 1e12) * 1e6 + 0.5);
-}
-
-// Outside of pauses.
-static inline double summary_get_seconds(const json_t *summary)
-{
-	return summary_get_number(summary, "elapsed_s") - summary_get_number(summary, "paused_s");
 }
 
 // `marks_seen` is an object that starts empty.

@@ -1,7 +1,6 @@
 // A script of fdinfo, sysfs and nvidia-smi's output, to a summary and to the merge of two.
 #include <assert.h>
 
-#include "host/summary/ledger.h"
 #include "host/summary/sections.h"
 #include "tests/support/fuzz.h"
 #include "tests/support/gpu_script.h"
@@ -14,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sections_merge(merged, summary, "a");
 	sections_merge(merged, summary, "b");
 	sections_merge_end(merged);
-	double busy = ledger_number(json_object_get(merged, "metrics"), "Device Busy");
+	double busy = sheet_number(json_object_get(merged, "metrics"), "Device Busy");
 	assert(busy >= 0 && busy <= 100.001);
 	return 0;
 }
