@@ -6,12 +6,21 @@
 #include "host/replay/waits.h"
 
 #define IN_FUTEX (UINT64_C(1) << 63)
+#define SEVERAL_USERS UINT64_MAX
 
 void wait_sites_deinit(struct wait_sites *sites)
 {
 	map_deinit(&sites->kernel_modules);
 	map_deinit(&sites->by_stack);
 	map_deinit(&sites->locks);
+	map_deinit(&sites->users);
+}
+
+void wait_sites_note(struct wait_sites *sites, uint32_t pid, uint64_t address)
+{
+	struct map_slot *slot = map_claim(&sites->users, address, 0);
+	uint64_t user = (uint64_t)pid + 1;
+	slot->value = !slot->value || slot->value == user ? user : SEVERAL_USERS;
 }
 
 static bool is_in_kernel(struct wait_sites *sites, uint32_t function)
@@ -50,8 +59,8 @@ static uint64_t stack_study(struct wait_sites *sites, uint32_t whole)
 	return found | (uint64_t)sleeper << 32 | (stack ? stack : whole);
 }
 
-struct wait_site wait_site_of(struct wait_sites *sites, uint32_t stack, uint64_t address,
-			      bool is_lock)
+struct wait_site wait_site_of(struct wait_sites *sites, uint32_t stack, uint32_t pid,
+			      uint64_t address, bool is_lock)
 {
 	struct map_slot *slot = map_claim(&sites->by_stack, stack, 0);
 	if (!slot->value)
@@ -60,9 +69,12 @@ struct wait_site wait_site_of(struct wait_sites *sites, uint32_t stack, uint64_t
 				  (uint32_t)((slot->value & ~IN_FUTEX) >> 32) };
 	if (!address || !(is_lock || slot->value & IN_FUTEX))
 		return site;
-	slot = map_claim(&sites->locks, address, 0);
+	slot = map_claim(&sites->locks, address, pid);
 	if (!slot->value) {
-		SCOPED_FREE char *name = str_format(LOCK_PREFIX "%#" PRIx64, address);
+		SCOPED_FREE char *name =
+			map_get(&sites->users, address, 0) == SEVERAL_USERS
+				? str_format(LOCK_PREFIX "%#" PRIx64 " (pid %u)", address, pid)
+				: str_format(LOCK_PREFIX "%#" PRIx64, address);
 		slot->value = builder_string(sites->modules->builder, name);
 	}
 	site.object = (uint32_t)slot->value;

@@ -12,11 +12,16 @@ struct wait_site {
 struct wait_sites {
 	struct modules *modules;
 	struct map kernel_modules, by_stack, locks;
+	struct map users; // by address: 1 + the process that has it, or a mark for several
 	size_t modules_seen;
 };
 
 void wait_sites_deinit(struct wait_sites *sites);
 
+// Give it every address first. Forked processes have their locks at the same ones, and the name of
+// such a lock says whose it is.
+void wait_sites_note(struct wait_sites *sites, uint32_t pid, uint64_t address);
+
 // `address` is a lock's if `is_lock` says so, or the kernel's frames do.
-struct wait_site wait_site_of(struct wait_sites *sites, uint32_t stack, uint64_t address,
-			      bool is_lock);
+struct wait_site wait_site_of(struct wait_sites *sites, uint32_t stack, uint32_t pid,
+			      uint64_t address, bool is_lock);

@@ -156,10 +156,12 @@ static bool is_nowhere(const struct builder *builder, uint32_t stack)
 
 static void stack_take(struct settling *settling, const struct switch_item *item)
 {
-	if (!item || is_nowhere(settling->modules->builder, item->stack))
+	const struct builder *builder = settling->modules->builder;
+	if (!item || is_nowhere(builder, item->stack))
 		return;
-	settling->spell.site = wait_site_of(&settling->sites, item->stack, item->address,
-					    item->event == EXTRA_SLEEPER_STACK);
+	settling->spell.site =
+		wait_site_of(&settling->sites, item->stack, builder->thread_pid.at[item->thread],
+			     item->address, item->event == EXTRA_SLEEPER_STACK);
 	settling->spell.truncated = item->truncated;
 }
 
@@ -274,6 +276,11 @@ void waits_settle(struct switch_vec *items, struct modules *modules, struct wait
 			modules_marker(modules, "[stack not seen]", "", FUNCTION_PLAIN)),
 	};
 	watched_list(modules->stream, stretch_of_run(modules->stream, items), &settling.watched);
+	for (size_t i = 0; i < items->len; i++)
+		if (items->at[i].address)
+			wait_sites_note(&settling.sites,
+					builder->thread_pid.at[items->at[i].thread],
+					items->at[i].address);
 	VEC_SORT(items, item_compare);
 	for (size_t i = 0; i < items->len && settling.watched.len; i++) {
 		const struct switch_item *item = &items->at[i];

@@ -4,7 +4,7 @@
 #include "host/replay/concurrency.h"
 #include "host/replay/modules.h"
 
-// The object of a wait for a lock begins with this, and ends with the address.
+// The object of a wait for a lock begins with this, and goes on with the address.
 #define LOCK_PREFIX "futex "
 
 // An item with one of the events that are no samples.

@@ -53,6 +53,15 @@ def test_known_waits(sonde, server, build, user, flags):
         summary["metrics"]["Wait Time"], abs=0.001)
 
 
+def test_locks_of_forked_processes_are_told_apart(sonde, build):
+    result = sonde.collect(None, build("forked_locks.c"), analysis="threading")
+    locks = result.run.out.splitlines()[:2]
+    assert locks[0].split()[0] == locks[1].split()[0] and locks[0] != locks[1]
+    assert set(locks) <= {row[0] for row in table(result.summary(), "Locks")}
+    assert {f"futex {lock}" for lock in locks} <= {
+        row["Object"] for row in result.rows("hotspots", "-group-by", "object")}
+
+
 def test_preemption_is_no_wait(sonde, build):
     cpu = min(os.sched_getaffinity(0))
     spin = f"{build('split.c')} 0.1 >/dev/null"
