@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <math.h>
 
+#include "host/summary/gpu_sheet.h"
 #include "host/whole/core_shares.h"
 #include "host/whole/whole.h"
 
@@ -29,6 +30,8 @@ static const struct way ways[] = {
 	{ "Physical Core Utilization", BLEND_OF_CORES },
 	{ "*GFLOPS", BLEND_RATE },
 	{ "Average Running Threads", BLEND_RATE },
+	{ "Average Busy CPUs", BLEND_SUM },
+	{ GPU_UTILIZATION, BLEND_MEAN, true }, // its value is made again from the ledger
 	{ "Peak DRAM *", BLEND_MOST, true },
 	{ "Peak *", BLEND_MOST },
 	{ "DRAM *", BLEND_SUM, true },

@@ -51,6 +51,19 @@ def test_each_metric_combines_by_its_own_rule(sonde):
         "Vectorization leaves out rank 1 on node00: no event; get one"]
 
 
+def test_busy_cpus_add_up_over_hosts(sonde):
+    parts = [part(sonde, analysis="system-overview", metrics={"Average Busy CPUs": (busy, "")})
+             for busy in (3.0, 3.0, 0.5)]
+    assert whole(sonde, parts).summary()["metrics"]["Average Busy CPUs"] == 3.5
+
+
+def test_one_rank_reads_the_gpus_for_its_host(sonde):
+    other = part(sonde, unavailable={"GPU Utilization": "another rank ran nvidia-smi"})
+    parts = [part(sonde, metrics={"GPU Utilization": (40.0, "%")}), other, other]
+    assert [text for text in whole(sonde, parts).summary()["warnings"] if "GPU" in text] == [
+        "GPU Utilization leaves out rank 2 on node01: another rank ran nvidia-smi"]
+
+
 def test_ratios_of_counters_are_those_of_the_summed_counts(tmp_path, build, may_sample):
     sonde = Simulated(tmp_path, "zen4")
     parts = []
