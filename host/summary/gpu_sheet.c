@@ -9,13 +9,14 @@ struct split {
 	double all_s, kernel_s, transfer_s, idle_s;
 };
 
-void gpu_sheet_merge(json_t *merged, const json_t *part, const char *host)
+void gpu_sheet_merge(json_t *merged, json_t *index, const json_t *part, const char *host)
 {
 	if (!json_object_get(part, GPU_LEDGER))
 		return;
 	if (!json_object_get(merged, GPU_LEDGER))
 		json_object_set_new(merged, GPU_LEDGER, json_object());
-	ledger_merge(json_object_get(merged, GPU_LEDGER), json_object_get(part, GPU_LEDGER), host);
+	ledger_merge(json_object_get(merged, GPU_LEDGER), index, json_object_get(part, GPU_LEDGER),
+		     host);
 }
 
 // What one stream lacks, another may have.
@@ -198,4 +199,13 @@ void gpu_sheet_render(json_t *summary)
 	if (split.all_s > 0 && is_offload)
 		verdict_add(summary, ledger, split);
 	method_add(summary, ledger, split);
+}
+
+void gpu_sheet_merge_end(json_t *merged)
+{
+	if (!json_object_get(merged, GPU_LEDGER))
+		return;
+	json_object_del(merged, "tables");
+	json_object_del(merged, "advice");
+	gpu_sheet_render(merged);
 }

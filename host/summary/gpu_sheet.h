@@ -14,8 +14,11 @@
 
 void gpu_sheet_render(json_t *summary);
 
-// Adds the ledger of `part`, if it has one, to that of `merged`.
-void gpu_sheet_merge(json_t *merged, const json_t *part, const char *host);
+// For the summary of several streams, whose other metrics and tables are merged cell by cell: give
+// it each stream's own summary, and then end it. `index` is as for ledger_merge(). Without a
+// ledger, they do nothing.
+void gpu_sheet_merge(json_t *merged, json_t *index, const json_t *part, const char *host);
+void gpu_sheet_merge_end(json_t *merged);
 
 // For the above.
 void gpu_tables_add(json_t *summary, json_t *ledger, bool with_idle);

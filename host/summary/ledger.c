@@ -48,46 +48,46 @@ static void numbers_merge(json_t *object, json_t *part)
 	}
 }
 
-static char *identity_of(json_t *row)
+static char *identity_of(const char *list, json_t *row)
 {
 	struct buf text = { 0 };
 	const char *key;
 	json_t *value;
+	buf_format(&text, "%s\n", list);
 	json_object_foreach(row, key, value)
 		if (json_is_string(value))
 			buf_format(&text, "%s\n", json_string_value(value));
 	return buf_take_text(&text);
 }
 
-static void list_merge(json_t *list, const json_t *part, const char *host)
+static void list_merge(json_t *ledger, json_t *index, const char *list, const json_t *part,
+		       const char *host)
 {
-	SCOPED_JSON json_t *index = json_object();
+	json_t *rows = list_of(ledger, list);
 	size_t i;
 	json_t *row;
-	json_array_foreach(list, i, row) {
-		SCOPED_FREE char *identity = identity_of(row);
-		json_object_set(index, identity, row);
-	}
 	json_array_foreach(part, i, row) {
 		SCOPED_JSON json_t *copy = json_deep_copy(row);
 		if (json_object_get(copy, "host"))
 			json_object_set_new(copy, "host", json_text(host));
-		SCOPED_FREE char *identity = identity_of(copy);
-		if (json_object_get(index, identity))
+		SCOPED_FREE char *identity = identity_of(list, copy);
+		if (json_object_get(index, identity)) {
 			numbers_merge(json_object_get(index, identity), copy);
-		else
-			json_array_append(list, copy);
+		} else {
+			json_object_set(index, identity, copy);
+			json_array_append(rows, copy);
+		}
 	}
 }
 
-void ledger_merge(json_t *ledger, const json_t *part, const char *host)
+void ledger_merge(json_t *ledger, json_t *index, const json_t *part, const char *host)
 {
 	const char *key;
 	json_t *value;
 	numbers_merge(ledger, (json_t *)part);
 	json_object_foreach((json_t *)part, key, value)
 		if (json_is_array(value))
-			list_merge(list_of(ledger, key), value, host);
+			list_merge(ledger, index, key, value, host);
 }
 
 struct ranked {

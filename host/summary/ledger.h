@@ -11,8 +11,9 @@ void ledger_count(json_t *object, const char *key, uint64_t count);
 // Appends a row to a list, from keys and their texts up to a NULL. The ledger owns it.
 __attribute__((sentinel)) json_t *ledger_row(json_t *ledger, const char *list, ...);
 
-// Each row of `part` that has a "host" gets this one.
-void ledger_merge(json_t *ledger, const json_t *part, const char *host);
+// Each row of `part` that has a "host" gets this one. `index` is an object that starts empty, as
+// the ledger does, and finds its rows from one call to the next.
+void ledger_merge(json_t *ledger, json_t *index, const json_t *part, const char *host);
 
 // Sorts a list by a number, the greatest first, and keeps the first `most`.
 void ledger_rank(json_t *ledger, const char *list, const char *key, size_t most);

@@ -1,7 +1,5 @@
 #include "host/summary/sections.h"
 
-#include "host/summary/gpu_sheet.h"
-
 static const struct section {
 	const char *analysis; // NULL for all
 	void (*add)(json_t *summary, const struct findings *findings);
@@ -21,18 +19,4 @@ void sections_add(json_t *summary, const struct findings *findings)
 		if (!section->analysis ||
 		    str_eq(section->analysis, json_get_text(summary, "analysis")))
 			section->add(summary, findings);
-}
-
-void sections_merge(json_t *merged, const json_t *part, const char *host)
-{
-	gpu_sheet_merge(merged, part, host);
-}
-
-void sections_merge_end(json_t *merged)
-{
-	if (!json_object_get(merged, GPU_LEDGER))
-		return;
-	json_object_del(merged, "tables");
-	json_object_del(merged, "advice");
-	gpu_sheet_render(merged);
 }

@@ -6,11 +6,6 @@
 
 void sections_add(json_t *summary, const struct findings *findings);
 
-// For the summary of several streams, once their metrics and tables are merged: give it each
-// stream's own summary, and then end it. What cannot be merged cell by cell is made anew.
-void sections_merge(json_t *merged, const json_t *part, const char *host);
-void sections_merge_end(json_t *merged);
-
 // The metrics that an analysis's row names, and the counts of its events.
 void metrics_section(json_t *summary, const struct findings *findings);
 

@@ -1,16 +1,16 @@
 // One summary from those of many streams.
-#include "host/summary/sections.h"
+#include "host/summary/gpu_sheet.h"
 #include "host/whole/whole.h"
 
 struct fold {
 	const struct roster *roster;
 	json_t *summary;
 	json_t *common; // what all streams' summaries have alike
-	json_t *marks_seen;
+	json_t *marks_seen, *gpu_rows;
 	struct whole_metrics metrics;
 	struct remarks warnings, advice, stops;
-	uint32_t *on_host,
-		*whole_system; // by host: how many streams, and 1 + one that sampled it all
+	uint32_t *on_host;	// by host: how many streams it has
+	uint32_t *whole_system; // by host: 1 + the place of one that sampled all of it
 	size_t programs;
 	bool has_program; // so the watched streams have no say in how the run ended
 };
@@ -92,7 +92,7 @@ static void part_add(struct fold *fold, uint32_t place, json_t *part)
 	remarks_add_all(&fold->advice, roster, place, json_object_get(part, "advice"));
 	whole_metrics_add(&fold->metrics, roster, place, part);
 	whole_tables_add(fold->summary, roster, place, part);
-	sections_merge(fold->summary, part, member->info.host);
+	gpu_sheet_merge(fold->summary, fold->gpu_rows, part, member->info.host);
 }
 
 // The commonest end needs no names.
@@ -138,6 +138,7 @@ static void fold_deinit(struct fold *fold)
 {
 	json_decref(fold->common);
 	json_decref(fold->marks_seen);
+	json_decref(fold->gpu_rows);
 	whole_metrics_deinit(&fold->metrics);
 	remarks_deinit(&fold->warnings);
 	remarks_deinit(&fold->advice);
@@ -177,7 +178,7 @@ static void fold_finish(struct fold *fold, struct builder *builder)
 	SCOPED_JSON json_t *exact = whole_sections_make(summary, builder);
 	whole_metrics_put(&fold->metrics, fold->roster, builder, exact, summary);
 	whole_tables_finish(summary, exact);
-	sections_merge_end(summary);
+	gpu_sheet_merge_end(summary);
 	whole_balance_add(summary, builder);
 }
 
@@ -185,7 +186,10 @@ json_t *whole_summary(const struct result *result, const struct roster *roster,
 		      struct builder *builder)
 {
 	SCOPED(fold_deinit)
-	struct fold fold = { roster, summary_blank(result->meta), .marks_seen = json_object(),
+	struct fold fold = { roster,
+			     summary_blank(result->meta),
+			     .marks_seen = json_object(),
+			     .gpu_rows = json_object(),
 			     .on_host = mem_zalloc(roster->hosts, sizeof(uint32_t)),
 			     .whole_system = mem_zalloc(roster->hosts, sizeof(uint32_t)) };
 	for (size_t i = 0; i < roster->len; i++)

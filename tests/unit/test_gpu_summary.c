@@ -1,5 +1,6 @@
 // The arithmetic of the GPU analyses, on readings and tasks whose times are exact.
-#include "host/summary/sections.h"
+#include "host/summary/gpu_sheet.h"
+#include "host/summary/sheet.h"
 #include "tests/support/gpu_script.h"
 #include "tests/support/unit.h"
 
@@ -141,10 +142,11 @@ static void streams_merge_by_their_sums(void **state)
 	SCOPED_JSON json_t *idle = gpu_script_summary("at 5000");
 	SCOPED_JSON json_t *merged = json_deep_copy(idle);
 	json_object_del(merged, "offload");
-	sections_merge(merged, brief, "node");
-	sections_merge(merged, lengthy, "node");
-	sections_merge(merged, idle, "other");
-	sections_merge_end(merged);
+	SCOPED_JSON json_t *index = json_object();
+	gpu_sheet_merge(merged, index, brief, "node");
+	gpu_sheet_merge(merged, index, lengthy, "node");
+	gpu_sheet_merge(merged, index, idle, "other");
+	gpu_sheet_merge_end(merged);
 	assert_string_equal(bound_of(brief), "host");
 	assert_string_equal(bound_of(merged), "device");
 	assert_metric(merged, "Device Busy", 75);
