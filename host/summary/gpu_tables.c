@@ -25,6 +25,14 @@ static json_t *mean(const json_t *row, const json_t *ledger)
 	return sheet_real(gpu_row_mean(row));
 }
 
+// The means of ranks that share a GPU add up. Their peaks may have come at any times.
+static json_t *peak(const json_t *row, const json_t *ledger)
+{
+	(void)ledger;
+	return json_get_count(row, "streams") > 1 ? json_null()
+						  : sheet_real(sheet_number(row, "peak_value"));
+}
+
 static json_t *total(const json_t *row, const json_t *ledger)
 {
 	(void)ledger;
@@ -104,7 +112,7 @@ static const struct listing {
 	  { { "Engine", "", "name" },
 	    { "GPU", "", "device" },
 	    { "Utilization", "%", NULL, mean },
-	    { "Peak", "%", "peak_value" },
+	    { "Peak", "%", NULL, peak },
 	    { "Busy Time", "s", "busy_s" },
 	    { "Work of", "", NULL, work_of } } },
 	{ "Processes on GPUs",
@@ -123,7 +131,7 @@ static const struct listing {
 	  { { "Gauge", "", NULL, gauge_name },
 	    { "GPU", "", "device" },
 	    { "Mean", "", NULL, mean },
-	    { "Peak", "", "peak_value" },
+	    { "Peak", "", NULL, peak },
 	    { "Work of", "", NULL, work_of } } },
 	{ "Devices that ran tasks",
 	  "devices",

@@ -73,6 +73,8 @@ static void track_list(const struct offload *offload, const struct activity_trac
 	ledger_add(row, is_of_clients(track) ? "peak_seconds" : "seconds",
 		   is_of_clients(track) ? unpaused_s : exposure.seconds);
 	ledger_add(row, "peak_value", exposure.peak * scale_of(track));
+	if (is_of_clients(track))
+		ledger_count(row, "streams", 1);
 	if (is_engine && is_of_clients(track))
 		ledger_add(row, "busy_s", exposure.integral);
 }

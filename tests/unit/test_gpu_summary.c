@@ -130,6 +130,13 @@ static void tasks_that_overlap_count_once_and_not_in_pauses(void **state)
 	assert_string_equal(bound_of(summary), "transfers");
 }
 
+static const json_t *engine_peak(const json_t *summary)
+{
+	const json_t *engines = json_array_get(json_object_get(summary, "tables"), 1);
+	assert_string_equal(json_get_text(engines, "title"), "Engines");
+	return json_array_get(json_array_get(json_object_get(engines, "rows"), 0), 3);
+}
+
 static void streams_merge_by_their_sums(void **state)
 {
 	(void)state;
@@ -156,6 +163,8 @@ static void streams_merge_by_their_sums(void **state)
 	const json_t *tasks = json_array_get(json_object_get(merged, "tables"), 0);
 	const json_t *cells = json_array_get(json_object_get(tasks, "rows"), 0);
 	assert_float_equal(json_number_value(json_array_get(cells, 3)), 100, 1e-6);
+	assert_true(json_is_number(engine_peak(lengthy)));
+	assert_true(json_is_null(engine_peak(merged)));
 }
 
 int main(void)
