@@ -19,6 +19,11 @@ static struct err *profile_make(const struct result *result, struct search *sear
 	struct stamp stamp = stamp_take(result);
 	err_destroy(origin_load(&origin, result)); // the merge tells of that
 	TRY(receipt_load(&receipt, result));
+	if (access(result->stream_path, F_OK) != 0 && errno == ENOENT)
+		return err_new(ERR_FAILED,
+			       "cannot make the profile, since its raw data, %s, is missing; "
+			       "restore the result from a copy, or collect again",
+			       result->stream_path);
 	TRY(stream_open(&stream, result->stream_path));
 	debug_files_find(result, &receipt, &stream, search, console, &notes);
 

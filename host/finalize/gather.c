@@ -49,13 +49,19 @@ static void hush_status(struct console *console, const char *text)
 	(void)text;
 }
 
-static char *emptiness(const struct result *stream)
+// Why a stream has no data, where neither it nor its finalization says.
+static const char *emptiness(const struct member *member, const struct result *stream)
 {
-	return str_format(
-		"it has written nothing%s",
-		result_is_live(stream)
-			? " yet; report again once it has, unless it was killed"
-			: ", so it failed or was killed as it began; see its own messages");
+	const uint64_t *sizes = member->stamp.words;
+	if (sizes[STAMP_STREAM] > 1)
+		return "none of its raw data can be read; restore the result from a copy, if there "
+		       "is one";
+	if (result_is_live(stream))
+		return "it has written nothing yet; report again once it has, unless it was killed";
+	if (!sizes[STAMP_STREAM] && sizes[STAMP_RECEIPT])
+		return "its raw data is missing; restore the result from a copy, if there is one";
+	return "it has written nothing, so it failed or was killed as it began; see its own "
+	       "messages";
 }
 
 static bool is_empty(const struct profile *profile)
@@ -80,12 +86,9 @@ static void member_load(void *context, size_t job)
 	bool has_bytes = member->stamp.words[STAMP_STREAM] > 1;
 	load->may_pass =
 		err && (has_bytes || access(stream.stream_path, F_OK) == 0 || errno != ENOENT);
-	member->problem = member->origin.failure ? str_dup(member->origin.failure)
-			  : load->may_pass	 ? str_dup(err->message)
-			  : has_bytes
-				  ? str_dup("none of its raw data can be read; restore the result "
-					    "from a copy, if there is one")
-				  : emptiness(&stream);
+	member->problem = str_dup(member->origin.failure ? member->origin.failure
+				  : load->may_pass	 ? err->message
+							 : emptiness(member, &stream));
 }
 
 static void member_merge(struct gathering *gathering, struct load *load)

@@ -22,7 +22,7 @@ static const struct kind {
 				 "virtual machine; on hardware, load coretemp or k10temp" },
 	[KIND(MICROJOULES)] = { "Power", "W", 1e-6,
 				"the target shows no RAPL zone that this user may read; on Intel "
-				"or AMD hardware, log in as root" },
+				"or AMD hardware, add -sudo or log in as root" },
 	[KIND(SWITCHES)] = { "Context Switch Rate", "/s", 1 },
 	[KIND(BUSY_NS)] = { "Busy CPUs", "", 1e-9 },
 	[KIND(STEAL_NS)] = { "Stolen CPUs", "", 1e-9 },

@@ -174,7 +174,8 @@ static void add_doubts(json_t *summary, const struct findings *findings)
 			"%.0f%% of the wait time is in waits too %s for each stack to be read, so "
 			"their stacks and locks are sampled; %s",
 			borrowed, as_root ? "many" : "short",
-			as_root ? "a lower -knob stack-size keeps more" : "root sees every one");
+			as_root ? "a lower -knob stack-size keeps more"
+				: "with -sudo or as root, every one is read");
 	if (unseen >= MATTERS_PERCENT)
 		sheet_warn(
 			summary,
@@ -182,14 +183,15 @@ static void add_doubts(json_t *summary, const struct findings *findings)
 			"short, or the threads' memory may not be read; %s",
 			unseen,
 			as_root ? "profile a longer run"
-				: "log in as root, or check kernel.yama.ptrace_scope");
+				: "add -sudo, log in as root, or check kernel.yama.ptrace_scope");
 	if (truncated >= MATTERS_PERCENT)
 		sheet_warn(summary,
 			   "%.0f%% of the wait time has stacks that do not reach their first "
 			   "frame; %s",
 			   truncated,
 			   as_root ? "they are shown under [truncated]"
-				   : "root sees the registers that the rest needs");
+				   : "the rest needs registers that are seen only with -sudo or as "
+				     "root");
 }
 
 void threading_section(json_t *summary, const struct findings *findings)

@@ -45,6 +45,30 @@ static void warn_of_data(json_t *summary, const struct findings *findings)
 			   text_count(findings_lost_samples(findings)).text);
 }
 
+static const char *unsampled_cause(const struct findings *findings)
+{
+	const Pb__Begin *begin = findings->stream->begin;
+	const Pb__Counters *counters = findings->stream->counters;
+	const struct account *account = findings->account;
+	if (counters->threads > counters->threads_covered)
+		return "it was used by threads that had no event at the time";
+	if (counters->cpus_rejoined)
+		return "a CPU came into use, and is sampled only from the next half second on";
+	if (!findings->tally->samples &&
+	    account->unsampled_ns > FEW_SAMPLES * begin->plan->period_ns && counters->tasks == 1)
+		return "the event opened, but never fired; the target's kernel or hypervisor "
+		       "lacks a working high-resolution timer, so try -knob sampling-mode=ptrace";
+	if (counters->throttles * LONGEST_TICK_NS * 2 >= account->unsampled_ns)
+		return "the kernel throttled sampling; raise -knob sampling-interval, or "
+		       "kernel.perf_event_max_sample_rate";
+	if (begin->reach == PB__REACH__REACH_TASKS &&
+	    counters->tasks * begin->plan->period_ns * 2 >= account->unsampled_ns)
+		return "each task ends with part of an interval unsampled, and there were many; "
+		       "lower -knob sampling-interval, add -sudo or log in as root";
+	return "the target's timer ran late, as on a busy hypervisor; a longer -knob "
+	       "sampling-interval misses less";
+}
+
 static void warn_of_loss(json_t *summary, const struct findings *findings)
 {
 	const Pb__Counters *counters = findings->stream->counters;
@@ -59,16 +83,15 @@ static void warn_of_loss(json_t *summary, const struct findings *findings)
 			text_count(counters->ring_lost).text,
 			sheet_percent(counters->ring_lost,
 				      findings->tally->samples + account->lost_samples));
+	SCOPED_FREE char *problem =
+		str_from(counters->spool_problem.data, MIN(counters->spool_problem.len, 100));
 	if (counters->spool_lost)
-		sheet_warn(
-			summary,
-			"%s samples were lost because the link was too slow and the target's spool "
-			"was full (%.*s); give -target-tmp-dir a folder with room, or raise -knob "
-			"sampling-interval",
-			text_count(counters->spool_lost).text,
-			(int)MIN(counters->spool_problem.len, 100),
-			counters->spool_problem.len ? (const char *)counters->spool_problem.data
-						    : "");
+		sheet_warn(summary,
+			   "%s samples were lost because the link was too slow and the target's "
+			   "spool was full%s%s%s; give -target-tmp-dir a folder with room, or "
+			   "raise -knob sampling-interval",
+			   text_count(counters->spool_lost).text, *problem ? " (" : "", problem,
+			   *problem ? ")" : "");
 	if (counters->sideband_lost)
 		sheet_warn(
 			summary,
@@ -77,29 +100,11 @@ static void warn_of_loss(json_t *summary, const struct findings *findings)
 			text_count(counters->sideband_lost).text);
 	if (account->unsampled_ns <= 2 * account->lost_samples * findings->tally->period_ns)
 		return;
-	const char *cause = "the target's timer ran late, as on a busy hypervisor; a longer -knob "
-			    "sampling-interval misses less";
-	if (counters->threads > counters->threads_covered)
-		cause = "it was used by threads that had no event at the time";
-	else if (counters->cpus_rejoined)
-		cause = "a CPU came into use, and is sampled only from the next half second on";
-	else if (!findings->tally->samples &&
-		 account->unsampled_ns > FEW_SAMPLES * findings->stream->begin->plan->period_ns &&
-		 counters->tasks == 1)
-		cause = "the event opened, but never fired; the target's kernel or hypervisor "
-			"lacks a working high-resolution timer";
-	else if (counters->throttles * LONGEST_TICK_NS * 2 >= account->unsampled_ns)
-		cause = "the kernel throttled sampling; raise -knob sampling-interval, or "
-			"kernel.perf_event_max_sample_rate";
-	else if (findings->stream->begin->reach == PB__REACH__REACH_TASKS &&
-		 counters->tasks * findings->stream->begin->plan->period_ns * 2 >=
-			 account->unsampled_ns)
-		cause = "each task ends with part of an interval unsampled, and there were many; "
-			"lower -knob sampling-interval, add -sudo or log in as root";
 	sheet_warn(summary,
 		   "%.3f s of CPU time (%.0f%%) has no samples, and is shown as [not sampled]: %s",
 		   ns_to_s(account->unsampled_ns),
-		   sheet_percent(account->unsampled_ns, account->total_ns), cause);
+		   sheet_percent(account->unsampled_ns, account->total_ns),
+		   unsampled_cause(findings));
 }
 
 static void warn_of_no_samples(json_t *summary, const struct findings *findings)
@@ -186,9 +191,8 @@ static void warn_of_coverage(json_t *summary, const struct findings *findings)
 			   truncated);
 	if (stream->end && stream->end->left_running)
 		sheet_warn(summary,
-			   "%u of the program's processes outlived it, and were left running "
-			   "unsampled; "
-			   "make the program wait for them",
+			   "%u of the program's processes outlived it, and ran on unsampled; make "
+			   "the program wait for them",
 			   stream->end->left_running);
 }
 
