@@ -228,9 +228,3 @@ const struct knob *knob_at(size_t index)
 {
 	return index < ARRAY_LEN(knob_table) ? &knob_table[index] : NULL;
 }
-
-void knobs_describe(struct buf *out)
-{
-	ARRAY_EACH(knob, knob_table)
-		buf_format(out, "  %-25s %s: %s\n", knob->name, knob->values, knob->help);
-}

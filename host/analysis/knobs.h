@@ -39,6 +39,3 @@ MUST_USE struct err *knobs_set(struct knobs *knobs, const char *setting, struct 
 // Says which of the settings mean nothing to an analysis.
 void knobs_note_unused(const struct str_vec *settings, const char *analysis,
 		       struct console *console);
-
-// Lists the knobs, one a line.
-void knobs_describe(struct buf *out);
