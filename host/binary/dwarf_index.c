@@ -5,7 +5,6 @@
 #include "host/base/sort.h"
 
 #define DIE_DEPTH_MAX 1024
-#define OVERLAPS_MAX 4096
 
 // The linker leaves code that it discarded at 0 or 1.
 static void range_add(struct die_scope *scope, uint64_t start, uint64_t end, size_t owner)
@@ -50,30 +49,24 @@ static void scope_gather(struct die_scope *scope, Dwarf_Die root, int tag)
 	VEC_FREE(&path);
 }
 
-static int range_compare(const void *left, const void *right)
+// Reversed first, since a search goes from the last range to the first.
+static void scope_sort(struct die_scope *scope)
 {
-	const struct die_range *a = left;
-	const struct die_range *b = right;
-	return a->start != b->start ? ORDER(a->start, b->start) : ORDER(b->owner, a->owner);
-}
-
-static void ranges_sort(struct die_ranges *ranges)
-{
-	uint64_t reach = 0;
-	VEC_SORT(ranges, range_compare);
-	VEC_EACH(range, ranges)
-		range->reach = reach = MAX(reach, range->end);
+	struct owned_range *ranges = scope->ranges.at;
+	for (size_t low = 0, high = scope->ranges.len; low + 1 < high; low++) {
+		struct owned_range first = ranges[low];
+		ranges[low] = ranges[--high];
+		ranges[high] = first;
+	}
+	ranges_sort(&scope->ranges);
 }
 
 // Of overlapping ranges, the one that starts last; of equal ones, the first that was declared.
 static struct die_scope *scope_find(struct die_scope *scope, uint64_t address)
 {
-	size_t at = VEC_COUNT_UP_TO(&scope->ranges, start, address);
-	for (size_t steps = 0; at-- && scope->ranges.at[at].reach > address && steps < OVERLAPS_MAX;
-	     steps++)
-		if (address < scope->ranges.at[at].end)
-			return &scope->inner.at[scope->ranges.at[at].owner];
-	return NULL;
+	struct range_search search = ranges_around(&scope->ranges, address);
+	const struct owned_range *range = range_search_next(&search);
+	return range ? &scope->inner.at[range->owner] : NULL;
 }
 
 struct listing {
@@ -110,7 +103,7 @@ void dwarf_index_prepare(struct dwarf_index *index, Dwarf *dwarf)
 		range_add(listed, at->start, at->start + at->len, listed->inner.len - 1);
 	}
 	VEC_FREE(&listings);
-	ranges_sort(&listed->ranges);
+	scope_sort(listed);
 }
 
 static void units_read(struct dwarf_index *index, Dwarf *dwarf)
@@ -121,7 +114,7 @@ static void units_read(struct dwarf_index *index, Dwarf *dwarf)
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
 		scope_add(&index->units, &die);
-	ranges_sort(&index->units.ranges);
+	scope_sort(&index->units);
 	index->units.is_read = true;
 }
 
@@ -143,7 +136,7 @@ static struct die_scope *function_find(struct die_scope *unit, uint64_t address)
 		dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
 		scope_gather(unit, type == DW_UT_skeleton && split.addr ? split : unit->die,
 			     DW_TAG_subprogram);
-		ranges_sort(&unit->ranges);
+		scope_sort(unit);
 		unit->is_read = true;
 	}
 	struct die_scope *function = scope_find(unit, address);

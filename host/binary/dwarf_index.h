@@ -3,21 +3,13 @@
 #pragma once
 
 #include "host/binary/dwarf_names.h"
-
-// A range of addresses, and whose it is.
-struct die_range {
-	uint64_t start, end;
-	uint64_t reach; // the furthest end of this and all earlier ones, once sorted
-	uint32_t owner;
-};
-
-VEC_DECLARE(die_ranges, struct die_range);
+#include "host/binary/ranges.h"
 
 // A unit, with its functions; or a function, with its inlined calls in pre-order.
 struct die_scope {
 	Dwarf_Die die;
 	bool is_read;
-	struct die_ranges ranges; // of `inner`
+	struct owned_ranges ranges; // of `inner`
 	VEC(struct die_scope) inner;
 };
 

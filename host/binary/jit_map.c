@@ -4,7 +4,6 @@
 
 #define NAME_MAX_BYTES (16 * KIB)
 #define CODE_MAX_BYTES (256 * MIB)
-#define OVERLAPS_MAX 4096
 #define DUMP_MAGIC 0x4a695444
 #define DUMP_OWN_CLOCK 1
 
@@ -18,22 +17,11 @@ static bool entry_add(struct jit_map *map, uint64_t start, uint64_t bytes, uint6
 {
 	if (!name || !*name || bytes > CODE_MAX_BYTES || start + bytes < start)
 		return false;
-	VEC_PUSH(&map->entries, { start, start + bytes, time_ns, 0, (uint32_t)map->entries.len,
-				  str_from(name, NAME_MAX_BYTES) });
+	uint32_t order = (uint32_t)map->entries.len;
+	VEC_PUSH(&map->entries,
+		 { start, start + bytes, time_ns, order, str_from(name, NAME_MAX_BYTES) });
+	VEC_PUSH(&map->ranges, { start, start + bytes, 0, order });
 	return true;
-}
-
-static int entry_compare(const void *a, const void *b)
-{
-	return ORDER(((const struct jit_entry *)a)->start, ((const struct jit_entry *)b)->start);
-}
-
-static void entries_sort(struct jit_map *map)
-{
-	uint64_t reach = 0;
-	VEC_SORT(&map->entries, entry_compare);
-	VEC_EACH(entry, &map->entries)
-		entry->reach = reach = MAX(reach, entry->end);
 }
 
 void jit_map_read_perf_map(struct jit_map *map, struct cursor text)
@@ -52,15 +40,14 @@ void jit_map_read_perf_map(struct jit_map *map, struct cursor text)
 		      entry_add(map, start, len, 0, name + strspn(name, " "))))
 			map->unreadable += end && bytes.left > 2;
 	}
-	entries_sort(map);
+	ranges_sort(&map->ranges);
 }
 
 static bool record_read(struct jit_map *map, struct map *by_index, uint64_t kind, uint64_t time_ns,
 			struct cursor in, bool big_endian)
 {
-	cursor_take(&in, kind == RECORD_MOVE
-				 ? 24
-				 : 16); // pid, tid, and addresses that are not the new one
+	// pid, tid, and addresses that are not the new one
+	cursor_take(&in, kind == RECORD_MOVE ? 24 : 16);
 	uint64_t start = cursor_uint(&in, 8, big_endian);
 	uint64_t bytes = cursor_uint(&in, 8, big_endian);
 	uint64_t index = cursor_uint(&in, 8, big_endian);
@@ -97,7 +84,7 @@ void jit_map_read_jitdump(struct jit_map *map, struct cursor dump)
 				 big_endian))
 			map->unreadable++;
 	}
-	entries_sort(map);
+	ranges_sort(&map->ranges);
 }
 
 void jit_map_deinit(struct jit_map *map)
@@ -105,6 +92,7 @@ void jit_map_deinit(struct jit_map *map)
 	VEC_EACH(entry, &map->entries)
 		free(entry->name);
 	VEC_FREE(&map->entries);
+	VEC_FREE(&map->ranges);
 }
 
 // The newest that was there by then; failing that, the first, which may be announced after it runs.
@@ -120,13 +108,10 @@ const struct jit_entry *jit_map_find(const struct jit_map *map, uint64_t address
 				     bool *varies)
 {
 	const struct jit_entry *best = NULL;
-	size_t at = VEC_COUNT_UP_TO(&map->entries, start, address);
+	struct range_search search = ranges_around(&map->ranges, address);
 	*varies = false;
-	for (size_t steps = 0; at-- && map->entries.at[at].reach > address && steps < OVERLAPS_MAX;
-	     steps++) {
-		const struct jit_entry *entry = &map->entries.at[at];
-		if (address >= entry->end)
-			continue;
+	for (const struct owned_range *range; (range = range_search_next(&search));) {
+		const struct jit_entry *entry = &map->entries.at[range->owner];
 		*varies |= best && entry->time_ns;
 		best = !best || is_better(entry, best, time_ns) ? entry : best;
 	}

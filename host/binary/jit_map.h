@@ -1,20 +1,20 @@
 // Names of generated code, from a perf map or a jitdump.
 #pragma once
 
+#include "host/binary/ranges.h"
 #include "sonde/cursor.h"
-#include "sonde/vec.h"
 
 struct jit_entry {
 	uint64_t start, end;
 	uint64_t time_ns; // from when it is there; 0 if unknown
-	uint64_t reach;	  // the furthest end of this and all earlier ones
-	uint32_t order;
+	uint32_t order;	  // its index among the entries
 	char *name;
 };
 
 // All zeros is empty.
 struct jit_map {
-	VEC(struct jit_entry) entries;
+	VEC(struct jit_entry) entries; // as the file has them
+	struct owned_ranges ranges;
 	uint64_t unreadable; // lines or records
 };
 
