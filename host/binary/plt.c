@@ -4,9 +4,8 @@
 
 #define STUB_MAX_BYTES 32
 #define NAME_MAX_BYTES 16384
-#define SECTIONS_MAX \
-	16 // of both kinds together; a hostile file has thousands, each as large as itself
-
+// Of stubs and relocations together. A hostile file has thousands, each as large as itself.
+#define SECTIONS_MAX 16
 #define TOC_BIAS 0x8000
 
 static bool holds_stubs(const struct elf_file *file, const char *name)

@@ -105,7 +105,7 @@ static bool mapping_take(struct conversion *conversion, struct record record)
 		return false;
 	if (mode == PERF_RECORD_MISC_KERNEL) {
 		char *id = build_id_text(mapping.build_id.at, mapping.build_id.left);
-		if (id && str_starts(mapping.path, "[kernel.kallsyms]"))
+		if (id && str_starts(mapping.path, KERNEL_PATH))
 			str_replace(&conversion->recording.kernel_build_id, MEM_TAKE(id));
 		free(id);
 		mapped_add_kernel(&conversion->mapped, &mapping);

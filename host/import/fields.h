@@ -57,6 +57,8 @@ static inline bool fields_are_big_endian(struct fields fields)
 }
 
 #define RECORD_HEADER_BYTES 8
+#define BUILD_ID_FIELD_BYTES 20
+#define KERNEL_PATH "[kernel.kallsyms]" // the name of one of its symbols may follow
 
 // Types that perf adds to the kernel's, and the kernel's that older headers lack.
 enum {

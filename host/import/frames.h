@@ -6,7 +6,7 @@
 #include "host/import/processes.h"
 #include "host/import/records.h"
 
-// Set `arch`, and zero the rest. A raw sample points into it until the next one is made.
+// Zero it, and choose its architecture. A raw sample points into it until the next one is made.
 struct frames {
 	const struct arch *arch;
 	bool is_stand_in; // for an architecture whose registers are unknown

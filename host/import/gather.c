@@ -3,7 +3,6 @@
 #include "host/binary/elf_file.h"
 #include "host/import/here.h"
 
-#define KIND(kind) PB__FILE_KIND__FILE_##kind
 #define KERNEL_NOTES "/sys/kernel/notes"
 
 // perf's cache has a link for each build id: to a folder, or in old versions to the file itself.
@@ -98,12 +97,12 @@ static void file_prepare(const struct conversion *conversion, struct recorded_fi
 	const struct arch *arch = conversion->frames.arch;
 	bool is_second_vdso = file->is_narrow && arch && arch->word_bytes == 8;
 	const char *id =
-		file->kind == KIND(KALLSYMS)
+		file->kind == FILE_KIND(KALLSYMS)
 			? recording->kernel_build_id
 			: recording_build_id(recording, is_second_vdso ? "[vdso32]" : file->path);
 	if (!file->build_id && id)
 		file->build_id = str_dup(id);
-	if (file->kind == KIND(JITDUMP))
+	if (file->kind == FILE_KIND(JITDUMP))
 		file->is_touched =
 			conversion->tally.samples && recording->events.list.at->has_monotonic_clock;
 }
@@ -116,11 +115,11 @@ void gather_here(struct shelf *shelf, const struct search *search)
 		file_prepare(conversion, file);
 		if (!file->is_touched)
 			continue;
-		if (file->kind == KIND(ELF))
+		if (file->kind == FILE_KIND(ELF))
 			program_find(shelf, file, is_recorder);
-		else if (file->kind == KIND(VDSO))
+		else if (file->kind == FILE_KIND(VDSO))
 			vdso_find(shelf, file, is_recorder);
-		else if (file->kind == KIND(KALLSYMS))
+		else if (file->kind == FILE_KIND(KALLSYMS))
 			kernel_find(shelf, file, is_recorder);
 		else
 			jit_file_find(shelf, file, search, is_recorder);
@@ -133,7 +132,7 @@ static bool is_wanted(const struct shelf *shelf, const struct recorded_file *fil
 	if (!file->is_touched || shelf_has(shelf, file))
 		return false;
 	VEC_EACH(found, search_files(search))
-		if (file->kind == KIND(ELF) && file->build_id && found->build_id &&
+		if (file->kind == FILE_KIND(ELF) && file->build_id && found->build_id &&
 		    str_eq(file->build_id, found->build_id))
 			return false;
 	return true;
@@ -153,12 +152,12 @@ static bool arrival_offer(struct shelf *shelf, struct recorded_file *file, const
 			  const char *target, const char *kernel_id)
 {
 	SCOPED_FREE char *shown = str_format("%s on %s", file->path, target);
-	if (file->kind == KIND(PERF_MAP) || file->kind == KIND(JITDUMP))
+	if (file->kind == FILE_KIND(PERF_MAP) || file->kind == FILE_KIND(JITDUMP))
 		return shelf_put(shelf, file, path);
-	if (file->kind == KIND(VDSO) && !file->build_id && file->is_narrow &&
+	if (file->kind == FILE_KIND(VDSO) && !file->build_id && file->is_narrow &&
 	    shelf->conversion->frames.arch->word_bytes == 8)
 		return false;
-	if (file->kind != KIND(KALLSYMS))
+	if (file->kind != FILE_KIND(KALLSYMS))
 		return shelf_offer(shelf, file, path, shown);
 	SCOPED_FREE char *excuse = str_format("%s runs another kernel now", target);
 	shelf_excuse(shelf, file, excuse);

@@ -5,12 +5,10 @@
 #include "host/import/recording.h"
 #include "sonde/digest.h"
 
-#define FILE_KIND(kind) PB__FILE_KIND__FILE_##kind
 #define PATHS_MAX_BYTES (32 * MIB)
 #define MODULES_MAX 4096
 #define GENERATED_MAX_BYTES (16 * MIB)
 #define NAME_MAX_BYTES 128
-#define KERNEL_NAME "[kernel.kallsyms]"
 #define KSYMBOL_GONE 1
 
 void mapped_deinit(struct mapped *mapped)
@@ -28,7 +26,8 @@ void mapped_deinit(struct mapped *mapped)
 	free(mapped->anchor);
 }
 
-uint32_t mapped_file_id(struct mapped *mapped, struct recorded_file file)
+// Gives the id of an equal file, or adds a copy of this one. 0 if there are too many.
+static uint32_t mapped_file_id(struct mapped *mapped, struct recorded_file file)
 {
 	uint64_t numbers[] = { file.kind,
 			       file.pid,
@@ -116,9 +115,9 @@ static char *kernel_word(const char *text, const char *ends)
 void mapped_add_kernel(struct mapped *mapped, const struct recorded_mapping *mapping)
 {
 	const char *name = path_base(mapping->path);
-	if (str_starts(name, KERNEL_NAME)) {
-		if (name[strlen(KERNEL_NAME)] && mapping->offset) {
-			str_replace(&mapped->anchor, kernel_word(name + strlen(KERNEL_NAME), ""));
+	if (str_starts(name, KERNEL_PATH)) {
+		if (name[strlen(KERNEL_PATH)] && mapping->offset) {
+			str_replace(&mapped->anchor, kernel_word(name + strlen(KERNEL_PATH), ""));
 			mapped->anchor_address = mapping->offset;
 		}
 	} else if ((*name == '[' || strstr(name, ".ko")) && mapping->start &&

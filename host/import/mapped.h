@@ -4,6 +4,8 @@
 #include "host/import/records.h"
 #include "proto/dictionary.h"
 
+#define FILE_KIND(kind) PB__FILE_KIND__FILE_##kind
+
 struct recorded_file {
 	Pb__FileKind kind;
 	uint32_t pid; // for a JIT file, whose code it describes
@@ -34,9 +36,6 @@ struct mapped {
 };
 
 void mapped_deinit(struct mapped *mapped);
-
-// Gives the id of an equal file, or adds a copy of this one. 0 if there are too many.
-uint32_t mapped_file_id(struct mapped *mapped, struct recorded_file file);
 
 struct code_range mapped_add(struct mapped *mapped, const struct recorded_mapping *mapping);
 void mapped_add_kernel(struct mapped *mapped, const struct recorded_mapping *mapping);

@@ -6,7 +6,6 @@
 
 #define TEXT_MAX_BYTES 200
 #define COMMAND_MAX_WORDS 256
-#define BUILD_ID_FIELD_BYTES 20
 #define MISC_BUILD_ID_SIZE (1U << 15)
 #define EVENT_UPDATE_NAME 2
 
@@ -68,7 +67,7 @@ static bool build_id_take(struct recording *recording, struct record record)
 			       : build_id_length(bytes));
 	if (!id || mode > PERF_RECORD_MISC_USER || recording->build_ids.len >= FILES_MAX)
 		return true;
-	if (str_starts(path, "[kernel.kallsyms]") ||
+	if (str_starts(path, KERNEL_PATH) ||
 	    (mode == PERF_RECORD_MISC_KERNEL && str_starts(path_base(path), "vmlinux"))) {
 		str_replace(&recording->kernel_build_id, MEM_TAKE(id));
 		return true;

@@ -11,7 +11,6 @@
 #define MISC_MMAP_BUILD_ID (1U << 14)
 
 #define BRANCH_BYTES 24
-#define BUILD_ID_FIELD_BYTES 20
 
 #define HAS(event, field) (((event)->sample_type & PERF_SAMPLE_##field) != 0)
 

@@ -23,7 +23,8 @@ void shelf_excuse(struct shelf *shelf, const struct recorded_file *file, const c
 	receipt_set_problem(shelf->receipt, id_of(shelf, file), reason);
 }
 
-void shelf_note(struct shelf *shelf, const char *format, ...)
+// A warning about one file. There are only so many of them.
+PRINTF_LIKE(2, 3) static void shelf_note(struct shelf *shelf, const char *format, ...)
 {
 	va_list args;
 	va_start(args, format);

@@ -19,9 +19,6 @@ bool shelf_has(const struct shelf *shelf, const struct recorded_file *file);
 // Says why a file is missing, unless it turns up later.
 void shelf_excuse(struct shelf *shelf, const struct recorded_file *file, const char *reason);
 
-// A warning about one file. There are only so many of them.
-PRINTF_LIKE(2, 3) void shelf_note(struct shelf *shelf, const char *format, ...);
-
 // These two store without a check. A failure becomes the file's excuse.
 bool shelf_put(struct shelf *shelf, struct recorded_file *file, const char *path);
 bool shelf_put_bytes(struct shelf *shelf, struct recorded_file *file, const struct buf *bytes);

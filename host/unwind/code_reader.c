@@ -82,7 +82,7 @@ static bool follows_function(struct code_reader *reader, uint64_t address)
 	struct effect effect;
 	for (unsigned back = 0; instruction_before(reader, address, &back, &effect);)
 		if (effect.flow != FLOW_NEXT && effect.flow != FLOW_BRANCH && !effect.skip &&
-		    (effect.flow != FLOW_CALL || !code_reader_returns(reader, effect.target)))
+		    (effect.flow != FLOW_CALL || !code_search_returns(reader, effect.target)))
 			return true;
 	return false;
 }
@@ -111,7 +111,7 @@ static bool rule_by_guessed_start(struct code_reader *reader, uint64_t address, 
 	// A call that reports a failure often has a way to itself, on which no link register is
 	// saved.
 	return found_root && !(arch->has_link_register &&
-			       !code_reader_returns(reader, callee_before(reader, address)));
+			       !code_search_returns(reader, callee_before(reader, address)));
 }
 
 // For a function with no symbol. Its span may have been cut short, so earlier ones get a try.
@@ -154,7 +154,7 @@ bool code_reader_rule(struct code_reader *reader, const struct symbol *function,
 				       .end = UINT64_MAX };
 	struct code_path path;
 	uint64_t callee = is_return ? callee_before(reader, address) : 0;
-	bool goes_on = code_reader_returns(reader, callee);
+	bool goes_on = code_search_returns(reader, callee);
 	outward.popped = (uint16_t)map_get(&reader->popped, callee, 0);
 	if (goes_on && code_search_run(&outward, address, &path))
 		return code_path_rule_to_return(&path, reader->arch, rule);

@@ -26,6 +26,3 @@ bool code_reader_rule(struct code_reader *reader, const struct symbol *function,
 // Notes in a rule how far its frame pointer lies above sp, if the code says so.
 void code_reader_measure(struct code_reader *reader, const struct symbol *function,
 			 uint64_t address, bool is_return, struct rule *rule);
-
-// False only for a function that is seen never to return.
-bool code_reader_returns(struct code_reader *reader, uint64_t callee);

@@ -62,7 +62,7 @@ static bool callee_returns(struct code_reader *reader, uint64_t callee, unsigned
 	return false;
 }
 
-bool code_reader_returns(struct code_reader *reader, uint64_t callee)
+bool code_search_returns(struct code_reader *reader, uint64_t callee)
 {
 	return callee_returns(reader, callee, 0);
 }

@@ -27,3 +27,6 @@ void code_search_step(struct code_reader *reader, uint64_t address, struct effec
 
 // Follows every way from an address, breadth first, until one reaches the goal.
 bool code_search_run(struct code_search *search, uint64_t from, struct code_path *found);
+
+// False only for a function that is seen never to return.
+bool code_search_returns(struct code_reader *reader, uint64_t callee);

@@ -17,7 +17,6 @@ void rule_finder_init(struct rule_finder *finder, struct binary *binary)
 void rule_finder_deinit(struct rule_finder *finder)
 {
 	dwarf_cfi_end(finder->eh_frame);
-
 	code_reader_deinit(&finder->reader);
 }
 
@@ -57,8 +56,8 @@ static bool is_jumped_to_by_entry(struct rule_finder *finder, const struct symbo
 	       effect.target < function->end;
 }
 
-// The back chain cannot tell a thread's first frame, but its code can: [ld r2, 24(r1);] li r0, 1;
-// sc
+// The back chain cannot tell a thread's first frame, but its code can:
+// [ld r2, 24(r1);] li r0, 1; sc
 static bool exits_thread(const struct elf_file *file, uint64_t address)
 {
 	struct cursor code = elf_file_bytes_at(file, address);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "host/unwind/cfi.h"
+#include "host/unwind/code_search.h"
 #include "host/unwind/rule_finder.h"
 
 enum verdict {
@@ -84,7 +85,7 @@ static void function_check(struct rule_finder *finder, struct disassembler *disa
 			VEC_PUSH(&ways, effect.target);
 		if (effect.flow < FLOW_JUMP ||
 		    (effect.flow == FLOW_CALL &&
-		     code_reader_returns(&finder->reader, effect.target)))
+		     code_search_returns(&finder->reader, effect.target)))
 			VEC_PUSH(&ways, effect.next);
 	}
 	VEC_FREE(&ways);
