@@ -33,7 +33,9 @@ static void mini_debug_open(struct binary *binary)
 static Dwarf *dwarf_open(const struct binary *binary, struct elf_file *file)
 {
 	elf_file_expand(file, binary->expansions_dir);
-	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	elf_file_release_fd(file);
+	return dwarf;
 }
 
 // Left to itself, libdw would look for a missing dwz or .dwo file wherever the binary says.

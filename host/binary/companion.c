@@ -106,10 +106,7 @@ static void want_shared(struct companions *out, const struct elf_file *file,
 static void want_split(struct companions *out, struct elf_file *file, const char *binaries_dir,
 		       const char *target_dir)
 {
-	// Only split units, and clang's DWARF 5, have an address table; the rest need not be
-	// opened.
-	if (!elf_file_section(file, ".debug_addr", NULL) ||
-	    elf_file_section(file, ".gnu_debugaltlink", NULL))
+	if (!elf_file_may_be_split(file) || elf_file_section(file, ".gnu_debugaltlink", NULL))
 		return;
 	elf_file_expand(file, NULL);
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);

@@ -61,7 +61,16 @@ struct err *elf_file_open(struct elf_file *file, const char *path)
 	// A private mapping, so that sections can be mended in memory.
 	file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	file->fd = file->elf ? fd_take(&fd) : -1;
-	return elf_file_read(file);
+	TRY(elf_file_read(file));
+	if (!elf_file_may_be_split(file))
+		elf_file_release_fd(file);
+	return NULL;
+}
+
+void elf_file_release_fd(struct elf_file *file)
+{
+	if (file->fd >= 0 && elf_cntl(file->elf, ELF_C_FDREAD) == 0)
+		fd_release(&file->fd);
 }
 
 struct err *elf_file_adopt(struct elf_file *file, struct buf *bytes)
@@ -178,6 +187,12 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 {
 	return elf_file_section_bytes(file, ".debug_info").left ||
 	       elf_file_section_bytes(file, ".zdebug_info").left;
+}
+
+// Only split units, and clang's DWARF 5, have an address table.
+bool elf_file_may_be_split(const struct elf_file *file)
+{
+	return elf_file_section(file, ".debug_addr", NULL) != NULL;
 }
 
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)

@@ -13,7 +13,7 @@
 // All zeros is closed.
 struct elf_file {
 	Elf *elf;
-	int fd;
+	int fd; // -1 unless it may be split: libdw finds the .dwo files' folder by it
 	GElf_Ehdr header;
 	const struct arch *arch; // NULL if unknown
 	struct cursor image;	 // the whole file
@@ -30,6 +30,9 @@ MUST_USE struct err *elf_file_open(struct elf_file *file, const char *path);
 // Takes over the buffer.
 MUST_USE struct err *elf_file_adopt(struct elf_file *file, struct buf *bytes);
 void elf_file_close(struct elf_file *file);
+
+// For an open file, which stays usable. A profile can have more binaries than `ulimit -n` allows.
+void elf_file_release_fd(struct elf_file *file);
 
 static inline bool elf_file_is_big_endian(const struct elf_file *file)
 {
@@ -54,6 +57,9 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 bool elf_file_looks_like_thumb(const struct elf_file *file, uint64_t address);
 
 bool elf_file_has_dwarf(const struct elf_file *file);
+
+// False if none of its debug information can be in .dwo files.
+bool elf_file_may_be_split(const struct elf_file *file);
 
 // The value of an entry of the dynamic table, or 0.
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);

@@ -179,6 +179,18 @@ def test_binaries_come_from_a_target_if_they_are_the_same_build(sonde, server, b
     assert result.summary()["samples"] == 3 and "could not be fetched" in result.warnings()
 
 
+def test_more_binaries_than_descriptors(sonde, split, at):
+    recording, build_id = running(split), identity(split)
+    for place in range(1, 121):
+        (sonde.dir / f"copy{place}").symlink_to(split)
+        recording.map(10, BASE + (place << 20), sonde.dir / f"copy{place}")
+        recording.build_id(sonde.dir / f"copy{place}", build_id)
+        recording.sample(10, place, at["leaf"] + (place << 20))
+    unlimited = sonde.command
+    sonde.command = lambda *arguments: ["prlimit", "--nofile=100", *unlimited(*arguments)]
+    assert folded(load(sonde, recording.file())) == {"split;leaf": 120}
+
+
 def test_damage_costs_only_what_it_touches(sonde, split, at):
     recording = running(split)
     recording.sample(10, 1, at["leaf"])
