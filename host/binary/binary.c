@@ -30,9 +30,10 @@ static void mini_debug_open(struct binary *binary)
 		binary->flaw = "its MiniDebugInfo is damaged";
 }
 
-static Dwarf *dwarf_open(const struct binary *binary, struct elf_file *file)
+static Dwarf *dwarf_open(struct binary *binary, struct elf_file *file)
 {
-	elf_file_expand(file, binary->expansions_dir);
+	if (!elf_file_expand(file, binary->expansions_dir))
+		binary->flaw = "part of its debug information cannot be decompressed";
 	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 	elf_file_release_fd(file);
 	return dwarf;

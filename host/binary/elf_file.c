@@ -240,25 +240,26 @@ static void *expansion_get(struct elf_file *file, const char *dir, uint32_t type
 	return plain;
 }
 
-static void section_expand(struct elf_file *file, const char *dir, Elf_Scn *section,
-			   GElf_Shdr *header, const GElf_Chdr *compression)
+static bool section_expand(struct elf_file *file, const char *dir, Elf_Scn *section,
+			   GElf_Shdr *header)
 {
+	GElf_Chdr compression;
 	Elf_Data *data = elf_getdata(section, NULL);
 	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	if (!data || data->d_size < skip || compression->ch_size > file->expansion_left)
-		return;
-	file->expansion_left -= compression->ch_size;
-	void *plain = expansion_get(file, dir, compression->ch_type,
+	if (!data || data->d_size < skip || !gelf_getchdr(section, &compression) ||
+	    compression.ch_size > file->expansion_left)
+		return false;
+	file->expansion_left -= compression.ch_size;
+	void *plain = expansion_get(file, dir, compression.ch_type,
 				    cursor_over((uint8_t *)data->d_buf + skip, data->d_size - skip),
-				    compression->ch_size);
-	if (!plain)
-		return;
+				    compression.ch_size);
 	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-	if (gelf_update_shdr(section, header)) {
-		data->d_buf = plain;
-		data->d_size = compression->ch_size;
-		data->d_type = ELF_T_BYTE;
-	}
+	if (!plain || !gelf_update_shdr(section, header))
+		return false;
+	data->d_buf = plain;
+	data->d_size = compression.ch_size;
+	data->d_type = ELF_T_BYTE;
+	return true;
 }
 
 // They tell of variables and macros, or index what sonde indexes itself.
@@ -272,18 +273,19 @@ static bool is_never_read(const char *name)
 	return false;
 }
 
-void elf_file_expand(struct elf_file *file, const char *expansions_dir)
+bool elf_file_expand(struct elf_file *file, const char *expansions_dir)
 {
+	bool is_whole = true;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		GElf_Shdr header;
-		GElf_Chdr compression;
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
 			continue;
-		if (is_never_read(elf_file_section_name(file, &header))) {
-			header.sh_type = SHT_NOBITS; // or libdw would expand it
-			gelf_update_shdr(section, &header);
-		} else if (gelf_getchdr(section, &compression)) {
-			section_expand(file, expansions_dir, section, &header, &compression);
-		}
+		bool is_needed = !is_never_read(elf_file_section_name(file, &header));
+		if (is_needed && section_expand(file, expansions_dir, section, &header))
+			continue;
+		is_whole &= !is_needed;
+		header.sh_type = SHT_NOBITS; // or libdw would expand it, and with no limit
+		gelf_update_shdr(section, &header);
 	}
+	return is_whole;
 }

@@ -65,5 +65,6 @@ bool elf_file_may_be_split(const struct elf_file *file);
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
 
 // Decompresses the debug sections in memory. libdw 0.188 silently skips zstd, and takes three times
-// as long for zlib. `expansions_dir` may be NULL; see expansions.h.
-void elf_file_expand(struct elf_file *file, const char *expansions_dir);
+// as long for zlib. `expansions_dir` may be NULL; see expansions.h. False if a section is damaged
+// or too large; it is then left out.
+bool elf_file_expand(struct elf_file *file, const char *expansions_dir);

@@ -191,6 +191,26 @@ def test_more_binaries_than_descriptors(sonde, split, at):
     assert folded(load(sonde, recording.file())) == {"split;leaf": 120}
 
 
+@pytest.mark.parametrize("section, words", [
+    (".debug_line", "cannot be decompressed"), (".gnu_debugdata", "MiniDebugInfo is damaged"),
+    (".gnu_debugaltlink", "the dwz file")])
+def test_damaged_debug_information_is_reported(sonde, build, at, section, words):
+    program = sonde.dir / "split"
+    subprocess.run(["objcopy", "--compress-debug-sections=zlib", build("split.c", "-g"), program],
+                   check=True)
+    listing = subprocess.check_output(["readelf", "-SW", program], text=True)
+    if found := re.search(re.escape(section) + r" +PROGBITS +\w+ (\w+)", listing):
+        with program.open("r+b") as file:
+            file.seek(int(found[1], 16) + 32)
+            file.write(bytes(16))
+    else:
+        subprocess.run(["objcopy", "--add-section", f"{section}={__file__}", program], check=True)
+    recording = running(program)
+    for time in range(1, 30):
+        recording.sample(10, time, at["leaf"])
+    assert words in load(sonde, recording.file()).warnings()
+
+
 def test_damage_costs_only_what_it_touches(sonde, split, at):
     recording = running(split)
     recording.sample(10, 1, at["leaf"])
