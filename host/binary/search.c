@@ -1,8 +1,11 @@
 #include "host/binary/search.h"
 
 #include <dirent.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include "host/binary/elf_file.h"
+#include "sonde/digest.h"
 #include "sonde/io.h"
 #include "sonde/map.h"
 
@@ -35,9 +38,17 @@ static void file_consider(struct search *search, const char *path, const struct 
 			 { str_dup(path), (uint64_t)status->st_size, MEM_TAKE(file.build_id) });
 }
 
+// The root of a container or a chroot has these mounted, and some of their files are devices.
+static bool is_the_kernels(const char *path)
+{
+	struct statfs system;
+	return statfs(path, &system) == 0 &&
+	       (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC);
+}
+
 static void dir_list(const char *path, struct str_vec *pending)
 {
-	DIR *dir = opendir(path);
+	DIR *dir = is_the_kernels(path) ? NULL : opendir(path);
 	for (struct dirent *entry; dir && (entry = readdir(dir));)
 		if (!str_eq(entry->d_name, ".") && !str_eq(entry->d_name, "..") &&
 		    !str_eq(entry->d_name, ".git"))
@@ -59,7 +70,12 @@ static void walk(struct search *search, const char *root, struct map *seen)
 		if (stat(path, &status) != 0 || lstat(path, &link) != 0 ||
 		    (S_ISDIR(status.st_mode) && S_ISLNK(link.st_mode) && !str_eq(path, root)))
 			continue;
-		if (map_claim(seen, status.st_dev, status.st_ino)->value++)
+		// A file counts once under each of its names, since it may be sought by any of
+		// them.
+		const char *name = S_ISDIR(status.st_mode) ? "" : path_base(path);
+		if (map_claim(seen, XXH3_64bits_withSeed(name, strlen(name), status.st_dev),
+			      status.st_ino)
+			    ->value++)
 			continue;
 		if (S_ISDIR(status.st_mode))
 			dir_list(path, &pending);

@@ -211,6 +211,17 @@ def test_damaged_debug_information_is_reported(sonde, build, at, section, words)
     assert words in load(sonde, recording.file()).warnings()
 
 
+def test_file_in_a_search_folder_is_found_by_each_of_its_names(sonde, split, at):
+    (sonde.dir / "libs").mkdir()
+    recording = Recording()
+    recording.name(10, "split")
+    for place in range(2):
+        (sonde.dir / f"libs/name{place}").symlink_to(split)
+        recording.map(10, BASE + (place << 20), f"/elsewhere/name{place}")
+        recording.sample(10, 1 + place, at["leaf"] + (place << 20))
+    assert folded(load(sonde, recording.file(), "-search-dir", "libs")) == {"split;leaf": 2}
+
+
 def test_damage_costs_only_what_it_touches(sonde, split, at):
     recording = running(split)
     recording.sample(10, 1, at["leaf"])
