@@ -26,6 +26,10 @@ static char *source_shortfall(const struct reader *reader, const struct source *
 		return str_format("%s cannot be read beyond %s bytes (%s), and the records before "
 				  "that are kept; copy it again",
 				  name, at.text, strerror(source->failure));
+	case SOURCE_MISSING:
+		return str_format("%s is missing, with the samples of some CPUs; copy the whole "
+				  "folder again",
+				  name);
 	default:
 		return NULL;
 	}
@@ -113,8 +117,10 @@ static void warn_of_meaning(const struct conversion *conversion, struct str_vec 
 	const struct recorded_event *timer = recorded_events_timer(events);
 	const struct weights *weights = &conversion->weights;
 	if (!conversion->tally.samples) {
-		WARN(warnings, "%s holds no samples; record a longer run, or another event",
-		     conversion->reader.name);
+		SCOPED_FREE char *shortfall = caveats_shortfall(conversion); // has its own remedy
+		if (!shortfall)
+			WARN(warnings, "%s holds no samples; record a longer run, or another event",
+			     conversion->reader.name);
 		return;
 	}
 	if (!timer)

@@ -17,6 +17,21 @@ static void files_gather(struct shelf *shelf, struct search *search, struct remo
 	cache_deinit(&shelf->cache);
 }
 
+static struct err *contents_check(const struct conversion *conversion)
+{
+	const struct reader *reader = &conversion->reader;
+	if (!conversion->recording.events.list.len)
+		return err_new(ERR_FAILED,
+			       "%s ends before it names any event; check that 'perf record' ran",
+			       reader->name);
+	if (reader->has_parts && reader->sources.len == 1 && !conversion->tally.samples)
+		return err_new(ERR_FAILED,
+			       "%s has only the header of a recording by 'perf record --threads'; "
+			       "give the whole folder, with its data.0 and the other parts",
+			       reader->name);
+	return NULL;
+}
+
 struct err *import_run(struct conversion *conversion, const struct result *result,
 		       struct search *search, struct remote *remote, struct console *console)
 {
@@ -28,10 +43,7 @@ struct err *import_run(struct conversion *conversion, const struct result *resul
 	conversion->writer.fd = fd;
 	conversion_run(conversion, console);
 	console->status(console, NULL);
-	if (!conversion->recording.events.list.len)
-		return err_new(ERR_FAILED,
-			       "%s ends before it names any event; check that 'perf record' ran",
-			       conversion->reader.name);
+	TRY(contents_check(conversion));
 	files_gather(&(struct shelf){ conversion, result, &receipt }, search, remote, console);
 	epilogue_write(conversion);
 	if (conversion->writer.failure)

@@ -1,156 +1,52 @@
 #include "host/import/reader.h"
 
-#include "host/base/fs.h"
+#include "host/import/sections.h"
 #include "sonde/clock.h"
+#include "sonde/io.h"
 
 #define MAGIC_BYTES 8
-#define PIPE_HEADER_BYTES 16
-#define PLAIN_HEADER_BYTES 72 // the oldest have no optional sections
-#define FILE_HEADER_BYTES 104
-#define SECTION_ENTRY_BYTES 16
-#define SECTION_MAX_BYTES (64 * MIB)
-#define ATTR_MAX_BYTES (4 * KIB)
 #define PARTS_MAX 1024
 
-struct file {
-	int fd;
-	uint64_t base, bytes; // where the header starts, and how much follows
-	bool swapped;
-};
-
-struct section {
-	uint64_t offset, bytes;
-};
-
-static struct section section_parse(struct fields *fields)
+// A pipe that is inherited may be non-blocking.
+static bool read_patiently(int fd, struct buf *out, size_t most)
 {
-	uint64_t offset = fields_u64(fields);
-	return (struct section){ offset, fields_u64(fields) };
+	while (!io_read_all(fd, out, most)) {
+		if (!io_would_block())
+			return false;
+		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
+	}
+	return true;
 }
 
-// The result has failed if the section lies outside the file.
-static struct fields section_read(const struct file *file, struct section section, struct buf *room)
+static struct err *open_failure(const char *path, int code)
 {
-	size_t len = (size_t)section.bytes;
-	bool is_read = section.offset <= file->bytes &&
-		       section.bytes <= MIN(file->bytes - section.offset, SECTION_MAX_BYTES) &&
-		       pread(file->fd, buf_room(room, len), len,
-			     (off_t)(file->base + section.offset)) == (ssize_t)len;
-	return (struct fields){ is_read ? cursor_over(room->at, len)
-					: (struct cursor){ .failed = true },
-				file->swapped };
-}
-
-static struct err *header_damaged(const struct reader *reader, const char *part)
-{
+	if (code != EACCES)
+		return err_os(code, "read %s", path);
 	return err_new(ERR_FAILED,
-		       "%s is cut short or damaged in its %s, without which no sample can be read; "
-		       "copy or record it again",
-		       reader->name, part);
-}
-
-static struct err *events_read(const struct reader *reader, const struct file *file,
-			       uint64_t entry_bytes, struct section section,
-			       struct recorded_events *events)
-{
-	SCOPED_BUF struct buf table_room = { 0 };
-	SCOPED_BUF struct buf ids_room = { 0 };
-	struct fields table = section_read(file, section, &table_room);
-	if (entry_bytes < PERF_ATTR_SIZE_VER0 + SECTION_ENTRY_BYTES ||
-	    entry_bytes > ATTR_MAX_BYTES || table.in.left < entry_bytes)
-		return header_damaged(reader, "list of events");
-	while (table.in.left >= entry_bytes) {
-		struct fields attr = fields_take(&table, entry_bytes - SECTION_ENTRY_BYTES);
-		struct fields ids = section_read(file, section_parse(&table), &ids_room);
-		if (!recorded_events_add(events, attr, ids))
-			return err_new(ERR_FAILED,
-				       "%s has more than the 1,024 events or 4 million counters "
-				       "that sonde imports; record fewer",
-				       reader->name);
-	}
-	return NULL;
-}
-
-// The bits are in an array of the writer's longs. With 32-bit big-endian ones, the first comes out
-// as the upper half; the host name, which perf always writes, shows whether it did.
-static uint64_t feature_bits(struct fields header)
-{
-	uint64_t bits = fields_u64(&header);
-	bool is_narrow = fields_are_big_endian(header) && !(bits >> FEATURE_HOSTNAME & 1) &&
-			 bits >> 32 >> FEATURE_HOSTNAME & 1;
-	return is_narrow ? bits >> 32 : bits;
-}
-
-static void features_read(struct reader *reader, const struct file *file, uint64_t bits,
-			  uint64_t table_offset, struct recording *recording)
-{
-	SCOPED_BUF struct buf room = { 0 };
-	for (; bits; bits &= bits - 1, table_offset += SECTION_ENTRY_BYTES) {
-		unsigned feature = (unsigned)__builtin_ctzll(bits);
-		if (!feature_name(feature))
-			continue;
-		struct fields entry = section_read(
-			file, (struct section){ table_offset, SECTION_ENTRY_BYTES }, &room);
-		struct fields section = section_read(file, section_parse(&entry), &room);
-		if (entry.in.failed || section.in.failed ||
-		    (section.in.left && !recording_take_feature(recording, feature, section)))
-			str_vec_add(&reader->lacking, feature_name(feature));
-	}
-}
-
-static struct err *file_read(struct reader *reader, struct source *source, uint64_t header_bytes,
-			     struct recording *recording)
-{
-	SCOPED_BUF struct buf room = { 0 };
-	struct stat status;
-	off_t at = lseek(source->fd, 0, SEEK_CUR);
-	if (at < PIPE_HEADER_BYTES || fstat(source->fd, &status) != 0 || status.st_size < at)
-		return err_os(errno, "read %s", reader->name);
-	struct file file = { source->fd, (uint64_t)at - PIPE_HEADER_BYTES,
-			     (uint64_t)(status.st_size - at) + PIPE_HEADER_BYTES, source->swapped };
-	struct fields header = section_read(
-		&file, (struct section){ 0, MIN(header_bytes, FILE_HEADER_BYTES) }, &room);
-	fields_take(&header, PIPE_HEADER_BYTES);
-	uint64_t entry_bytes = fields_u64(&header);
-	struct section attrs = section_parse(&header);
-	struct section data = section_parse(&header);
-	section_parse(&header); // names of event types, which perf no longer writes
-	if (header.in.failed || data.offset < header_bytes || data.offset > file.bytes)
-		return header_damaged(reader, "header");
-	TRY(events_read(reader, &file, entry_bytes, attrs, &recording->events));
-
-	uint64_t present = file.bytes - data.offset;
-	reader->is_unfinished = !data.bytes;
-	reader->data_start = data.offset;
-	reader->data_bytes = data.bytes ? MIN(data.bytes, present) : present;
-	source->left = data.bytes ? MIN(data.bytes, present + 1) : SOURCE_TO_THE_END;
-	if (data.bytes && data.bytes <= present)
-		features_read(reader, &file, feature_bits(header), data.offset + data.bytes,
-			      recording);
-	return lseek(source->fd, (off_t)(file.base + data.offset), SEEK_SET) < 0
-		       ? err_os(errno, "read %s", reader->name)
-		       : NULL;
+		       "cannot read %s: %s; perf makes its files private, so after 'sudo perf "
+		       "record', give the recording to yourself with 'sudo chown -R'",
+		       path, strerror(code));
 }
 
 // A file's sections follow its records, so one that comes through a pipe is stored first.
 static struct err *spool(const struct reader *reader, struct source *source, struct buf *block)
 {
 	const char *dir = getenv("TMPDIR");
-	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
 	dir = dir && *dir ? dir : "/tmp";
-	TRY(draft_open(&draft, dir));
-	SCOPED_FD int fd = fd_take(&draft.fd);
-	draft_deinit(&draft);
-	while (block->len) {
-		if (!io_write_all(fd, block->at, block->len))
+	SCOPED_FREE char *path = str_format("%s/sonde-import-XXXXXX", dir);
+	SCOPED_FD int fd = mkostemp(path, O_CLOEXEC);
+	if (fd >= 0)
+		unlink(path);
+	do {
+		if (fd < 0 || !io_write_all(fd, block->at, block->len))
 			return err_new(ERR_FAILED,
 				       "cannot store %s in %s: %s; name the file itself, or set "
 				       "TMPDIR to a folder with room for it",
 				       reader->name, dir, strerror(errno));
 		block->len = 0;
-		if (!io_read_all(source->fd, block, MIB))
+		if (!read_patiently(source->fd, block, MIB))
 			return err_os(errno, "read %s", reader->name);
-	}
+	} while (block->len);
 	lseek(fd, PIPE_HEADER_BYTES, SEEK_SET);
 	fd_release(&source->fd);
 	source->fd = fd_take(&fd);
@@ -196,7 +92,7 @@ struct err *reader_adopt(struct reader *reader, int fd, const char *name,
 	reader->name = str_dup(name);
 	VEC_PUSH(&reader->sources, { .fd = fd, .left = SOURCE_TO_THE_END });
 	struct source *source = reader->sources.at;
-	if (fstat(fd, &status) != 0 || !io_read_all(fd, &head, PIPE_HEADER_BYTES))
+	if (fstat(fd, &status) != 0 || !read_patiently(fd, &head, PIPE_HEADER_BYTES))
 		return err_os(errno, "read %s", name);
 	if (!has_magic(&head))
 		return not_a_recording(reader, &head);
@@ -213,11 +109,10 @@ struct err *reader_adopt(struct reader *reader, int fd, const char *name,
 		reader->data_bytes = is_regular ? (uint64_t)status.st_size - PIPE_HEADER_BYTES : 0;
 		return NULL;
 	}
-	if (header_bytes < PLAIN_HEADER_BYTES || header_bytes > ATTR_MAX_BYTES)
-		return header_damaged(reader, "header");
+	TRY(sections_check_header(reader, header_bytes));
 	if (!is_regular)
 		TRY(spool(reader, source, &head));
-	return file_read(reader, source, header_bytes, recording);
+	return sections_read(reader, header_bytes, recording);
 }
 
 // Beside `data`, which has the header, each of the recorder's threads wrote records alone.
@@ -226,30 +121,35 @@ static struct err *folder_open(struct reader *reader, const char *path, struct r
 	struct stat status;
 	SCOPED_FREE char *head = str_format("%s/data", path);
 	int fd = io_open_regular(head, &status);
-	if (fd < 0 && errno != EACCES)
+	if (fd < 0 && (errno == ENOENT || errno == EISDIR || errno == EINVAL))
 		return err_new(ERR_FAILED,
 			       "%s is a folder with no recording; give the file that 'perf record' "
 			       "wrote",
 			       path);
 	if (fd < 0)
-		return err_os(errno, "read %s", head);
+		return open_failure(head, errno);
 	TRY(reader_adopt(reader, fd, path, recording));
-	for (unsigned number = 0;; number++) {
+	for (unsigned number = 0; number <= PARTS_MAX; number++) {
 		SCOPED_FREE char *part = str_format("%s.%u", head, number);
 		SCOPED_FD int part_fd = io_open_regular(part, &status);
+		if (part_fd < 0 && errno == ENOENT)
+			continue;
 		if (part_fd < 0)
-			return errno == ENOENT ? NULL : err_os(errno, "read %s", part);
+			return open_failure(part, errno);
 		if (number == PARTS_MAX)
 			return err_new(
 				ERR_FAILED,
 				"%s has more than the 1,024 parts that sonde imports; record "
 				"without --threads",
 				path);
+		while (reader->sources.len <= number)
+			VEC_PUSH(&reader->sources, { .fd = -1, .end = SOURCE_MISSING });
 		VEC_PUSH(&reader->sources, { .fd = fd_take(&part_fd),
 					     .swapped = reader->sources.at->swapped,
 					     .left = SOURCE_TO_THE_END });
 		reader->data_bytes += (uint64_t)status.st_size;
 	}
+	return NULL;
 }
 
 struct err *reader_open(struct reader *reader, const char *path, struct recording *recording)
@@ -261,13 +161,8 @@ struct err *reader_open(struct reader *reader, const char *path, struct recordin
 		return folder_open(reader, path, recording);
 	SCOPED_FD int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 				    : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (fd < 0 && errno == EACCES)
-		return err_new(ERR_FAILED,
-			       "cannot read %s: %s; perf makes its files private, so after 'sudo "
-			       "perf record', give it to yourself with 'sudo chown'",
-			       name, strerror(errno));
 	if (fd < 0)
-		return err_os(errno, "read %s", name);
+		return open_failure(name, errno);
 	if (isatty(fd))
 		return err_new(
 			ERR_FAILED,

@@ -13,6 +13,7 @@ struct reader {
 	uint64_t data_bytes;	// of all sources; 0 for a pipe
 	bool is_pipe;		// it cannot be read again
 	bool is_unfinished;	// its recorder never wrote the size of its data
+	bool has_parts;		// its header says that the samples are in files beside it
 	struct str_vec lacking; // the names of optional sections that cannot be read
 };
 

@@ -14,6 +14,7 @@ enum feature {
 	FEATURE_CPU_NAME = 8,
 	FEATURE_COMMAND_LINE = 11,
 	FEATURE_EVENT_NAMES = 12,
+	FEATURE_FOLDER = 24, // only its presence counts
 };
 
 // All zeros is empty. A text that the file lacks is NULL.

@@ -14,6 +14,7 @@ enum source_end {
 	SOURCE_CUT,	   // within a record, or before the size that the header states
 	SOURCE_DAMAGED,	   // no record starts where one should
 	SOURCE_UNREADABLE, // `failure` is the errno
+	SOURCE_MISSING,	   // a part of a folder that has later ones
 };
 
 struct window {

@@ -239,6 +239,25 @@ def test_damage_costs_only_what_it_touches(sonde, split, at):
         assert words in result.run.out and re.search(r"Samples +2:", result.run.out)
 
 
+def test_folder_that_lacks_parts(sonde, split, at):
+    head, part = running(split), Recording()
+    head.features[perf_data.FOLDER] = head.pack("Q", 1)
+    part.sample(10, 1, at["leaf"])
+    (sonde.dir / "parts").mkdir()
+    (sonde.dir / "parts/data").write_bytes(head.file())
+    for given in ("parts", "parts/data"):
+        assert "give the whole folder" in sonde.run("import", given, status=1).err
+    for number in (0, 2):
+        (sonde.dir / f"parts/data.{number}").write_bytes(part.data)
+    result = imported(sonde, "parts", status=3)
+    assert folded(result) == {"split;leaf": 2} and "parts/data.1 is missing" in result.run.out
+
+
+def test_file_through_a_pipe_needs_a_folder_for_its_copy(sonde):
+    sonde.env["TMPDIR"] = str(sonde.dir / "absent")
+    assert "set TMPDIR" in imported(sonde, "-", stdin=Recording().file(), status=1).run.err
+
+
 @pytest.mark.parametrize("data, words", [
     (b"", "is empty"), (b"#!/bin/sh\n" * 20, "is no perf.data; give"),
     (b"\x1f\x8b\x08" + bytes(99), "gzip -dc"), (b"PERFILE2", "in its header"),
