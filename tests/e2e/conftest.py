@@ -7,6 +7,7 @@ import pytest
 from board import Board
 from driver import Sonde
 from lab import IS_ROOT, ROOT, Server
+from scratch import pytest_runtest_makereport, shared_scratch  # noqa: F401
 from steal import pytest_runtest_protocol, pytest_terminal_summary  # noqa: F401
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
