@@ -64,3 +64,8 @@ class Board(Target):
             "-device", f"virtio-rng-{self.model.bus}", *qemu,
         ], "board is ready")
         return self
+
+    def put_glibc(self):
+        """Copies the arm64 cross compiler's C library to ~/glibc, and gives its loader's path."""
+        return [self.put(f"/usr/aarch64-linux-gnu/lib/{name}", f"glibc/{name}") for name in
+                ("ld-linux-aarch64.so.1", "libc.so.6", "libdl.so.2", "libpthread.so.0")][0]

@@ -10,6 +10,8 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from collections import namedtuple
+
 from pathlib import Path
 
 from board import Board
@@ -18,8 +20,7 @@ from lab import BUILD, ROOT
 
 STORE = ROOT / "tests/promises"
 NAMES = STORE / "names.txt"
-COLLECTIONS = {"hotspots": "hotspots -t board", "threading": "threading -t board",
-               "fleet": "hotspots -t one,two"}
+
 GROUPS = ("module", "process", "thread", "source-file", "source-line", "address", "cpuid", "host",
           "rank", "computing-task", "mpi-call", "program")
 VIEWS = ["report summary -format json", "export -format folded",
@@ -28,7 +29,19 @@ VIEWS = ["report summary -format json", "export -format folded",
          *(f"report hotspots -group-by {group} -format csv" for group in GROUPS),
          "report hotspots -inline-mode off -time-filter 0.1:0.3 -format csv",
          "report top-down -limit 3 -format json"]
-FLEET_VIEWS = ["report imbalance -format csv", "report mpi -format csv"]
+Collection = namedtuple("Collection", "options program more_views", defaults=["./tiny", []])
+COLLECTIONS = {
+    "hotspots": Collection("hotspots -t board"),
+    "threading": Collection("threading -t board"),
+    "fleet": Collection("hotspots -t one,two",
+                        more_views=["report imbalance -format csv", "report mpi -format csv"]),
+    "events": Collection("runsa -t board -knob event-config=cpu-clock:sa=8000000,page-faults:sa=1",
+                         more_views=["report hw-events -format csv"]),
+    "offload": Collection("gpu-offload -t board -env LD_LIBRARY_PATH=glibc -k sampling-interval=99",
+                          "./launches count=5 launch=2 cells=128 launch",
+                          ["export -format folded -metric device-time"]),
+}
+
 # Their keys are data, such as the names of a target's facts.
 OPEN_OBJECTS = ("facts", "unavailable")
 
@@ -56,7 +69,7 @@ def stored_form(view, text):
 
 
 def views_of(name):
-    return VIEWS + (FLEET_VIEWS if name == "fleet" else [])
+    return VIEWS + COLLECTIONS[name].more_views
 
 
 def outputs(sonde, result, views):
@@ -120,13 +133,35 @@ def add_names(sonde):
     print(f"{NAMES.relative_to(ROOT)} has {len(new)} more names")
 
 
+def install_programs(sonde, board):
+    def compile_for_board(name, source, *flags):
+        subprocess.run([board.cc, "-O2", f"-ffile-prefix-map={ROOT}=.", "-Wl,-z,max-page-size=4096",
+                        f"tests/workloads/{source}", *flags, "-o", sonde.dir / name],
+                       cwd=ROOT, check=True)
+        return sonde.dir / name
+    (sonde.dir / "CL").symlink_to("/usr/include/CL")
+    opencl = ["-D_GNU_SOURCE", f"-isystem{sonde.dir}"]
+    stub = compile_for_board("libOpenCL.so.1", "opencl_stub.c", *opencl, "-DLAYERS", "-shared",
+                             "-fPIC", "-Wl,-soname,libOpenCL.so.1")
+    board.put(compile_for_board("tiny", "tiny.c", "-g", "-static", "-nostdlib", "-Wl,-n"))
+    board.put(compile_for_board("launches", "opencl_launches.c", *opencl, stub,
+                                f"-Wl,--dynamic-linker={board.put_glibc()}"))
+    board.put(stub, f"glibc/{stub.name}")
+
+
 def store_result(sonde, name, folder):
-    sonde.run("collect", *COLLECTIONS[name].split(), "-knob", "sampling-interval=8", "-r", name,
-              "--", "./tiny")
-    # The other binary is the vDSO, which no sample touches, and which is not ours to store.
+    analysis, *options = COLLECTIONS[name].options.split()
+    program = COLLECTIONS[name].program.split()
+    sonde.run("collect", analysis, "-knob", "sampling-interval=8", *options, "-r", name,
+              "--", *program)
+    # The other binaries, such as the vDSO and the C library, are not ours to store.
+    ours = [path.read_bytes() for path in (sonde.dir / program[0],
+                                           BUILD / "agent/aarch64/libsonde-inject.so")]
     for binary in (sonde.dir / name / "binaries").iterdir():
-        if binary.read_bytes() != (sonde.dir / "tiny").read_bytes():
+        if binary.read_bytes() not in ours:
             binary.unlink()
+    shutil.rmtree(sonde.cache)
+    sonde.run("finalize", "-r", name)
     views = {view: stored_form(view, text)
              for view, text in outputs(sonde, name, views_of(name)).items()}
     shutil.copytree(sonde.dir / name, folder / name)
@@ -142,10 +177,7 @@ def add_results(sonde):
     board = Board(sonde.dir / "board")
     try:
         board.boot()
-        subprocess.run([board.cc, "-O2", "-g", "-static", "-nostdlib", "-Wl,-n",
-                        f"-ffile-prefix-map={ROOT}=.", "tests/workloads/tiny.c", "-o",
-                        sonde.dir / "tiny"], cwd=ROOT, check=True)
-        board.put(sonde.dir / "tiny")
+        install_programs(sonde, board)
         board.sh("hostname board", user="root")
         sonde.env["SONDE_SSH_CONFIG"] = str(board.config)
         for name in missing:

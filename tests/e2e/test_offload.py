@@ -179,10 +179,9 @@ def test_on_musl(sonde, on_stub, layers):
 @pytest.mark.unsanitized
 def test_on_aarch64(sonde, board, on_stub):
     """With signed return addresses, and the cross compiler's glibc."""
-    for name in ("ld-linux-aarch64.so.1", "libc.so.6", "libdl.so.2", "libpthread.so.0"):
-        board.put(f"/usr/aarch64-linux-gnu/lib/{name}", f"glibc/{name}")
-    program = on_stub("-mbranch-protection=pac-ret",
-                      f"-Wl,--dynamic-linker={HOME}/glibc/ld-linux-aarch64.so.1", cc=board.cc)
+    program = on_stub("-mbranch-protection=pac-ret", f"-Wl,--dynamic-linker={board.put_glibc()}",
+                      cc=board.cc)
+
     board.put(program.parent / "libOpenCL.so.1", "glibc/libOpenCL.so.1")
     assert_launches(offload(sonde, board, program, "count=50", "launch=2", options=[
         *ON_BOARD, *settings(LD_LIBRARY_PATH=f"{HOME}/glibc")]), 50)

@@ -104,8 +104,8 @@ def assert_reports(sonde, result, promised):
 @pytest.mark.parametrize("stored", stored_results(), ids=lambda at: str(at.relative_to(STORE)))
 def test_stored_result(sonde, stored):
     promised = json.loads(expectations(stored).read_text())
-    assert any(line.startswith("tiny;_start;main;heavy;leaf;count ")
-               for line in promised["export -format folded"])
+    assert re.search(";main;(heavy;leaf;count|step;descend;launch) ", str(promised))
+
     result = shutil.copytree(stored, sonde.dir / "result")
     assert_reports(sonde, result, dict(list(promised.items())[:4]))
     for profile in list(result.rglob("*profile")):
