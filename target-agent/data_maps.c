@@ -6,7 +6,6 @@
 #include "target-agent/procfs.h"
 
 #define REREAD_INTERVAL_NS (20 * NS_PER_MS)
-#define STAT_HEAP_START 47
 
 struct data_space {
 	struct code_map mappings;
@@ -25,7 +24,6 @@ void data_maps_deinit(struct data_maps *maps)
 {
 	MAP_EACH(slot, &maps->processes)
 		space_destroy(slot->pointer);
-
 	map_deinit(&maps->processes);
 	map_deinit_owning(&maps->names);
 }
@@ -42,12 +40,9 @@ static struct data_space *space_of(struct data_maps *maps, uint32_t pid)
 static bool starts_heap(struct data_space *space, uint32_t pid, uint64_t address)
 {
 	if (!space->heap_start) {
-		SCOPED_BUF struct buf stat = { 0 };
-		procfs_read(pid, "stat", &stat);
-		const char *at = strrchr(buf_text(&stat), ')');
-		for (int field = 2; at && field < STAT_HEAP_START; field++)
-			at = strchr(at + 1, ' ');
-		space->heap_start = MAX(at ? strtoull(at, NULL, 10) : 0, 1);
+		struct process_stat stat = { 0 };
+		procfs_stat(pid, &stat);
+		space->heap_start = MAX(stat.heap_start, 1);
 	}
 	return address == space->heap_start;
 }
@@ -58,11 +53,14 @@ void data_maps_add(struct data_maps *maps, uint32_t pid, const struct mapping *m
 	const char *name = mapping->path;
 	if (!*name || str_eq(name, "//anon"))
 		name = starts_heap(space, pid, mapping->start) ? "[heap]" : "[anonymous]";
-	struct map_slot *slot = map_claim(&maps->names, XXH3_64bits(name, strlen(name)), 0);
+	uint64_t hash = XXH3_64bits(name, strlen(name));
+	struct map_slot *slot = map_claim(&maps->names, hash, 0);
 	if (!slot->pointer)
 		slot->pointer = str_dup(name);
+	// The table tells a mapping from an earlier one in its place by the id, not by the path.
 	code_map_insert(&space->mappings,
-			(struct code_range){ mapping->start, mapping->end, .path = slot->pointer });
+			(struct code_range){ mapping->start, mapping->end, mapping->start,
+					     .id = (uint32_t)hash, .path = slot->pointer });
 }
 
 void data_maps_label(struct data_maps *maps, const struct perf_sample *sample, struct extra *extra)

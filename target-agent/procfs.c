@@ -57,18 +57,19 @@ bool procfs_stat_parse(const char *text, struct process_stat *stat)
 		START = 22,
 		TOTAL = 23,
 		STACK_START = 28,
-		CPU = 39
+		CPU = 39,
+		HEAP_START = 47
 	};
 	// The name, which may hold anything, ends at the last parenthesis.
 	char *at = strrchr(text, ')');
 	if (!at || strnlen(at, 4) < 4)
 		return false;
 	char state = at[2];
-	uint64_t fields[CPU + 1];
+	uint64_t fields[HEAP_START + 1];
 	const char *name = memchr(text, '(', (size_t)(at - text));
 	size_t name_len = name ? MIN((size_t)(at - name) - 1, KERNEL_NAME_BYTES) : 0;
 	at += 4;
-	for (int field = PARENT; field <= CPU; field++)
+	for (int field = PARENT; field <= HEAP_START; field++)
 		fields[field] = take_number(&at, 10);
 	*stat = (struct process_stat){
 		.state = state,
@@ -80,6 +81,7 @@ bool procfs_stat_parse(const char *text, struct process_stat *stat)
 		.child_system_ticks = fields[CHILD_SYSTEM],
 		.start_ticks = fields[START],
 		.stack_start = fields[STACK_START],
+		.heap_start = fields[HEAP_START],
 		.cpu = (uint32_t)fields[CPU],
 		.total_bytes = fields[TOTAL],
 	};

@@ -21,7 +21,7 @@ struct process_stat {
 	uint64_t user_ticks, system_ticks;
 	uint64_t child_user_ticks, child_system_ticks; // of the children that it has waited for
 	uint64_t start_ticks;			       // with the pid, this tells processes apart
-	uint64_t stack_start;			       // 0 if hidden
+	uint64_t stack_start, heap_start;	       // 0 if hidden
 };
 
 bool procfs_stat_parse(const char *text, struct process_stat *stat);
