@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <sys/auxv.h>
+#include <sys/sysmacros.h>
 
 #include "sonde/io.h"
 #include "target-agent/procfs.h"
@@ -12,11 +13,16 @@
 
 // Overlays and btrfs give stat() another device than the mapping has, and overlays may set high
 // bits of the inode.
+static bool has_inode(const struct stat *status, uint64_t inode)
+{
+	return (uint32_t)status->st_ino == (uint32_t)inode;
+}
+
 static int open_inode(const char *path, uint64_t inode)
 {
 	struct stat status;
 	int fd = io_open_regular(path, &status);
-	if (fd >= 0 && inode && (uint32_t)status.st_ino != (uint32_t)inode) {
+	if (fd >= 0 && inode && !has_inode(&status, inode)) {
 		fd_release(&fd);
 		errno = ESTALE;
 	}
@@ -28,6 +34,15 @@ int file_open_path(uint32_t pid, const char *path, uint64_t inode)
 	SCOPED_FREE char *inside = str_format("/proc/%u/root%s", pid, path);
 	int fd = open_inode(inside, inode);
 	return fd >= 0 ? fd : open_inode(path, inode);
+}
+
+uint64_t file_volume(uint32_t pid, const struct mapping *mapping)
+{
+	struct stat status;
+	SCOPED_FREE char *inside = str_format("/proc/%u/root%s", pid, mapping->path);
+	bool found = (stat(inside, &status) == 0 && has_inode(&status, mapping->inode)) ||
+		     (stat(mapping->path, &status) == 0 && has_inode(&status, mapping->inode));
+	return found ? (uint64_t)major(status.st_dev) << 32 | minor(status.st_dev) : 0;
 }
 
 // Opens a link under /proc/PID if it leads to the mapped file.

@@ -19,3 +19,7 @@ int file_open_kallsyms(void);
 // A regular file as the process sees it, or else as the agent does. If `inode` is not 0, the file
 // must have it.
 int file_open_path(uint32_t pid, const char *path, uint64_t inode);
+
+// No descriptor: the device that stat() gives for the mapped file, in the form of a mapping's. It
+// is 0 if the path no longer leads to the file.
+uint64_t file_volume(uint32_t pid, const struct mapping *mapping);

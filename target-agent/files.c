@@ -142,6 +142,25 @@ static struct held_file *file_from_mapping(struct files *files, uint32_t pid,
 	return file;
 }
 
+// The subvolumes of a btrfs have one device in mappings, and each numbers its inodes by itself.
+static struct held_file *file_find(struct files *files, uint32_t pid, const struct mapping *mapping,
+				   uint64_t device, uint64_t inode)
+{
+	struct held_file *file = map_get_pointer(&files->by_identity, device, inode);
+	uint64_t volume = file && file->volume ? file_volume(pid, mapping) : 0;
+	return volume ? map_get_pointer(&files->by_identity, volume, inode) : file;
+}
+
+static void file_index(struct files *files, struct held_file *file, const struct mapping *mapping,
+		       uint64_t device, uint64_t inode)
+{
+	uint64_t volume = mapping->inode ? file_volume(file->pid, mapping) : 0;
+	file->volume = volume == device ? 0 : volume;
+	map_claim(&files->by_identity, device, inode)->pointer = file;
+	if (file->volume)
+		map_claim(&files->by_identity, volume, inode)->pointer = file;
+}
+
 struct code_range files_resolve(struct files *files, uint32_t pid, const struct mapping *mapping)
 {
 	struct code_range range = {
@@ -158,10 +177,10 @@ struct code_range files_resolve(struct files *files, uint32_t pid, const struct 
 		mapping->inode ? mapping->inode : XXH3_64bits(mapping->path, strlen(mapping->path));
 
 	pthread_mutex_lock(&files->lock);
-	struct held_file *file = map_get_pointer(&files->by_identity, device, inode);
+	struct held_file *file = file_find(files, pid, mapping, device, inode);
 	if ((!file || !file_is_current(file)) && files->all.len < FILES_MAX) {
 		file = file_from_mapping(files, pid, mapping, is_vdso);
-		map_claim(&files->by_identity, device, inode)->pointer = file;
+		file_index(files, file, mapping, device, inode);
 	}
 	if (file && file->is_code)
 		range = (struct code_range){

@@ -15,7 +15,8 @@ struct held_file {
 	uint32_t pid; // that was first seen to use it
 	int fd;	      // -1 past the descriptor budget, or with a problem
 	uint64_t inode, size, mtime_ns;
-	bool is_code; // false for a mapped file that is no ELF image
+	uint64_t volume; // its device, if that is not the one in its mappings; else 0
+	bool is_code;	 // false for a mapped file that is no ELF image
 	bool has_stamp, announced;
 	struct digest stamp;
 	uint8_t build_id[64];
@@ -27,7 +28,7 @@ struct files {
 	pthread_mutex_t lock;
 	struct outbox *outbox;
 	VEC(struct held_file *) all; // by id - 1
-	struct map by_identity;
+	struct map by_identity;	     // the newest for a device or a volume, and an inode
 	size_t held, budget;
 	struct buf boot_id;
 	uint32_t kallsyms_id;
