@@ -3,7 +3,23 @@
 #include <sys/statvfs.h>
 
 #include "sonde/io.h"
-#include "target-agent/survey.h"
+#include "target-agent/machine.h"
+
+// The first file of that name in PATH, or else the name itself. The caller frees it.
+static char *path_search(const char *name)
+{
+	const char *list = getenv("PATH");
+	SCOPED(str_vec_deinit) struct str_vec folders = { 0 };
+	if (list && *name && !strchr(name, '/'))
+		str_vec_split(&folders, list, ":");
+	for (size_t i = 0; i < folders.len; i++) {
+		struct stat status;
+		SCOPED_FREE char *path = str_format("%s/%s", folders.at[i], name);
+		if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+			return MEM_TAKE(path);
+	}
+	return str_dup(name);
+}
 
 static struct err *missing(const char *file, bool is_local)
 {
@@ -47,8 +63,12 @@ static struct err *denied(const char *file)
 		       file);
 }
 
-struct err *exec_error(const char *file, int code, bool is_local)
+struct err *exec_error(const char *name, int code, bool is_local)
 {
+	SCOPED_FREE char *file = path_search(name);
+	// execvp() says this of a folder in PATH that it may not search, too.
+	if (code == EACCES && !strchr(file, '/'))
+		code = ENOENT;
 	switch (code) {
 	case ENOENT:
 	case ENOTDIR:
@@ -60,7 +80,19 @@ struct err *exec_error(const char *file, int code, bool is_local)
 			       "cannot run %s: it is no " AGENT_ARCH
 			       " program, and has no #! line; build it for " AGENT_ARCH,
 			       path_base(file));
+	case ETXTBSY:
+		return err_new(ERR_FAILED,
+			       "cannot run %s: it is still being written; let its build or its "
+			       "copy finish",
+			       file);
+	case E2BIG:
+		return err_new(
+			ERR_FAILED,
+			"cannot run %s: its arguments and environment are too long; pass fewer, "
+			"or raise 'ulimit -s'",
+			file);
 	default:
-		return err_os(code, "run %s", file);
+		return err_new(ERR_FAILED, "cannot run %s: %s; see that it starts without sonde",
+			       file, strerror(code));
 	}
 }

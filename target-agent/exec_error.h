@@ -3,4 +3,5 @@
 
 #include "sonde/err.h"
 
-MUST_USE struct err *exec_error(const char *file, int code, bool is_local);
+// Call it in the process whose execvp() failed, which has the folder, PATH and user that count.
+MUST_USE struct err *exec_error(const char *name, int code, bool is_local);

@@ -13,11 +13,7 @@
 #include "target-agent/procfs.h"
 #include "target-agent/signals.h"
 
-// What the child reports if it cannot become the program.
-struct child_failure {
-	bool in_chdir;
-	int code;
-};
+#define REPORT_MAX_BYTES (16 * KIB)
 
 static void signals_restore(void)
 {
@@ -55,6 +51,16 @@ static void environment_set(const Pb__Program *request)
 		putenv(pb_to_text(request->environment[i]));
 }
 
+// Returns only if it fails.
+static struct err *program_become(const struct program *program, char *const *argv)
+{
+	if (program->working_dir && chdir(program->working_dir) != 0)
+		return err_new(ERR_FAILED, "cannot enter %s: %s; check -app-working-dir",
+			       program->working_dir, strerror(errno));
+	execvp(program->file, argv);
+	return exec_error(program->file, errno, !program->own_group);
+}
+
 // The agent has no other thread yet, so the child may allocate.
 _Noreturn static void child_run(const struct program *program, const Pb__Program *request,
 				const int stdio[3], const struct rlimit *descriptor_limit)
@@ -80,12 +86,8 @@ _Noreturn static void child_run(const struct program *program, const Pb__Program
 	if (read(program->go_fd, &go, 1) != 1 ||
 	    (program->keeper_fd && !keeper_meet(program->keeper_fd)))
 		_exit(127);
-	struct child_failure failure = { .in_chdir = program->working_dir &&
-						     chdir(program->working_dir) != 0 };
-	if (!failure.in_chdir)
-		execvp(program->file, str_vec_argv(&argv));
-	failure.code = errno;
-	io_write_all(program->report_fd, &failure, sizeof(failure));
+	const struct err *err = program_become(program, str_vec_argv(&argv));
+	io_write_all(program->report_fd, err->message, MIN(strlen(err->message), REPORT_MAX_BYTES));
 	_exit(127);
 }
 
@@ -130,19 +132,12 @@ struct err *program_fork(struct program *program, const Pb__Program *request,
 
 struct err *program_release(struct program *program)
 {
-	struct child_failure failure;
+	SCOPED_BUF struct buf report = { 0 };
 	io_write_all(program->go_fd, "", 1);
 	fd_release(&program->go_fd);
-	ssize_t got = read(program->report_fd, &failure, sizeof(failure));
+	io_read_all(program->report_fd, &report, REPORT_MAX_BYTES);
 	fd_release(&program->report_fd);
-	if (got != sizeof(failure))
-		return NULL;
-	if (failure.in_chdir)
-		return err_new(ERR_FAILED, "cannot enter %s: %s; check -app-working-dir",
-			       program->working_dir, strerror(failure.code));
-	if (program->working_dir && chdir(program->working_dir) != 0)
-		return err_os(failure.code, "run %s", program->file);
-	return exec_error(program->file, failure.code, !program->own_group);
+	return report.len ? err_new(ERR_FAILED, "%s", buf_text(&report)) : NULL;
 }
 
 bool program_has_ended(const struct program *program)
