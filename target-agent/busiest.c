@@ -2,6 +2,7 @@
 
 #include "sonde/clock.h"
 #include "target-agent/procfs.h"
+#include "target-agent/shortage.h"
 
 #define REST_FACTOR 20
 
@@ -106,7 +107,8 @@ static void choose(struct busiest *busiest)
 struct err *busiest_open(struct busiest *busiest)
 {
 	choose(busiest);
-	return busiest->events->sources.len ? NULL : err_os(EMFILE, "sample even one thread");
+	return busiest->events->sources.len ? NULL
+					    : shortage_of_events(EMFILE, "sample even one thread");
 }
 
 static uint64_t own_cpu_ns(void)

@@ -1,6 +1,7 @@
 #include "target-agent/coverage.h"
 
 #include "target-agent/procfs.h"
+#include "target-agent/shortage.h"
 
 // Threads that begin while the others get their events may inherit none, so the list is reread.
 #define ATTACH_PASSES 4
@@ -104,8 +105,10 @@ static struct err *threads_attach(struct coverage *coverage)
 	if (missed)
 		outbox_warn(coverage->sideband->files->outbox,
 			    "%zu of the %zu threads of the process and its children cannot be "
-			    "sampled (%s); log in as root",
-			    missed, seen.len, strerror(missed_for));
+			    "sampled (%s); %s",
+			    missed, seen.len, strerror(missed_for),
+			    missed_for == EMFILE ? "raise 'ulimit -Hn' on the target"
+						 : "add -sudo, or log in as root");
 	return NULL;
 }
 
@@ -134,11 +137,11 @@ struct err *coverage_open(struct coverage *coverage)
 		int reason =
 			cpus_has(&online, cpu) ? pair_add(coverage->events, EVERY_TASK, cpu, 0) : 0;
 		if (reason && reason != ENODEV)
-			return err_os(reason, "sample CPU %u", cpu);
+			return shortage_of_events(reason, "sample whole CPUs");
 	}
 	if (subject->kind == SUBJECT(LAUNCHED)) {
 		int reason = thread_add(coverage, (pid_t)subject->pid, SOURCE_AT_EXEC);
-		return reason ? err_os(reason, "open a sampling event") : NULL;
+		return reason ? shortage_of_events(reason, "open a sampling event") : NULL;
 	}
 	if (coverage->reach == REACH(TASKS) && !coverage->is_empty)
 		return threads_attach(coverage);

@@ -9,6 +9,7 @@
 #include "sonde/io.h"
 #include "target-agent/owner.h"
 #include "target-agent/program.h"
+#include "target-agent/shortage.h"
 #include "target-agent/signals.h"
 
 void door_init(struct door *door)
@@ -52,7 +53,7 @@ struct err *door_leave_session(struct door *door)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-		return err_os(errno, "make a socket");
+		return shortage_of_descriptors(errno, "make a socket");
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	pid_t pid = fork();
 	int reason = errno;
@@ -61,9 +62,7 @@ struct err *door_leave_session(struct door *door)
 		first_holder_run(ends[0], pid);
 	door->holder_fd = ends[1];
 	if (pid < 0)
-		return err_new(ERR_FAILED,
-			       "cannot start a process: %s; free some memory, or raise 'ulimit -u'",
-			       strerror(reason));
+		return shortage_of_processes(reason);
 	setsid();
 	return NULL;
 }
@@ -75,8 +74,9 @@ struct err *door_open(struct door *door, const Pb__Ticket *ticket)
 	door->controller = ticket->controller;
 	SCOPED_AS_OWNER; // who can then come back without sudo
 	door->listen_fd = rendezvous_listen(RENDEZVOUS_AGENT, name);
-	return door->listen_fd < 0 ? err_os(errno, "listen for a controller that comes back")
-				   : NULL;
+	return door->listen_fd < 0
+		       ? shortage_of_descriptors(errno, "listen for a controller that comes back")
+		       : NULL;
 }
 
 void door_watch(const struct door *door, struct pollfd fds[DOOR_WATCHES])

@@ -4,6 +4,7 @@
 #include "sonde/clock.h"
 #include "target-agent/events.h"
 #include "target-agent/perf.h"
+#include "target-agent/shortage.h"
 
 #define RING_MIN_RECORDS 4
 #define SIDEBAND_MIN_BYTES (16 * KIB)
@@ -160,7 +161,7 @@ struct err *events_open(struct events *events, Pb__Plan *plan, const struct cpu_
 			"user's other profilers, or raise 'ulimit -l' or "
 			"kernel.perf_event_mlock_kb",
 			strerror(reason));
-	return err_os(reason, "open a sampling event");
+	return shortage_of_events(reason, "open a sampling event");
 }
 
 void events_close(struct events *events)

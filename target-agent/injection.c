@@ -110,8 +110,7 @@ static const char *refusal(const struct upload *library, const Pb__Program *prog
 		return library->failure->message;
 	if (!INJECTION_IS_POSSIBLE || !library->path)
 		return "this sonde has the library that times them only for x86_64 and aarch64; "
-		       "the "
-		       "rest of the profile is not affected";
+		       "the rest of the profile is not affected";
 	if (strpbrk(library->path, ": "))
 		return "the agent's folder has a colon or a space in its path, which a list of "
 		       "libraries cannot hold; choose another with -target-install-dir";

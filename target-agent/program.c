@@ -11,6 +11,7 @@
 #include "target-agent/exec_error.h"
 #include "target-agent/owner.h"
 #include "target-agent/procfs.h"
+#include "target-agent/shortage.h"
 #include "target-agent/signals.h"
 
 #define REPORT_MAX_BYTES (16 * KIB)
@@ -110,7 +111,7 @@ struct err *program_fork(struct program *program, const Pb__Program *request,
 		signals_leave_to_program();
 	}
 	if (pipe2(go, O_CLOEXEC) != 0 || pipe2(report, O_CLOEXEC) != 0)
-		return err_os(errno, "make a pipe");
+		return shortage_of_descriptors(errno, "make a pipe");
 	// Orphans then stay our descendants, so that they can be found, counted and ended.
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	pid_t pid = fork();
@@ -123,9 +124,7 @@ struct err *program_fork(struct program *program, const Pb__Program *request,
 	if (is_child)
 		child_run(program, request, stdio, descriptor_limit);
 	if (pid < 0)
-		return err_new(ERR_FAILED,
-			       "cannot start a process: %s; free some memory, or raise 'ulimit -u'",
-			       strerror(reason));
+		return shortage_of_processes(reason);
 	program->pid = pid;
 	return NULL;
 }

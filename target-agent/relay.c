@@ -6,6 +6,7 @@
 #include "sonde/io.h"
 #include "sonde/limits.h"
 #include "target-agent/owner.h"
+#include "target-agent/shortage.h"
 
 #define OUTPUT_STEP_BYTES (32 * KIB)
 #define OUTPUT_MEMORY_BYTES (2 * STDIO_WINDOW_BYTES)
@@ -34,7 +35,7 @@ struct err *relay_open(struct relay *relay, int program_ends[3])
 	for (int fd = 0; fd < 3; fd++) {
 		int ends[2];
 		if (pipe2(ends, O_CLOEXEC) != 0)
-			return err_os(errno, "make a pipe");
+			return shortage_of_descriptors(errno, "make a pipe");
 		relay->fds[fd] = ends[fd == STDIN_FILENO];
 		program_ends[fd] = ends[fd != STDIN_FILENO];
 		io_set_nonblocking(relay->fds[fd]);

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "proto/message.h"
+#include "target-agent/shortage.h"
 
 // For the link, the pipes, the spools and whatever is read from /proc.
 #define SPARE_DESCRIPTORS 48
@@ -97,12 +98,13 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 	bool traces = plan->sampler == PB__SAMPLER__SAMPLER_PTRACE;
 	TRY(plan_check(plan));
 	struct sampler *sampler = sampler_assemble(setup);
-	struct err *err = sampler->context.stop_fd < 0 ? err_os(errno, "make an event descriptor")
-			  : needs_no_events(plan)      ? NULL
-			  : traces ? tracer_start(&sampler->tracer, &sampler->events,
-						  &sampler->plan, setup->subject, &sampler->family)
-				   : events_open(&sampler->events, &sampler->plan,
-						 &setup->subject->cpus, &all);
+	struct err *err = sampler->context.stop_fd < 0
+				  ? shortage_of_descriptors(errno, "make an event descriptor")
+			  : needs_no_events(plan) ? NULL
+			  : traces		  ? tracer_start(&sampler->tracer, &sampler->events,
+								 &sampler->plan, setup->subject, &sampler->family)
+						  : events_open(&sampler->events, &sampler->plan,
+								&setup->subject->cpus, &all);
 	size_t workers =
 		(sampler->events.samplers.len + plan->cpus_per_worker - 1) / plan->cpus_per_worker;
 	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, &sampler->jit,
@@ -135,11 +137,6 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 	return NULL;
 }
 
-static struct err *thread_refusal(void)
-{
-	return err_new(ERR_FAILED, "cannot start a thread: %s; raise 'ulimit -u'", strerror(errno));
-}
-
 struct err *sampler_start(struct sampler *sampler, bool paused)
 {
 	struct ring_vec *rings = &sampler->events.samplers;
@@ -153,7 +150,7 @@ struct err *sampler_start(struct sampler *sampler, bool paused)
 			worker_start(&sampler->context, (uint32_t)sampler->workers.len,
 				     rings->at + first, MIN(step, rings->len - first));
 		if (!worker)
-			return thread_refusal();
+			return shortage_of_threads(errno);
 		VEC_PUSH(&sampler->workers, worker);
 	}
 	if (INJECTION_IS_POSSIBLE && sampler->injection->is_offered) {
@@ -161,7 +158,7 @@ struct err *sampler_start(struct sampler *sampler, bool paused)
 			inlet_worker_start(&sampler->context, (uint32_t)sampler->workers.len,
 					   sampler->injection, paused);
 		if (!sampler->inlet_worker)
-			return thread_refusal();
+			return shortage_of_threads(errno);
 	}
 	sampler->started = true;
 	sampler_sense(sampler);

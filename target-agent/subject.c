@@ -4,6 +4,7 @@
 #include "proto/message.h"
 #include "sonde/map.h"
 #include "target-agent/procfs.h"
+#include "target-agent/shortage.h"
 
 #define LISTED_MAX 8
 
@@ -179,16 +180,16 @@ struct err *subject_refusal(const struct subject *subject, int reason)
 			"launch the program",
 			pid);
 	if (reason != EACCES && reason != EPERM)
-		return err_os(reason, "sample process %u", pid);
+		return shortage_of_events(reason, "sample the process");
 	if (!is_ours(pid))
 		return err_new(
 			ERR_FAILED,
 			"not permitted to sample process %u: it belongs to user %u, and this "
-			"is user %u; log in as its owner, or as root",
+			"is user %u; log in as its owner, or add -sudo",
 			pid, (unsigned)procfs_status_number(pid, "Uid:"), (unsigned)geteuid());
 	return err_new(
 		ERR_FAILED,
 		"not permitted to sample process %u: it has privileges that this user lacks, "
-		"or has made itself undumpable; log in as root",
+		"or has made itself undumpable; add -sudo, or log in as root",
 		pid);
 }

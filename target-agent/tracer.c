@@ -8,6 +8,7 @@
 
 #include "sonde/clock.h"
 #include "sonde/io.h"
+#include "target-agent/shortage.h"
 #include "target-agent/tracees.h"
 
 #define SEIZE_PASSES 4
@@ -192,13 +193,13 @@ struct err *tracer_start(struct tracer *tracer, struct events *events, const Pb_
 			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	tracer->board = board == MAP_FAILED ? NULL : board;
 	if (!made || !tracer->board || pipe2(report, O_CLOEXEC) != 0)
-		return err_os(errno, "make the ptrace sampler's rings");
+		return shortage_of_descriptors(errno, "make the ptrace sampler's rings");
 	if (subject->kind == SUBJECT(ATTACHED))
 		family_search(family, subject->pid);
 	pid_t pid = fork();
 	if (!pid)
 		tracer_run(tracer, events, subject, family, report[1]);
-	struct err *err = pid < 0 ? err_os(errno, "start the ptrace sampler") : NULL;
+	struct err *err = pid < 0 ? shortage_of_processes(errno) : NULL;
 	tracer->pid = MAX(pid, 0);
 	close(report[1]);
 	if (!err && (read(report[0], &reason, sizeof(reason)) != sizeof(reason) || reason))

@@ -87,8 +87,9 @@ char *trial_problem(int reason)
 			       "profilers, or turn kernel.nmi_watchdog off");
 	case EACCES:
 	case EPERM:
-		return str_dup("this user is not permitted to use it; log in as root, or lower "
-			       "kernel.perf_event_paranoid on the target");
+		return str_dup(
+			"this user is not permitted to use it; add -sudo, log in as root, or lower "
+			"kernel.perf_event_paranoid on the target");
 	case ENOENT:
 	case ENODEV:
 		return str_dup("the target's CPU or hypervisor does not offer it");

@@ -8,12 +8,20 @@
 #include "sonde/limits.h"
 #include "target-agent/owner.h"
 
+static struct err *storing_failure(int reason, const char *name, const char *home)
+{
+	return err_new(ERR_FAILED,
+		       "cannot store %s in %s: %s; make room there, or choose another folder with "
+		       "-target-install-dir",
+		       path_base(name), home, strerror(reason));
+}
+
 static struct err *upload_begin(struct upload *upload, const char *home, ProtobufCBinaryData name)
 {
 	SCOPED_FREE char *dir = str_format("%s/sonde-upload-XXXXXX", home);
 	SCOPED_FREE char *given = pb_to_text(name);
 	if (!mkdtemp(dir))
-		return err_os(errno, "make a folder in %s for the uploaded program", home);
+		return storing_failure(errno, given, home);
 	upload->path = str_format("%s/%s", dir, path_base(given));
 	upload->lock_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	flock(upload->lock_fd, LOCK_SH | LOCK_NB);
@@ -29,10 +37,11 @@ static struct err *upload_write(struct upload *upload, const char *home, const P
 		return err;
 	if (!lz4_block_unpack(&bytes, cursor_over(slice->data.data, slice->data.len),
 			      FILE_SLICE_BYTES))
-		return err_new(ERR_FAILED, "the uploaded program arrived damaged; try again");
+		return err_new(ERR_FAILED, "%s arrived damaged; try again",
+			       path_base(upload->path));
 	SCOPED_FD int fd = open(upload->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0700);
 	if (fd < 0 || !io_write_all(fd, bytes.at, bytes.len))
-		return err_os(errno, "store the uploaded program in %s", home);
+		return storing_failure(errno, upload->path, home);
 	return NULL;
 }
 

@@ -1,4 +1,4 @@
-// A program that the host sends, kept in a folder of its own until the agent ends.
+// A program or a library that the host sends, kept in a folder of its own until the agent ends.
 #pragma once
 
 #include "proto/control.pb-c.h"
