@@ -25,10 +25,12 @@ static struct err *plan_check(const Pb__Plan *plan)
 	return NULL;
 }
 
-// Such a plan can be carried out where perf_event_open is refused.
-static bool needs_no_events(const Pb__Plan *plan)
+static enum feed feed_choose(const Pb__Plan *plan)
 {
-	return plan->sampler == SAMPLER(NONE) && !plan->n_groups && !plan->waits;
+	if (plan->sampler == SAMPLER(PTRACE))
+		return FEED_TRACER;
+	return plan->sampler == SAMPLER(NONE) && !plan->n_groups && !plan->waits ? FEED_NONE
+										 : FEED_EVENTS;
 }
 
 static size_t less(size_t have, size_t taken)
@@ -69,9 +71,10 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 	struct sampler *sampler = MEM_NEW(struct sampler);
 	sampler->plan = *request->plan;
 	sampler->plan.base.n_unknown_fields = 0; // they belong to the caller's message
+	sampler->feed = feed_choose(request->plan);
 	sampler->injection = setup->injection;
 	family_init(&sampler->family, subject->pid, subject->with_children,
-		    subject->kind == SUBJECT(LAUNCHED) && !needs_no_events(request->plan));
+		    subject->kind == SUBJECT(LAUNCHED) && sampler->feed != FEED_NONE);
 	jit_files_init(&sampler->jit, setup->files);
 	if (subject->kind != SUBJECT(LAUNCHED)) // the processes are older than the collection
 		sampler->jit.not_before = 0;
@@ -86,36 +89,32 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 		.sideband = &sampler->sideband,
 		.outbox = setup->files->outbox,
 		.recent = request->ring_buffer_ns ? &sampler->recent : NULL,
-		.stop_fd = eventfd(0, EFD_CLOEXEC),
+		.stop_fd = -1,
 	};
 	return sampler;
 }
 
-struct err *sampler_create(const struct sampler_setup *setup, struct sampler **out)
+static struct err *rings_make(struct sampler *sampler, const struct sampler_setup *setup)
+{
+	const struct subject *subject = setup->subject;
+	sampler->context.stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (sampler->context.stop_fd < 0)
+		return shortage_of_descriptors(errno, "make an event descriptor");
+	struct cpu_mask all = subject->confined ? subject->cpus : cpus_present();
+	switch (sampler->feed) {
+	case FEED_EVENTS:
+		return events_open(&sampler->events, &sampler->plan, &subject->cpus, &all);
+	case FEED_TRACER:
+		return tracer_start(&sampler->tracer, &sampler->events, &sampler->plan, subject,
+				    &sampler->family);
+	default:
+		return NULL;
+	}
+}
+
+static void shortfalls_warn(const struct sampler *sampler, const struct sampler_setup *setup)
 {
 	const Pb__Plan *plan = setup->request->plan;
-	struct cpu_mask all = setup->request->own_cpus ? setup->subject->cpus : cpus_present();
-	bool traces = plan->sampler == PB__SAMPLER__SAMPLER_PTRACE;
-	TRY(plan_check(plan));
-	struct sampler *sampler = sampler_assemble(setup);
-	struct err *err = sampler->context.stop_fd < 0
-				  ? shortage_of_descriptors(errno, "make an event descriptor")
-			  : needs_no_events(plan) ? NULL
-			  : traces		  ? tracer_start(&sampler->tracer, &sampler->events,
-								 &sampler->plan, setup->subject, &sampler->family)
-						  : events_open(&sampler->events, &sampler->plan,
-								&setup->subject->cpus, &all);
-	size_t workers =
-		(sampler->events.samplers.len + plan->cpus_per_worker - 1) / plan->cpus_per_worker;
-	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, &sampler->jit,
-		      &sampler->family, workers + setup->injection->is_offered);
-	sampler->sideband.execs_look_like_renames = !plan->mmap2;
-	if (!err && !traces && !needs_no_events(plan))
-		err = sources_open(sampler, setup);
-	if (err) {
-		sampler_destroy(sampler);
-		return err;
-	}
 	// The plan's rings took all the memory that there is, so further ones must have a share.
 	bool shares = sampler->events.extras.len || sampler->events.switches.len;
 	if (plan->sampler != SAMPLER(NONE) &&
@@ -130,6 +129,26 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 		outbox_warn(sampler->context.outbox,
 			    "the counts include child processes, which kernels before Linux 5.13 "
 			    "cannot leave out; run the program itself, and no wrapper");
+}
+
+struct err *sampler_create(const struct sampler_setup *setup, struct sampler **out)
+{
+	const Pb__Plan *plan = setup->request->plan;
+	TRY(plan_check(plan));
+	struct sampler *sampler = sampler_assemble(setup);
+	struct err *err = rings_make(sampler, setup);
+	size_t workers =
+		(sampler->events.samplers.len + plan->cpus_per_worker - 1) / plan->cpus_per_worker;
+	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, &sampler->jit,
+		      &sampler->family, workers + setup->injection->is_offered);
+	sampler->sideband.execs_look_like_renames = !plan->mmap2;
+	if (!err && sampler->feed == FEED_EVENTS)
+		err = sources_open(sampler, setup);
+	if (err) {
+		sampler_destroy(sampler);
+		return err;
+	}
+	shortfalls_warn(sampler, setup);
 	hindrance_start(&sampler->hindrance, &setup->subject->cpus, setup->subject->pid);
 	if (plan->sensors)
 		sensors_find(&sampler->sensors, &setup->subject->cpus);
@@ -211,10 +230,10 @@ void sampler_stop(struct sampler *sampler)
 
 void sampler_tend(struct sampler *sampler)
 {
-	if (sampler->tracer.pid || needs_no_events(&sampler->plan))
-		family_prune(&sampler->family);
-	else
+	if (sampler->feed == FEED_EVENTS)
 		coverage_tend(&sampler->coverage);
+	else
+		family_prune(&sampler->family);
 	// A ring buffer's stream must not grow.
 	groups_report(&sampler->groups, sampler->context.recent ? NULL : sampler->context.outbox);
 }

@@ -20,8 +20,17 @@ struct sampler_setup {
 	size_t descriptor_limit;
 };
 
+// What fills the rings.
+enum feed {
+	FEED_NONE, // there are none, so the plan can be carried out where perf_event_open is
+		   // refused
+	FEED_EVENTS,
+	FEED_TRACER,
+};
+
 struct sampler {
-	Pb__Plan plan; // as carried out
+	Pb__Plan plan; // as carried out; its lists are the request's, and go after sampler_start()
+	enum feed feed;
 	struct events events;
 	struct family family;
 	struct jit_files jit;
