@@ -3,6 +3,7 @@
 #include "sonde/clock.h"
 #include "target-agent/procfs.h"
 #include "target-agent/shortage.h"
+#include "target-agent/thread_clock.h"
 
 #define REST_FACTOR 20
 
@@ -111,21 +112,14 @@ struct err *busiest_open(struct busiest *busiest)
 					    : shortage_of_events(EMFILE, "sample even one thread");
 }
 
-static uint64_t own_cpu_ns(void)
-{
-	struct timespec used;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return timespec_ns(used);
-}
-
 void busiest_tend(struct busiest *busiest)
 {
 	struct family *family = busiest->sideband->family;
 	if (clock_now_ns() < busiest->due_ns)
 		return;
-	uint64_t before_ns = own_cpu_ns();
+	uint64_t before_ns = thread_cpu_ns();
 	family_search(family, family->root);
 	choose(busiest);
 	sideband_doubt(busiest->sideband);
-	busiest->due_ns = clock_now_ns() + (own_cpu_ns() - before_ns) * REST_FACTOR;
+	busiest->due_ns = clock_now_ns() + (thread_cpu_ns() - before_ns) * REST_FACTOR;
 }

@@ -7,6 +7,7 @@
 #include "sonde/io.h"
 #include "target-agent/helper.h"
 #include "target-agent/procfs.h"
+#include "target-agent/thread_clock.h"
 #include "target-agent/watched.h"
 
 // Searching and reading each rest this many times as long as they took.
@@ -26,22 +27,15 @@ struct watch {
 	struct helper helper;
 };
 
-static uint64_t own_cpu_ns(void)
-{
-	struct timespec time = { 0 };
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return timespec_ns(time);
-}
-
 static uint64_t rest_ns(uint64_t began_cpu_ns)
 {
-	return MIN((own_cpu_ns() - began_cpu_ns) * REST_FACTOR, REST_MAX_NS);
+	return MIN((thread_cpu_ns() - began_cpu_ns) * REST_FACTOR, REST_MAX_NS);
 }
 
 static void search(struct watch *watch, Pb__Readings *readings)
 {
 	struct u32_vec pids = { 0 };
-	uint64_t began_cpu_ns = own_cpu_ns();
+	uint64_t began_cpu_ns = thread_cpu_ns();
 	pthread_mutex_lock(&watch->lock);
 	if (watch->family && watch->family->root)
 		family_list(watch->family, &pids);
@@ -78,7 +72,7 @@ static uint64_t reading_take(struct watch *watch)
 	SCOPED_BUF struct buf output = { 0 };
 	if (clock_now_ns() >= watch->search_due_ns)
 		search(watch, &readings);
-	uint64_t began_cpu_ns = own_cpu_ns();
+	uint64_t began_cpu_ns = thread_cpu_ns();
 	SCOPED_FREE Pb__Readings__Text **texts =
 		mem_zalloc(watch->list.all.len + 1, sizeof(void *));
 	// The clients come first, closest to the time: theirs are counters, and a file may be slow.

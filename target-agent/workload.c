@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "proto/workload.h"
-#include "sonde/clock.h"
+#include "target-agent/thread_clock.h"
 
 #define ROUNDS 3
 #define TURNS_PER_LOOK 200000 // at the clock, whose time must not count for much
@@ -13,12 +13,6 @@
 #else
 #define KEPT __attribute__((noinline, noclone, used))
 #endif
-
-static uint64_t thread_cpu_ns(void)
-{
-	struct timespec now = { 0 };
-	return clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) == 0 ? timespec_ns(now) : UINT64_MAX;
-}
 
 // The two differ in their arithmetic, so that no linker makes one of them.
 KEPT void workload_hot(uint64_t until_ns)
