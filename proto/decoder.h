@@ -49,8 +49,8 @@ struct decoded_thread {
 	uint64_t time_us;
 	uint32_t cpu;
 	bool in_kernel, has_user;
-	struct cursor
-		extra; // for extra_parse(), until the next chunk; empty for a tick of the timer
+	// For extra_parse(), until the next chunk; empty for a tick of the timer.
+	struct cursor extra;
 	sieved_t regs[REGS_MAX]; // by perf_event_open's numbers; sp is `stack.start`
 	struct stack_window stack;
 	struct u32_vec kernel_chain, user_chain; // codes, outermost first

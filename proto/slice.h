@@ -1,4 +1,4 @@
-// A slice of a fetched or uploaded file, as one zstd frame.
+// A slice of a fetched file, as one zstd frame.
 #pragma once
 
 #include <zstd.h>

@@ -19,8 +19,8 @@ void meter_init(struct meter *meter, const struct subject *subject, struct famil
 		.disabled = 1,
 		.inherit = 1,
 		.enable_on_exec = 1,
-		.exclude_kernel =
-			1, // which any user may; the clock runs in the kernel all the same
+		// Any user may open that, and the clock runs in the kernel all the same.
+		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
 	if (subject->kind == SUBJECT(LAUNCHED) && subject->with_children)

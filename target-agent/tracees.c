@@ -22,7 +22,7 @@ struct traced_process {
 };
 
 struct tracee {
-	struct watch watch;
+	struct progress progress;
 	struct traced_process *process;
 	size_t place;	     // in the list
 	uint64_t sampled_ns; // how much of its CPU time samples stand for
@@ -39,7 +39,7 @@ static long request(int verb, uint32_t tid, uintptr_t data)
 
 static struct task_id id_of(const struct tracee *tracee)
 {
-	return (struct task_id){ tracee->watch.pid, tracee->watch.tid };
+	return (struct task_id){ tracee->progress.pid, tracee->progress.tid };
 }
 
 static struct tracee *tracee_add(struct tracees *tracees, uint32_t pid, uint32_t tid)
@@ -50,9 +50,9 @@ static struct tracee *tracee_add(struct tracees *tracees, uint32_t pid, uint32_t
 		slot->pointer = MEM_NEW(struct traced_process);
 	tracee->process = slot->pointer;
 	tracee->process->threads++;
-	watch_init(&tracee->watch, pid, tid);
-	tracee->sampled_ns = tracee->watch.cpu_ns;
-	memcpy(tracee->name, tracee->watch.stat.name, sizeof(tracee->name));
+	progress_init(&tracee->progress, pid, tid);
+	tracee->sampled_ns = tracee->progress.cpu_ns;
+	memcpy(tracee->name, tracee->progress.stat.name, sizeof(tracee->name));
 	tracee->place = VEC_PUSH(&tracees->list, tracee);
 	map_claim(&tracees->threads, tid, 0)->pointer = tracee;
 	return tracee;
@@ -60,7 +60,7 @@ static struct tracee *tracee_add(struct tracees *tracees, uint32_t pid, uint32_t
 
 static uint64_t unsampled_ns(const struct tracee *tracee)
 {
-	return tracee->watch.cpu_ns + tracee->heir_ns - tracee->sampled_ns;
+	return tracee->progress.cpu_ns + tracee->heir_ns - tracee->sampled_ns;
 }
 
 static void tracee_remove(struct tracees *tracees, uint32_t tid)
@@ -69,14 +69,14 @@ static void tracee_remove(struct tracees *tracees, uint32_t tid)
 	if (!tracee)
 		return;
 	if (!--tracee->process->threads) {
-		map_remove(&tracees->processes, tracee->watch.pid, 0);
+		map_remove(&tracees->processes, tracee->progress.pid, 0);
 		VEC_FREE(&tracee->process->code.mappings);
 		free(tracee->process);
 	}
 	VEC_LAST(&tracees->list)->place = tracee->place;
 	tracees->list.at[tracee->place] = tracees->list.at[--tracees->list.len];
 	map_remove(&tracees->threads, tid, 0);
-	watch_deinit(&tracee->watch);
+	progress_deinit(&tracee->progress);
 	free(tracee);
 }
 
@@ -99,7 +99,7 @@ static struct tracee *tracee_greet(struct tracees *tracees, uint32_t tid)
 {
 	uint32_t pid = (uint32_t)procfs_status_number(tid, "Tgid:");
 	struct tracee *tracee = tracee_add(tracees, pid ? pid : tid, tid);
-	uint32_t parent = tracee->watch.pid != tid ? pid : tracee->watch.stat.parent;
+	uint32_t parent = tracee->progress.pid != tid ? pid : tracee->progress.stat.parent;
 	if (!map_get_pointer(&tracees->processes, parent, 0))
 		parent = tracees->root;
 	trace_write_task(&tracees->writer, PERF_RECORD_FORK, id_of(tracee),
@@ -113,9 +113,9 @@ static struct tracee *tracee_greet(struct tracees *tracees, uint32_t tid)
 
 static void look(struct tracee *tracee, uint64_t now_ns)
 {
-	if (watch_is_running(&tracee->watch, now_ns) && !tracee->interrupted && !tracee->exiting &&
-	    !tracee->mend.state)
-		tracee->interrupted = request(INTERRUPT, tracee->watch.tid, 0) == 0;
+	if (progress_is_running(&tracee->progress, now_ns) && !tracee->interrupted &&
+	    !tracee->exiting && !tracee->mend.state)
+		tracee->interrupted = request(INTERRUPT, tracee->progress.tid, 0) == 0;
 }
 
 void tracees_tick(struct tracees *tracees)
@@ -126,7 +126,7 @@ void tracees_tick(struct tracees *tracees)
 	size_t idle_looks = 0;
 	for (size_t i = 0; i < count && !tracees->awaits_exec; i++) {
 		struct tracee *tracee = tracees->list.at[(first + i) % count];
-		bool idle = now_ns - tracee->watch.active_ns > IDLE_AFTER_NS;
+		bool idle = now_ns - tracee->progress.active_ns > IDLE_AFTER_NS;
 		if (idle && idle_looks++ >= IDLE_LOOKS_A_TICK)
 			continue;
 		if (idle)
@@ -140,8 +140,8 @@ void tracees_rebase(struct tracees *tracees)
 	tracees->orphan_ns = 0;
 	for (size_t i = 0; i < tracees->list.len; i++) {
 		struct tracee *tracee = tracees->list.at[i];
-		watch_read_time(&tracee->watch);
-		tracee->sampled_ns = tracee->watch.cpu_ns + tracee->heir_ns;
+		progress_read_time(&tracee->progress);
+		tracee->sampled_ns = tracee->progress.cpu_ns + tracee->heir_ns;
 	}
 }
 
@@ -150,19 +150,19 @@ void tracees_rebase(struct tracees *tracees)
 static uint64_t sample_read(struct tracees *tracees, struct tracee *tracee,
 			    const struct trace_registers *registers)
 {
-	struct watch *watch = &tracee->watch;
+	struct progress *progress = &tracee->progress;
 	uint64_t period_ns = tracees->writer.events->plan->period_ns;
-	watch_read_time(watch);
+	progress_read_time(progress);
 	uint64_t copies = MIN((unsampled_ns(tracee) / period_ns + 1) / 2, COPIES_MAX);
 	if (!copies || !tracees->sampling)
 		return 0;
 	tracee->sampled_ns += copies * period_ns;
-	if (!str_eq(tracee->name, watch->stat.name)) {
-		memcpy(tracee->name, watch->stat.name, sizeof(tracee->name));
+	if (!str_eq(tracee->name, progress->stat.name)) {
+		memcpy(tracee->name, progress->stat.name, sizeof(tracee->name));
 		trace_write_name(&tracees->writer, id_of(tracee), tracee->name, false);
 	}
 	trace_write_code(&tracees->writer, id_of(tracee), &tracee->process->code,
-			 trace_pc(registers), watch->stat.total_bytes);
+			 trace_pc(registers), progress->stat.total_bytes);
 	trace_sample_read(&tracees->writer, id_of(tracee), registers);
 	return copies;
 }
@@ -178,9 +178,8 @@ static struct tracee *exec_follow(struct tracees *tracees, struct tracee *tracee
 		tracee_remove(tracees, id.tid);
 		tracee = tracee_add(tracees, id.pid, id.tid);
 	}
-	watch_read_stat(&tracee->watch);
-
-	memcpy(tracee->name, tracee->watch.stat.name, sizeof(tracee->name));
+	progress_read_stat(&tracee->progress);
+	memcpy(tracee->name, tracee->progress.stat.name, sizeof(tracee->name));
 	tracee->process->code.mappings.len = 0;
 	tracees->awaits_exec = false;
 	trace_write_name(&tracees->writer, id, tracee->name, true);
@@ -204,17 +203,17 @@ static bool signal_is_ignored(uint32_t tid, int signal)
 static uint64_t stop_unasked(struct tracees *tracees, struct tracee *tracee, bool was_running)
 {
 	struct trace_registers registers;
-	pid_t tid = (pid_t)tracee->watch.tid;
+	pid_t tid = (pid_t)tracee->progress.tid;
 	if (!trace_registers_read(&registers, tid))
 		return 0;
 	mend_begin(&tracee->mend, tid, &registers,
-		   was_running ? clock_now_ns() : tracee->watch.active_ns);
+		   was_running ? clock_now_ns() : tracee->progress.active_ns);
 	return was_running ? sample_read(tracees, tracee, &registers) : 0;
 }
 
 static void stop_handle(struct tracees *tracees, struct tracee *tracee, int event, int signal)
 {
-	uint32_t tid = tracee->watch.tid;
+	uint32_t tid = tracee->progress.tid;
 	bool was_running = tracee->interrupted; // any stop takes the place of the one asked for
 	uint64_t copies = 0;
 	int passed = 0;
@@ -226,7 +225,7 @@ static void stop_handle(struct tracees *tracees, struct tracee *tracee, int even
 	if (event == PTRACE_EVENT_EXEC) {
 		tracee = exec_follow(tracees, tracee);
 	} else if (event == PTRACE_EVENT_EXIT) {
-		watch_read_time(&tracee->watch);
+		progress_read_time(&tracee->progress);
 		tracees->orphan_ns += MIN(unsampled_ns(tracee),
 					  COPIES_MAX * tracees->writer.events->plan->period_ns);
 		tracee->exiting = true;
@@ -242,9 +241,9 @@ static void stop_handle(struct tracees *tracees, struct tracee *tracee, int even
 		passed = signal;
 	if (tracees->leaving)
 		mend_abandon(&tracee->mend, (pid_t)tid);
-	watch_note_stop(&tracee->watch, copies > 0);
+	progress_note_stop(&tracee->progress, copies > 0);
 	request(tracee->mend.state ? PTRACE_SYSCALL : PTRACE_CONT, tid, (uintptr_t)passed);
-	trace_sample_write(&tracees->writer, tracee->watch.stat.cpu, copies);
+	trace_sample_write(&tracees->writer, tracee->progress.stat.cpu, copies);
 }
 
 void tracees_handle(struct tracees *tracees, pid_t tid, int status)
@@ -266,7 +265,7 @@ bool tracees_settle(struct tracees *tracees)
 	for (size_t i = 0; i < tracees->list.len; i++) {
 		struct tracee *tracee = tracees->list.at[i];
 		if (tracee->mend.state && !tracee->interrupted)
-			tracee->interrupted = request(INTERRUPT, tracee->watch.tid, 0) == 0;
+			tracee->interrupted = request(INTERRUPT, tracee->progress.tid, 0) == 0;
 		settled &= !tracee->interrupted;
 	}
 	return settled;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "target-agent/trace_mend.h"
+#include "target-agent/trace_progress.h"
 #include "target-agent/trace_records.h"
-#include "target-agent/trace_watch.h"
 
 struct tracees {
 	struct trace_writer writer;

@@ -1,3 +1,5 @@
+#include "target-agent/worker.h"
+
 #include "sonde/clock.h"
 #include "sonde/io.h"
 #include "target-agent/lane.h"
@@ -73,7 +75,6 @@ static void *worker_run(void *argument)
 		VEC_PUSH(&fds, { worker->rings.at[i]->fd, POLLIN, 0 });
 	size_t own_fds = fds.len;
 	if (lane->number == 0)
-
 		VEC_EACH(ring, lane->context->sideband->rings)
 			VEC_PUSH(&fds, { ring->fd, POLLIN, 0 });
 

@@ -3,7 +3,7 @@
 
 #include "target-agent/procfs.h"
 
-struct watch {
+struct progress {
 	uint32_t pid, tid;
 	int stat_fd, schedstat_fd; // held while there are descriptors to spare; otherwise -1
 	struct process_stat stat;
@@ -12,15 +12,15 @@ struct watch {
 	uint64_t active_ns; // when it was last seen to have run
 };
 
-void watch_init(struct watch *watch, uint32_t pid, uint32_t tid);
-void watch_deinit(struct watch *watch);
+void progress_init(struct progress *progress, uint32_t pid, uint32_t tid);
+void progress_deinit(struct progress *progress);
 
 // Whether it is running, or was preempted. One that was woken and has not run yet is not.
-bool watch_is_running(struct watch *watch, uint64_t now_ns);
+bool progress_is_running(struct progress *progress, uint64_t now_ns);
 
 // A thread that goes on after a stop waits for a CPU there, which is not where it spends time.
-void watch_note_stop(struct watch *watch, bool time_is_read);
+void progress_note_stop(struct progress *progress, bool time_is_read);
 
 // Brings `stat`, or `cpu_ns`, up to date.
-void watch_read_stat(struct watch *watch);
-void watch_read_time(struct watch *watch);
+void progress_read_stat(struct progress *progress);
+void progress_read_time(struct progress *progress);
