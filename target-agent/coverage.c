@@ -108,7 +108,7 @@ static struct err *threads_attach(struct coverage *coverage)
 			    "sampled (%s); %s",
 			    missed, seen.len, strerror(missed_for),
 			    missed_for == EMFILE ? "raise 'ulimit -Hn' on the target"
-						 : "add -sudo, or log in as root");
+						 : shortage_privilege_remedy());
 	return NULL;
 }
 

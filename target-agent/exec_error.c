@@ -36,6 +36,15 @@ static struct err *missing(const char *file, bool is_local)
 		return err_new(ERR_FAILED,
 			       "no such program in PATH: %s; write ./%s for the one in %s", file,
 			       file, folder ? folder : ".");
+	// ssh gives its words to a shell, and people expect the same here.
+	if (file[strcspn(file, "=/")] == '=' && strcspn(file, "=") < strcspn(file, " "))
+		return err_new(ERR_FAILED,
+			       "no such program: %s; set variables with -env NAME=VALUE", file);
+	if (file[strcspn(file, " /")] == ' ')
+		return err_new(ERR_FAILED,
+			       "no such program: '%s'; no shell reads it, so leave out the "
+			       "quotes, or write -- sh -c '...'",
+			       file);
 	if (!strchr(file, '/'))
 		return err_new(ERR_FAILED, "no such program in PATH: %s; give its path, or %s",
 			       file, remedy);

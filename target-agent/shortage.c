@@ -36,6 +36,12 @@ struct err *shortage_of_events(int reason, const char *what)
 	return refusal(
 		reason, what,
 		reason == EACCES || reason == EPERM
-			? "add -sudo, or lower kernel.perf_event_paranoid on the target"
+			? shortage_privilege_remedy()
 			: "end the target's other profilers, or try another -knob sampling-mode");
+}
+
+const char *shortage_privilege_remedy(void)
+{
+	return geteuid() ? "add -sudo, or log in as root"
+			 : "for a container, add '--cap-add PERFMON --cap-add SYS_PTRACE'";
 }

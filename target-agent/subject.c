@@ -90,7 +90,7 @@ static struct err *find_by_name(struct subject *subject, const char *name, const
 	VEC_FREE(&found);
 	if (named && !count)
 		return err_new(ERR_FAILED,
-			       "no process named '%s' on this machine is rank %u (%s); choose one "
+			       "no process named '%s' here is rank %u (%s); choose one "
 			       "of those, or the node that the rank runs on",
 			       name, request->rank, buf_text(&list));
 	if (!count)
@@ -190,6 +190,6 @@ struct err *subject_refusal(const struct subject *subject, int reason)
 	return err_new(
 		ERR_FAILED,
 		"not permitted to sample process %u: it has privileges that this user lacks, "
-		"or has made itself undumpable; add -sudo, or log in as root",
-		pid);
+		"or has made itself undumpable; %s",
+		pid, shortage_privilege_remedy());
 }

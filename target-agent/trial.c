@@ -5,6 +5,7 @@
 
 #include "proto/message.h"
 #include "sonde/clock.h"
+#include "target-agent/shortage.h"
 
 // Where other users' events hold the counters, groups take turns at each tick.
 #define PATIENCE_NS (25 * NS_PER_MS)
@@ -87,9 +88,9 @@ char *trial_problem(int reason)
 			       "profilers, or turn kernel.nmi_watchdog off");
 	case EACCES:
 	case EPERM:
-		return str_dup(
-			"this user is not permitted to use it; add -sudo, log in as root, or lower "
-			"kernel.perf_event_paranoid on the target");
+		return str_format("this user is not permitted to use it; %s, or lower "
+				  "kernel.perf_event_paranoid on the target",
+				  shortage_privilege_remedy());
 	case ENOENT:
 	case ENODEV:
 		return str_dup("the target's CPU or hypervisor does not offer it");
