@@ -284,7 +284,7 @@ void builder_lend(const struct builder *builder, Pb__Profile *table)
 	EACH_COLUMN(COLUMN_LEND)
 }
 
-static void image_make(struct builder *builder, const json_t *summary, bool frees, struct buf *out)
+void builder_drain(struct builder *builder, const json_t *summary, struct buf *out)
 {
 	Pb__Profile table;
 	SCOPED_FREE char *summary_text = mem_check(json_dumps(summary, JSON_COMPACT));
@@ -294,17 +294,7 @@ static void image_make(struct builder *builder, const json_t *summary, bool free
 	}
 	builder_lend(builder, &table);
 	table.summary = pb_text(summary_text);
-	image_write(&table, frees, out);
-}
-
-void builder_pack(struct builder *builder, const json_t *summary, struct buf *out)
-{
-	image_make(builder, summary, false, out);
-}
-
-void builder_drain(struct builder *builder, const json_t *summary, struct buf *out)
-{
-	image_make(builder, summary, true, out);
+	image_drain(&table, out);
 #define COLUMN_FORGET(name) memset(&builder->name, 0, sizeof(builder->name));
 	EACH_COLUMN(COLUMN_FORGET)
 }

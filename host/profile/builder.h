@@ -111,6 +111,5 @@ void builder_stream(struct builder *builder, const struct stream_info *info);
 void builder_lend(const struct builder *builder, Pb__Profile *table);
 
 // Appends the profile's stored form. If no stream is described, there is one, as the summary says.
-// The second frees each column as it goes, so that a large profile is never in memory twice.
-void builder_pack(struct builder *builder, const json_t *summary, struct buf *out);
+// It frees each column as it goes, so that a large profile is never in memory twice.
 void builder_drain(struct builder *builder, const json_t *summary, struct buf *out);

@@ -33,7 +33,7 @@ static size_t padding(size_t bytes)
 	return -bytes % 8;
 }
 
-void image_write(const Pb__Profile *table, bool frees, struct buf *out)
+void image_drain(const Pb__Profile *table, struct buf *out)
 {
 	size_t start = out->len + sizeof(struct digest);
 	buf_put(out, &(struct digest){ 0 }, sizeof(struct digest));
@@ -49,7 +49,7 @@ void image_write(const Pb__Profile *table, bool frees, struct buf *out)
 		if (len)
 			buf_put(out, at, len * place.item_bytes);
 		buf_put(out, &(uint64_t){ 0 }, padding(len * place.item_bytes));
-		if (frees && field->type != PROTOBUF_C_TYPE_BYTES)
+		if (field->type != PROTOBUF_C_TYPE_BYTES)
 			free(at);
 	}
 	struct digest digest = digest_of(out->at + start, out->len - start);

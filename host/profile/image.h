@@ -7,8 +7,8 @@
 #include "sonde/cursor.h"
 
 // A digest, then for each column its number, its length and its values, padded to 8 bytes.
-// If it `frees`, it does so to each column but the two texts.
-void image_write(const Pb__Profile *table, bool frees, struct buf *out);
+// It frees each column but the two texts.
+void image_drain(const Pb__Profile *table, struct buf *out);
 
 // The table then points into `bytes`, which are aligned to 8. False if they are damaged.
 bool image_read(Pb__Profile *table, struct cursor bytes);

@@ -21,7 +21,7 @@ static void profile_make(struct profile *profile, const char *name)
 		builder_sample(&builder, stack, builder_thread(&builder, 1, 1, "", ""), 0, 0, rank);
 		builder_stream(&builder, &(struct stream_info){ name, rank, rank });
 	}
-	builder_pack(&builder, summary, &packed);
+	builder_drain(&builder, summary, &packed);
 	if (!profile_adopt(profile, &packed))
 		abort();
 }

@@ -144,7 +144,7 @@ int main(int argc, char **argv)
 		record_read(&builder, &input);
 	buf_deinit(&input.bytes);
 	SCOPED_BUF struct buf packed = { 0 };
-	builder_pack(&builder, summary, &packed);
+	builder_drain(&builder, summary, &packed);
 	SCOPED(err_release) struct err *err = fs_replace(argv[1], packed.at, packed.len);
 	return err != NULL;
 }

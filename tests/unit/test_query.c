@@ -66,7 +66,7 @@ static void profile_invent(struct profile *profile, uint64_t *seed)
 	builder_stream(&builder, &(struct stream_info){ "there", FUNCTIONS, RANKS - 1 }); // idle
 	SCOPED_BUF struct buf packed = { 0 };
 	SCOPED_JSON json_t *summary = json_object();
-	builder_pack(&builder, summary, &packed);
+	builder_drain(&builder, summary, &packed);
 	assert_true(profile_adopt(profile, &packed));
 }
 

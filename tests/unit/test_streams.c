@@ -130,7 +130,7 @@ static void part_add(struct merger *merger, const struct made *functions)
 		builder_sample(&builder, builder_stack(&builder, 0, location),
 			       builder_thread(&builder, 1, 1, "app", "app"), 0, 0, 1);
 	}
-	builder_pack(&builder, summary, &packed);
+	builder_drain(&builder, summary, &packed);
 	assert_true(profile_adopt(&part, &packed));
 	merger_add(merger, &part);
 	builder_stream(merger->builder, &(struct stream_info){ "host" });
