@@ -11,6 +11,9 @@ static bool is_named(const struct table_column *column, const char *name, bool w
 		return false;
 	if (!wholly)
 		return strcasestr(column->title, name) != NULL;
+	if ((column->heading && strcasecmp(column->heading, name) == 0) ||
+	    (column->use == USE_WITH_SHARE && strcasecmp(name, "Share") == 0))
+		return true;
 	// VTune calls a list's own time "CPU Time:Self".
 	size_t len = strlen(column->title);
 	return strncasecmp(column->title, name, len) == 0 &&
@@ -54,11 +57,20 @@ struct sorting {
 	bool ascending;
 };
 
+// Numbers within text are in their order, and so are addresses, whose digits include letters.
+static int text_compare(const char *a, const char *b)
+{
+	if (!str_starts(a, "0x") || !str_starts(b, "0x"))
+		return strverscmp(a, b);
+	int order = ORDER(strtoull(a, NULL, 16), strtoull(b, NULL, 16));
+	return order ? order : strcmp(a, b);
+}
+
 static int cell_compare(enum column_type type, const struct table_cell *a,
 			const struct table_cell *b)
 {
 	if (a->text && b->text)
-		return strverscmp(a->text, b->text);
+		return text_compare(a->text, b->text);
 	if (a->text || b->text)
 		return a->text ? -1 : 1;
 	return type >= CELL_REAL ? ORDER(a->real, b->real) : ORDER(a->count, b->count);

@@ -96,26 +96,21 @@ static void put_heading(const struct output *output, const json_t *summary)
 	put_times(output, summary);
 }
 
-static struct err *put_top_functions(const struct report_request *request)
+// `rows` is how many there were before the limit.
+static void put_top_functions(const struct report_request *request, const struct table *table,
+			      size_t rows)
 {
-	SCOPED(table_deinit) struct table table = { 0 };
 	struct output output = request->output;
 	output.margin = SUMMARY_MARGIN;
-	size_t limit = request->limit ? request->limit : TOP_FUNCTIONS;
-	size_t rows = hotspots_table(
-		request->profile, request->query,
-		request->arrangement.sort && request->arrangement.sort->len ? 0 : limit, &table);
-	TRY(table_arrange(&table, &request->arrangement, limit));
 	if (!rows || !json_get_count(request->profile->summary, "samples"))
-		return NULL;
+		return;
 	fputc('\n', output.file);
-	table_print_text(&table, &output);
-	if (rows > table_rows(&table))
+	table_print_text(table, &output);
+	if (rows > table_rows(table))
 		fprintf(output.file, "%*s%s... and %s more%s\n", SUMMARY_MARGIN, "",
 			output_style(&output, STYLE_FAINT),
-			text_count(rows - table_rows(&table)).text,
+			text_count(rows - table_rows(table)).text,
 			output_style(&output, STYLE_PLAIN));
-	return NULL;
 }
 
 static void put_sentences(const struct output *output, enum style style, const char *label,
@@ -175,10 +170,19 @@ static struct err *print_text(const struct report_request *request)
 	const struct output *output = &request->output;
 	const json_t *summary = request->profile->summary;
 	size_t most = json_object_get(summary, "members") ? LISTED_SENTENCES : SIZE_MAX;
+	size_t limit = request->limit ? request->limit : TOP_FUNCTIONS;
+	bool sorts = request->arrangement.sort && request->arrangement.sort->len;
+	SCOPED(table_deinit) struct table top = { 0 };
+	size_t rows = hotspots_table(request->profile, request->query, sorts ? 0 : limit, &top);
+	TRY(table_arrange(&top, &request->arrangement, limit));
+	if (top.lists_columns) {
+		table_print(&top, output);
+		return NULL;
+	}
 	put_heading(output, summary);
 	summary_put_metrics(output, summary);
 	summary_put_tables(output, summary);
-	TRY(put_top_functions(request));
+	put_top_functions(request, &top, rows);
 	summary_put_unavailable(output, summary);
 	summary_put_receipt(output, summary);
 	put_sentences(output, STYLE_ALERT, "Warning", json_object_get(summary, "warnings"), most);

@@ -158,6 +158,8 @@ void table_print(const struct table *table, const struct output *output)
 	SCOPED_BUF struct buf out = { 0 };
 	if (table->lists_columns) {
 		for (size_t column = 0; column < table->columns.len; column++) {
+			if (table->columns.at[column].use == USE_NEVER)
+				continue;
 			buf_put_text(&out, "  ");
 			put_safe(&out, table->columns.at[column].title);
 			put_char(&out, '\n');

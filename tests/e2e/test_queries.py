@@ -103,8 +103,18 @@ def test_sorting_and_columns(known):
     assert [row["Function Stack"] for row in tree] == [
         "Total", " main", "  walk", "   walk", "    walk", "   copy", "  parse", "   copy",
         "  lock"]
-    assert "  Wait Time\n" in known.report("hotspots", "-column", "?")
+    assert known.rows("hotspots", "-sort-asc", "share")[-1]["Function"] == "copy"
+    for report in ("hotspots", "summary"):
+        titles = known.report(report, "-group-by", "module,function", "-column", "?").splitlines()
+        assert titles[0] == "  Module" and titles.count("  Module") == 1 and "  Wait Time" in titles
     assert "  cache-misses\n" in known.report("hotspots", "-metric", "?")
+
+
+def test_addresses_sort_as_numbers(sonde):
+    locks = ["0x9f", "0x19a0", "0x1a00", "0x1a0e", "0x10000"]
+    result = make_up(sonde, [wait for lock in locks for wait in waiting("lock", 0, 1, object=lock)])
+    rows = result.rows("hotspots", "-group-by", "object", "-sort-asc", "object")
+    assert [row["Object"] for row in rows] == locks
 
 
 @pytest.mark.parametrize("report", REPORTS)
