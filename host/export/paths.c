@@ -1,5 +1,6 @@
 #include "host/export/paths.h"
 
+#include "host/profile/row_index.h"
 #include "sonde/digest.h"
 
 static uint32_t name_number(struct paths *paths, const char *name)
@@ -20,9 +21,8 @@ uint32_t *paths_add(struct paths *paths, const struct profile *profile, const st
 		VEC_PUSH(&paths->list, { 0, name_number(paths, "Total") });
 	for (size_t i = 1; i < tree->len; i++) {
 		const struct node *node = &tree->at[i];
-		struct map_slot *name =
-			map_claim(&named, node->grouping,
-				  grouping_key(profile, node->grouping, node->subject));
+		struct row_key key = node_key_of(profile, node);
+		struct map_slot *name = map_claim(&named, key.first, key.second);
 		if (!name->value) {
 			SCOPED_BUF struct buf text = { 0 };
 			namer(context, node, &text);

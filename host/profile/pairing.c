@@ -69,6 +69,8 @@ void pairing_label(const struct pairing *pairing, enum grouping grouping, struct
 		grouping_label(profile,
 			       grouping == GROUP_ADDRESS ? GROUP_MODULE : GROUP_SOURCE_FILE,
 			       subject, out);
+		if (!grouping_names(profile, grouping, subject).number)
+			return;
 		buf_put_text(out, ":");
 	}
 	if (grouping == GROUP_FUNCTION)

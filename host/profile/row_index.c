@@ -18,6 +18,15 @@ struct row_key row_key_of(const struct profile *profile, const struct query *que
 	return (struct row_key){ hash.low64, hash.high64 };
 }
 
+struct row_key node_key_of(const struct profile *profile, const struct node *node)
+{
+	uint64_t function = node->grouping == GROUP_ADDRESS
+				    ? grouping_key(profile, GROUP_FUNCTION, node->subject)
+				    : 0;
+	return (struct row_key){ function << 32 | node->grouping,
+				 grouping_key(profile, node->grouping, node->subject) };
+}
+
 void row_index_init(struct row_index *index, const struct profile *profile,
 		    const struct query *query, const struct nodes *rows, size_t count)
 {

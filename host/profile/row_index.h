@@ -12,6 +12,9 @@ struct row_key {
 struct row_key row_key_of(const struct profile *profile, const struct query *query,
 			  struct subject subject);
 
+// The same for the nodes of a tree, where the functions that are inlined at one address differ.
+struct row_key node_key_of(const struct profile *profile, const struct node *node);
+
 struct row_index {
 	const struct profile *profile;
 	const struct query *query;

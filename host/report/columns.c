@@ -110,6 +110,8 @@ void frame_label(const struct profile *profile, const struct node *node, struct 
 		grouping_label(profile,
 			       node->grouping == GROUP_ADDRESS ? GROUP_FUNCTION : GROUP_SOURCE_FILE,
 			       node->subject, out);
+		if (!grouping_names(profile, node->grouping, node->subject).number)
+			return;
 		buf_put_text(out, ":");
 	}
 	if (node->depth)

@@ -1,6 +1,6 @@
 // Each function between its callers and its callees, as gprof prints a call graph.
+#include "host/profile/row_index.h"
 #include "host/report/columns.h"
-#include "sonde/map.h"
 
 // A function, or a call from one to another. A stack that has it several times counts once.
 struct part {
@@ -62,11 +62,11 @@ static void graph_fill(struct graph *graph)
 			if (path.len > 1)
 				graph->calls.at[VEC_LAST(&path).call].open--;
 		}
-		uint64_t key = grouping_key(graph->request->profile, node->grouping, node->subject);
-		struct step step = { part_enter(
-					     graph, &graph->functions,
-					     map_claim(&graph->function_index, node->grouping, key),
-					     (struct part){ at }),
+		struct row_key key = node_key_of(graph->request->profile, node);
+		struct step step = { part_enter(graph, &graph->functions,
+						map_claim(&graph->function_index, key.first,
+							  key.second),
+						(struct part){ at }),
 				     UINT32_MAX };
 		if (path.len) {
 			uint32_t caller = VEC_LAST(&path).function;

@@ -205,6 +205,15 @@ static void moments_add(struct chart *chart, struct buf *legend)
 	}
 }
 
+// In the form of timeline_label().
+static char *lanes_title(const struct query *query)
+{
+	struct buf title = { 0 };
+	for (size_t i = 0; i < query->groups.len; i++)
+		buf_format(&title, "%s%s", i ? " / " : "", grouping_title(query->groups.at[i]));
+	return buf_take_text(&title);
+}
+
 static char *axis_make(const struct slices *slices)
 {
 	struct buf axis = { 0 };
@@ -273,8 +282,8 @@ struct err *timeline_print_text(const struct report_request *request, const stru
 	size_t taken = NAME_COLUMNS + WEIGHT_COLUMNS * (chart.waiting ? 2 : 1) + 2;
 	size_t count_max = MIN(MAX(width, taken + SLICES_LEAST) - taken, SLICES_MOST);
 	slices_fill(slices, profile, query, count_max);
-	table_add_column(&chart.table, grouping_title(VEC_LAST(&query->groups)), CELL_TEXT,
-			 USE_KEY);
+	VEC_PUSH(&chart.table.owned, lanes_title(query));
+	table_add_column(&chart.table, VEC_LAST(&chart.table.owned), CELL_TEXT, USE_KEY);
 	metric_column_add(&chart.table, profile, query->metric, "", USE_ALWAYS);
 	if (chart.waiting)
 		metric_column_add(&chart.table, profile, slices->rows.events.at[chart.waiting - 1],

@@ -109,6 +109,13 @@ def test_annotated_source(sonde, build, tmp_path):
     assert "did you mean 'inner'" in sonde.run(*words, status=1).err
 
 
+def test_frames_by_address_and_by_line(sonde):
+    stored = shutil.copytree(ROOT / "tests/promises/format-1/hotspots", sonde.dir / "stored")
+    words = ["export", "-format", "folded", "-r", stored, "-group-by"]
+    assert re.search(r";leaf:(0x\w+);count:\1 ", sonde.run(*words, "address").out)
+    assert sonde.run(*words, "source-line").out.startswith("tiny;[unknown];tiny.c:")
+
+
 def test_annotated_assembly(split):
     rows = split.rows("hotspots", "-source-object", "function=leaf", "-group-by", "address")
     leaf = split.rows()[0]
