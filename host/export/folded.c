@@ -44,7 +44,7 @@ static struct err *print(const struct report_request *request)
 	SCOPED(paths_deinit) struct paths paths = { 0 };
 	query_tree(request->profile, &query, &tree);
 	VEC_FREE(&query.groups);
-	report_note_empty(request, tree.len - 1);
+	report_note_misses(request, tree.len - 1);
 	SCOPED_FREE uint32_t *path_of =
 		paths_add(&paths, request->profile, &tree, name_make, request->profile);
 	SCOPED_FREE struct line *lines = mem_zalloc(paths.list.len, sizeof(*lines));

@@ -255,7 +255,7 @@ static struct err *print(const struct report_request *request)
 				 .first_metric = !profile_has_cpu_time(profile) };
 	struct bundles bundles;
 	bundles_gather(&bundles, profile, &query, true);
-	report_note_empty(request, bundles.len);
+	report_note_misses(request, bundles.len);
 	gzip_begin(&writer.gzip, request->output.file);
 	header_write(&writer);
 	program_write(&writer, &bundles);

@@ -96,7 +96,7 @@ static struct err *print(const struct report_request *request)
 	const struct profile *profile = request->profile;
 	SCOPED(tracks_deinit) struct tracks tracks;
 	tracks_init(&tracks, profile, request->query, WEIGH_METRIC);
-	report_note_empty(request, tracks.list.len);
+	report_note_misses(request, tracks.list.len);
 	SCOPED_FREE uint32_t *frames = mem_zalloc(profile->table->n_function_name, sizeof(*frames));
 	struct writer writer = { request, &tracks.tree, .frames = frames };
 	buf_put_text(&writer.out,

@@ -232,7 +232,7 @@ static struct err *print(const struct report_request *request)
 	struct query query = query_regrouped(request->query, GROUPING_COUNT, GROUPING_COUNT);
 	query.breadth = request->names_metric ? WEIGH_METRIC : WEIGH_ALL;
 	query_tree(request->profile, &query, &tree);
-	report_note_empty(request, tree.len - 1);
+	report_note_misses(request, tree.len - 1);
 	if (sqlite3_open_v2(":memory:", &writer.db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
 			    NULL) != SQLITE_OK)
 		mem_exhausted();

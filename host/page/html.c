@@ -68,6 +68,8 @@ static void data_put(struct buf *out, const struct report_request *given)
 		mem_zalloc(profile->table->n_location_outer, sizeof(*keys));
 	SCOPED_FREE char *scope = scope_describe(&query);
 	query_tree(profile, &query, &tree);
+	if (query.filters.len || query.ranges.len)
+		report_note_misses(&request, tree.len - 1);
 	names_init(&names, profile);
 	places_list(&names, &query);
 	json_t *listings = listings_make(&request, &tree, &names, keys);

@@ -59,10 +59,7 @@ static struct err *print(const struct report_request *request)
 		flame.at[i].note = str_format("%s (%.1f%%)", amount,
 					      100 * (double)flame.at[i].total / (double)total);
 	}
-	if (!total)
-		console_note(request->console, "the graph is empty, since %s",
-			     query.filters.len || query.ranges.len ? "no sample passes the filter"
-								   : "the result has no samples");
+	report_note_misses(request, tree.len - 1);
 	SCOPED_FREE char *heading = summary_title(request->profile->summary);
 	SCOPED_FREE char *subheading = subheading_of(request, total);
 	flame_print(&flame, heading, subheading, request->output.file);

@@ -105,7 +105,7 @@ static struct err *print(const struct report_request *request)
 	struct endings endings = { 0 };
 	query_list(profile, &query, &rows);
 	query_tree(profile, &query, &tree);
-	report_note_empty(request, rows.len);
+	report_note_misses(request, rows.len);
 	endings_gather(&endings, request, &query, &rows, &tree);
 	table.total = tree.at[0].total.weight;
 	for (size_t i = 0; i < query.groups.len; i++)

@@ -146,6 +146,12 @@ struct err *diff_print(const struct report_request *request, const struct compar
 	size_t limit = request->limit || !is_text ? request->limit : MAX(sure, TEXT_ROWS);
 	TRY(table_arrange(&table, &request->arrangement, limit));
 	is_text &= !table.lists_columns;
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		if (comparison->total.sides[side].value <= 0)
+			console_note(request->console,
+				     "warning: nothing of the %s side is in this comparison; check "
+				     "that the filters and the metric fit both",
+				     side == SIDE_BASE ? "base" : "new");
 	if (is_text)
 		heading_print(request, comparison, heading);
 	table_print(&table, &request->output);

@@ -155,7 +155,7 @@ static struct err *print(const struct report_request *request)
 	struct query query = *request->query;
 	query.breadth = query.metric == METRIC_CPU ? WEIGH_TIMES : WEIGH_METRIC;
 	query_tree(profile, &query, &graph.tree);
-	report_note_empty(request, graph.tree.len - 1);
+	report_note_misses(request, graph.tree.len - 1);
 	table.total = graph.tree.at[0].total.weight;
 	table_add_column(&table, grouping_title(query_frame_grouping(&query)), CELL_TEXT, USE_KEY);
 	table_add_column(&table, "Relation", CELL_TEXT, USE_KEY);

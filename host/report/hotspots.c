@@ -79,8 +79,8 @@ static struct err *list_print(const struct report_request *request)
 	bool spreads = spreads_are_shown(request);
 	if (spreads)
 		spreading_find(&spreading);
-	report_note_empty(request, table_fill(request->profile, request->query, 0,
-					      spreads ? &spreading : NULL, &table));
+	report_note_misses(request, table_fill(request->profile, request->query, 0,
+					       spreads ? &spreading : NULL, &table));
 	TRY(report_print(request, &table));
 	if (spreads)
 		spread_note_brief(request, &spreading.imbalance.members);

@@ -65,7 +65,7 @@ static struct err *print(const struct report_request *request)
 	SCOPED(table_deinit) struct table table = { 0 };
 	SCOPED_NODES struct nodes rows = { 0 };
 	query_list(profile, &query, &rows);
-	report_note_empty(request, rows.len);
+	report_note_misses(request, rows.len);
 	table_fill(&table, profile, &query, &rows);
 	return report_print(request, &table);
 }

@@ -94,7 +94,7 @@ static struct err *print(const struct report_request *request)
 	imbalance_init(&listing.imbalance, request->profile, request->query, SPREAD_BY_WORK);
 	TRY(members_check(request, &imbalance->members));
 	spread_note_gaps(request);
-	report_note_empty(request, imbalance->rows.len);
+	report_note_misses(request, imbalance->rows.len);
 	columns_add(&listing);
 	for (size_t i = 0; i < imbalance->rows.len; i++)
 		row_add(&listing, &imbalance->rows.at[i]);

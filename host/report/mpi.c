@@ -18,7 +18,7 @@ static struct err *calls_print(const struct report_request *request)
 	SCOPED(imbalance_deinit) struct imbalance imbalance;
 	imbalance_init(&imbalance, request->profile, request->query, SPREAD_BY_MPI_CALL);
 	spread_note_gaps(request);
-	report_note_empty(request, imbalance.rows.len);
+	report_note_misses(request, imbalance.rows.len);
 	table.total = imbalance.total.sum;
 	table_add_column(&table, grouping_title(GROUP_MPI_CALL), CELL_TEXT, USE_KEY);
 	metric_column_add(&table, request->profile, request->query->metric, "", USE_WITH_SHARE);
@@ -80,7 +80,7 @@ static struct err *groups_print(const struct report_request *request)
 	SCOPED(table_deinit) struct table table = { 0 };
 	SCOPED_NODES struct nodes rows = { 0 };
 	query_list(profile, query, &rows);
-	report_note_empty(request, rows.len);
+	report_note_misses(request, rows.len);
 	SCOPED_FREE struct part *parts = parts_weigh(request, &rows);
 	list_columns_add(&table, query);
 	metric_column_add(&table, profile, query->metric, "", USE_ALWAYS);

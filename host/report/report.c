@@ -27,17 +27,3 @@ struct err *report_print(const struct report_request *request, struct table *tab
 	table_print(table, &request->output);
 	return NULL;
 }
-
-void report_note_empty(const struct report_request *request, size_t rows)
-{
-	const struct query *query = request->query;
-	if (!rows && query->filters.len)
-		console_note(
-			request->console,
-			"no sample passes the filter; -group-by with its column lists the values");
-	else if (!rows && query->ranges.len)
-		console_note(
-			request->console,
-			"no sample lies in that range of time; the run lasted %.3f s",
-			json_number_value(json_object_get(request->profile->summary, "elapsed_s")));
-}

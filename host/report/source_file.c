@@ -96,11 +96,15 @@ void source_file_read(const struct report_request *request, uint32_t path_string
 	const char *recorded = profile_text(request->profile, path_string);
 	SCOPED_FREE char *path = locate(request, recorded);
 	SCOPED_BUF struct buf text = { 0 };
+	errno = 0;
 	if (!io_read_file(path, &text, SOURCE_MAX_BYTES)) {
+		const char *why = errno == ENOENT || errno == ENOTDIR ? "is not on this host"
+				  : errno == EACCES		      ? "may not be read by you"
+						    : "is no readable file of up to 64 MiB";
 		console_note(request->console,
-			     "warning: the source %s is not on this host; name a folder that has "
-			     "it with -source-search-dir",
-			     recorded);
+			     "warning: the source %s %s; name a folder that has it with "
+			     "-source-search-dir",
+			     path, why);
 		return;
 	}
 	const char *change = change_evidence(request, path_string, path, &text);

@@ -165,6 +165,11 @@ static void put_next(const struct report_request *request)
 			 buf_text(&quoted), buf_text(&page));
 }
 
+static bool is_narrowed(const struct query *query)
+{
+	return query->filters.len || query->ranges.len;
+}
+
 static struct err *print_text(const struct report_request *request)
 {
 	const struct output *output = &request->output;
@@ -179,6 +184,8 @@ static struct err *print_text(const struct report_request *request)
 		table_print(&top, output);
 		return NULL;
 	}
+	if (is_narrowed(request->query))
+		report_note_misses(request, rows);
 	put_heading(output, summary);
 	summary_put_metrics(output, summary);
 	summary_put_tables(output, summary);
@@ -224,6 +231,11 @@ static void flatten(struct table *table, const char *path, json_t *value,
 static struct err *print(const struct report_request *request)
 {
 	SCOPED(table_deinit) struct table table = { 0 };
+	if (is_narrowed(request->query))
+		console_note(request->console, "the summary is of the whole run; %s",
+			     request->output.format == FORMAT_TEXT
+				     ? "filters narrow only its table of hotspots"
+				     : "'sonde report hotspots' takes filters");
 	if (request->output.format == FORMAT_TEXT)
 		return print_text(request);
 	if (request->output.format == FORMAT_JSON) {

@@ -66,7 +66,7 @@ void tasks_table(const struct report_request *request, struct table *table)
 	struct task_totals totals;
 	task_totals_find(&totals, request->profile, query);
 	if (request->profile->table->n_task_name)
-		report_note_empty(request, totals.len);
+		report_note_misses(request, totals.len);
 	list_columns_add(table, query);
 	table_add_column(table, "Total Time",
 			 request->output.format == FORMAT_TEXT ? CELL_SHORT_TIME : CELL_TIME,

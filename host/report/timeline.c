@@ -152,7 +152,9 @@ static struct err *print(const struct report_request *request)
 				   : DATA_LANES);
 	if (grouping_is_of_stream(query.groups.at[0]))
 		slices_sort_by_label(&slices, request->profile, query.groups.at[0]);
-	report_note_empty(request, slices.rows.len);
+	// A result that only counts has its series to show.
+	if (request->profile->table->n_thread_pid || !request->profile->table->n_series_name)
+		report_note_misses(request, slices.rows.len);
 	if (!request->limit && slices.lanes < slices.rows.len)
 		console_note(request->console,
 			     "these are the %zu hottest of %zu tracks; -limit shows more",

@@ -38,7 +38,7 @@ static struct err *print(const struct report_request *request)
 	query.breadth = WEIGH_TIMES;
 	query.tasks_as_leaves = !query_groups_by(&query, GROUP_TASK);
 	query_tree(profile, &query, &tree);
-	report_note_empty(request, tree.len - 1);
+	report_note_misses(request, tree.len - 1);
 	SCOPED(members_deinit) struct members members;
 	members_init(&members, profile, &query);
 	SCOPED_FREE struct spread *spreads =

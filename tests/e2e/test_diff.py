@@ -104,5 +104,7 @@ def test_nothing_to_compare_is_no_pass(sonde):
     assert "has no samples" in diff(some, none, status=1).err
     assert "measures cycles" in diff(some, events, status=1).err
     assert "passes the filters" in diff(some, some, "-filter", "function=absent", status=1).err
+    other = make_up(sonde, running("other", 0, 5))
+    assert "nothing of the base side" in diff(some, other, "-filter", "function=other").err
     assert "-r BASE -r NEW" in sonde.run("diff", "-r", some.dir, status=2).err
     assert "percentage" in diff(some, some, "-fail-above", "ten", status=2).err

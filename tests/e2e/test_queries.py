@@ -149,7 +149,22 @@ def test_wrong_options_leave_the_output_file_alone(known, words, phrase):
     assert kept.read_text() == "before" and len(list(known.sonde.dir.iterdir())) == 2
 
 
+@pytest.mark.parametrize("words, status, phrase", [
+    ("report hotspots -filter function=wakl", 0, "no function 'wakl'; did you mean 'walk'"),
+    ("report top-down -filter thread!=apps", 0, "no thread 'apps'; did you mean 'app'"),
+    ("export -format svg -filter thread=3 -time-filter 0.5:", 0, "in that range of time passes"),
+    ("export -format html -filter function=0123456789", 0, "no sample passes the filter"),
+    ("report summary -format json -time-filter :0.5", 0, "the summary is of the whole run"),
+    ("report hotspots -source-object function=main", 1, "no sample landed in main itself"),
+    ("report hotspots -source-object function=walk -time-filter :0.5", 1, "widen them"),
+    ("report hotspots -source-object function=walk", 0, "made.c is not on this host")])
+def test_what_finds_nothing_says_why(known, words, status, phrase):
+    assert phrase in known.sonde.run(*words.split(), status=status).err
+
+
 def test_what_a_result_did_not_measure(sonde):
+    make_up(sonde, [])
+    assert "has no samples" in sonde.run("report", "hotspots").err
     only_cpu = make_up(sonde, running("main", 0, 5))
     assert "Wait Time" not in only_cpu.rows()[0]
     assert "collect threading" in sonde.run("report", "hotspots", "-metric", "wait-time",
