@@ -192,10 +192,12 @@ def test_waits_events_and_series(show, sonde):
                 entry("helper;copy", 800, 5, "misses", "", tid=2),
                 point("Frequency", "GHz", 500, 2), point("Frequency", "GHz", 1000, 4)],
         marks=[{"label": "go", "time_s": 0.95}], warnings=["mind this"],
-        metrics={"CPI Rate": 1.25}, unavailable={"A": "no PMU", "B": "no PMU"})
+        metrics={"CPI Rate": 1.25}, unavailable={"A": "no PMU", "B": "no PMU"},
+        metric_details={"CPI Rate": {"note": "on 2 of 3 hosts"}})
     page = show(export(result, "html", "-metric", "wait-time"))
     assert page.text("#warnings") == "mind this"
-    assert re.search(r"CPI Rate\s+1.250.*A, B\nno PMU", page.text("#facts"), re.S)
+    assert re.search(r"CPI Rate \(on 2 of 3 hosts\)\s+1.250.*A, B\nno PMU", page.text("#facts"),
+                     re.S)
     options = page.drag("#overview", 0.05, 0.6)
     assert_bottom_up(page, result, *options, "-metric", "wait-time", metric="Wait Time")
     page.choose("group", "Object")

@@ -55,7 +55,25 @@ import { part } from './dom.js';
  */
 
 /**
- * @typedef {{unit?: string, level?: number, coverage?: number, flag?: string}} MetricDetails
+ * @typedef {object} MetricDetails
+ * @property {string} [unit]
+ * @property {number} [level]
+ * @property {number} [coverage]
+ * @property {string} [flag]
+ * @property {string} [note]
+ */
+
+/**
+ * @typedef {object} Target
+ * @property {string} [host] as the user named it, where there are several
+ * @property {string} hostname
+ * @property {string} arch
+ * @property {string} kernel
+ * @property {string} cpu
+ * @property {number} cpus
+ */
+
+/**
  * @typedef {object} SummaryTable
  * @property {string} title
  * @property {{title: string, unit: string}[]} columns
@@ -83,7 +101,7 @@ import { part } from './dom.js';
  * @property {number} wire_bytes
  * @property {number} fetched_bytes
  * @property {{cpu_time_s: number | null, peak_rss_bytes: number | null}} agent
- * @property {{hostname: string, arch: string, kernel: string, cpu: string, cpus: number}[]} targets
+ * @property {Target[]} targets
  * @property {{label: string, time_s: number}[]} [marks]
  * @property {{begin_s: number, end_s: number}[]} [pauses]
  * @property {Record<string, number>} metrics

@@ -16,7 +16,7 @@ function valueText(value, unit) {
 }
 
 /** @param {string} name @param {number} value @param {MetricDetails} details */
-function metricRow(name, value, { unit = '', level = 0, coverage, flag }) {
+function metricRow(name, value, { unit = '', level = 0, coverage, flag, note }) {
   const label = make(
     'td',
     '',
@@ -24,6 +24,7 @@ function metricRow(name, value, { unit = '', level = 0, coverage, flag }) {
     coverage === undefined
       ? null
       : make('span', 'faint', ` (counted ${(100 * coverage).toFixed(0)}% of the time)`),
+    note ? make('span', 'faint', ` (${note})`) : null,
   );
   label.style.paddingLeft = `${level * METRIC_INDENT}px`;
   return make(

@@ -106,13 +106,20 @@ export function stateFromAddress(data) {
 let rememberTimer = 0;
 
 /** @param {Data} data @param {State} state */
-export function rememberState(data, state) {
+function addressOf(data, state) {
   const defaults = new Map(Object.entries(defaultState(data)));
   const changed = Object.entries(state).filter(([key, value]) => value !== defaults.get(key));
-  const hash = String(new URLSearchParams(changed.map(([key, value]) => [key, String(value)])));
+  return String(new URLSearchParams(changed.map(([key, value]) => [key, String(value)])));
+}
+
+/** @param {Data} data @param {State} state */
+export function rememberState(data, state) {
   clearTimeout(rememberTimer);
   rememberTimer = setTimeout(() => {
+    const hash = addressOf(data, state);
+    // An address that says the same in other words gets no successor, or Back could not pass it.
+    if ([location.hash.slice(1), addressOf(data, stateFromAddress(data))].includes(hash)) return;
     // Assigning to `location` would take the keyboard's focus away.
-    if (hash !== location.hash.slice(1)) history.pushState(null, '', `#${hash}`);
+    history.pushState(null, '', `#${hash}`);
   }, REMEMBER_AFTER_MS);
 }

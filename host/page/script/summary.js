@@ -69,9 +69,9 @@ function runFacts({ targets, stop_reason: reason, marks = [] }) {
     ...targets
       .slice(0, LISTED_TARGETS)
       .filter(({ arch }) => arch)
-      .map(({ hostname, arch, kernel, cpus, cpu }) => [
+      .map(({ hostname, host = hostname, arch, kernel, cpus, cpu }) => [
         'Target',
-        `${hostname}: ${arch}, Linux ${kernel}, ${cpus} CPU${cpus === 1 ? '' : 's'} (${cpu})`,
+        `${host}: ${arch}, Linux ${kernel}, ${cpus} CPU${cpus === 1 ? '' : 's'} (${cpu})`,
       ]),
     [
       'Target',
