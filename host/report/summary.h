@@ -14,6 +14,10 @@ static inline double summary_number(const json_t *object, const char *key)
 // As in "hotspots of ./app". The caller frees it; it is not yet safe to print.
 char *summary_title(const json_t *summary);
 
+// Ends a line of which `indent` columns are written, with safe text. It breaks at spaces, on a
+// terminal only: elsewhere a line is something to search for.
+void summary_put_wrapped(const struct output *output, size_t indent, const char *text);
+
 // A labelled line, which is made safe, and is wrapped on a terminal.
 PRINTF_LIKE(4, 5)
 void summary_put_line(const struct output *output, enum style style, const char *label,

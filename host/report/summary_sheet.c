@@ -10,8 +10,7 @@
 #define VALUE_COLUMNS 15
 #define BAR_COLUMNS 20
 
-// Breaks at spaces, on a terminal only: elsewhere a line is something to search for.
-static void put_wrapped(const struct output *output, size_t indent, const char *text)
+void summary_put_wrapped(const struct output *output, size_t indent, const char *text)
 {
 	SCOPED_FREE char *safe = text_safe(text);
 	size_t width = output->columns ? MIN(output->columns, WRAP_COLUMNS) : SIZE_MAX;
@@ -38,7 +37,7 @@ void summary_put_line(const struct output *output, enum style style, const char 
 	va_end(args);
 	fprintf(output->file, "%*s%s%-*s%s", SUMMARY_MARGIN, "", output_style(output, style),
 		LABEL_COLUMNS, label, output_style(output, STYLE_PLAIN));
-	put_wrapped(output, SUMMARY_MARGIN + LABEL_COLUMNS, text);
+	summary_put_wrapped(output, SUMMARY_MARGIN + LABEL_COLUMNS, text);
 }
 
 // Without its unit. The caller frees it.
