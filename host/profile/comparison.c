@@ -73,10 +73,15 @@ static size_t row_match(struct comparison *comparison, struct map *index,
 	}
 	XXH128_hash_t hash = XXH3_128bits(key.at, key.len);
 	struct map_slot *slot = map_claim(index, hash.high64, hash.low64);
-	if (slot->value)
-		return slot->value - 1;
 	uint32_t module = in->function_module[in->location_function[subject.location]];
 	struct compared row = { .module = profile_text(side->profile, in->module_name[module]) };
+	if (slot->value) {
+		struct compared *known = &comparison->rows.at[slot->value - 1];
+		if (!str_eq(known->module, row.module) &&
+		    str_vec_has(&known->labels, UNNAMED_LABEL))
+			known->module = "";
+		return slot->value - 1;
+	}
 	for (size_t at = 0; at < key.len; at += strlen((char *)key.at + at) + 1)
 		str_vec_add(&row.labels, (char *)key.at + at);
 	slot->value = 1 + VEC_PUSH(&comparison->rows, row);

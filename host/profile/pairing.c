@@ -58,7 +58,7 @@ static void function_label(const struct pairing *pairing, struct subject subject
 		buf_format(out, "[unnamed code in %s]",
 			   profile_text(pairing->profile, in->module_name[module]));
 	else
-		buf_put_text(out, "[unnamed code]");
+		buf_put_text(out, UNNAMED_LABEL);
 }
 
 void pairing_label(const struct pairing *pairing, enum grouping grouping, struct subject subject,

@@ -3,6 +3,8 @@
 
 #include "host/profile/query.h"
 
+#define UNNAMED_LABEL "[unnamed code]" // of all modules that only one side has
+
 enum side {
 	SIDE_BASE,
 	SIDE_NEW,
