@@ -58,7 +58,8 @@ void report_note_misses(const struct report_request *request, size_t rows)
 		return;
 	if (!in->n_sample_stack && !in->n_hit_event && !in->n_task_name)
 		console_note(request->console,
-			     "%s has no samples; 'sonde report summary' shows what it has",
+			     "%s has no samples; 'sonde report summary' shows what it has, and "
+			     "'sonde collect hotspots' takes samples",
 			     request->result->dir);
 	else if (query->filters.len)
 		console_note(
