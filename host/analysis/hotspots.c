@@ -42,7 +42,7 @@ static struct err *plan_hotspots(struct facts facts, const struct knobs *knobs, 
 const struct analysis analysis_hotspots = {
 	.name = "hotspots",
 	.suffix = "hs",
-	.help = "where CPU time goes, with call stacks; also known as advanced-hotspots",
+	.help = "where CPU time goes, with call stacks",
 	.plan = plan_hotspots,
 	.check = { .stacks = true },
 };

@@ -19,8 +19,7 @@ static struct err *plan_threading(struct facts facts, const struct knobs *knobs,
 const struct analysis analysis_threading = {
 	.name = "threading",
 	.suffix = "tr",
-	.help = "where and for which locks threads wait, and how many run; also known as "
-		"concurrency and locksandwaits",
+	.help = "where and for which locks threads wait, and how many run",
 	.plan = plan_threading,
 	.check = { .stacks = true, .event = "wait-time", .metric = "Wait Time" },
 };

@@ -24,7 +24,7 @@ static struct err *plan_uarch(struct facts facts, const struct knobs *knobs, Pb_
 const struct analysis analysis_uarch = {
 	.name = "uarch-exploration",
 	.suffix = "ue",
-	.help = "why the cores stall, by top-down metrics; also known as general-exploration",
+	.help = "why the cores stall, by top-down metrics",
 	.plan = plan_uarch,
 	.survey = SURVEY_PMUS,
 	.run_metrics = "cycles instructions cpi frequency " METRICS_LEVEL_1 " " METRICS_LEVEL_2,
