@@ -88,33 +88,13 @@ static void turn(struct fellowship *fellowship, struct session *session)
 	deputy_tell(part->deputy, DISPATCH_STANDING, NULL);
 }
 
-// Before the start, an agent speaks only of its clock.
-static struct err *clock_exchange(struct part *part)
-{
-	struct connection *connection = &part->connection;
-	for (connection_exchange(connection);;) {
-		SCOPED_PARCEL struct parcel parcel = { 0 };
-		const Pb__FromAgent *message;
-		struct cursor frame;
-		TRY(connection_receive(connection, &parcel, &message, &frame));
-		if (!message)
-			break;
-		TRY(connection_failure(connection, message));
-		if (message->body_case == PB__FROM_AGENT__BODY_CLOCK)
-			clock_gauge_answered(&part->gauge, message->clock);
-	}
-	clock_gauge_step(&part->gauge, &connection->link);
-	bool silent = clock_now_ns() - connection->heard_ns > CONNECTION_SILENCE_LIMIT_S * NS_PER_S;
-	return connection->link.closed || silent ? connection_await(connection) : NULL;
-}
-
 // The questions also keep the agent from giving up, however long the others take.
 static struct err *start_await(struct part *part, struct dispatch *go)
 {
 	struct member *member = part->deputy->member;
 	part->connection.heard_ns = clock_now_ns();
 	while (dispatch_receive(member->fd, go) <= 0) {
-		TRY(clock_exchange(part));
+		TRY(clock_gauge_exchange(&part->gauge, &part->connection));
 		if (member->state == MEMBER_BUSY && clock_gauge_is_settled(&part->gauge)) {
 			SCOPED_FREE char *name =
 				facts_text(part->connection.facts, "uname.nodename");
