@@ -25,6 +25,13 @@ struct err *output_from_arguments(const struct arguments *arguments, struct outp
 		if (!format || str_eq(format, formats.at[output->format]))
 			return NULL;
 	SCOPED(terms_deinit) struct terms offered = { 0 };
+	SCOPED(terms_deinit) struct terms exported = { 0 };
+	terms_of_kinds(&exported, ACTION_EXPORT);
+	if (arguments->action == ACTION_REPORT && terms_have(&exported, format))
+		return err_new(
+			ERR_USAGE,
+			"%s is a format of 'export'; write 'sonde export -format %s -o FILE'",
+			format, format);
 	terms_of_value(&offered, OPT_FORMAT, arguments->action);
 	return terms_refuse(&offered, "format", format);
 }

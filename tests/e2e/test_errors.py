@@ -32,6 +32,7 @@ def assert_refusal(done, *phrases):
     ("report hotspots -limit -1", ["whole number"]),
     ("report hotspots -format xml", ["text, csv, json"]),
     ("export", ["-format folded"]),
+    ("report summary -format html", ["'sonde export -format html -o FILE'"]),
     ("import", ["'sonde import perf.data'"]),
     ("self-check lab", ["'lab'", "-target-system TARGET"]),
     ("diff a b", ["-r BASE -r NEW"]),
