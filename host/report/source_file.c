@@ -96,11 +96,10 @@ void source_file_read(const struct report_request *request, uint32_t path_string
 	const char *recorded = profile_text(request->profile, path_string);
 	SCOPED_FREE char *path = locate(request, recorded);
 	SCOPED_BUF struct buf text = { 0 };
-	errno = 0; // a file that is too long may leave it as it is
 	if (!io_read_file(path, &text, SOURCE_MAX_BYTES)) {
 		const char *why = errno == ENOENT || errno == ENOTDIR ? "is not on this host"
 				  : errno == EACCES		      ? "may not be read by you"
-						    : "is no readable file of up to 64 MiB";
+						    : "is no regular file that can be read";
 		console_note(request->console,
 			     "warning: the source %s %s; name a folder that has it with "
 			     "-source-search-dir",
