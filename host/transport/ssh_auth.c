@@ -248,8 +248,8 @@ struct err *ssh_authenticate(ssh_session session, const struct ssh_config *confi
 	if (!openssh_may && strstr(ssh_get_error(session), "Too many"))
 		return err_new(
 			ERR_FAILED,
-			"%s refused the login as %s after too many attempts (tried: %s); name "
-			"the right key with -identity, which is then tried first",
+			"%s refused the login as %s after too many attempts (tried: %s); check "
+			"the user name, or name the right key with -identity, which goes first",
 			config->alias, config->user, tried);
 	if (!openssh_may && status == SSH_AUTH_ERROR)
 		return err_new(
