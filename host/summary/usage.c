@@ -1,4 +1,5 @@
 // What any kernel can tell of a run, and where that and the hardware's metrics point.
+#include "host/pmu/rights.h"
 #include "host/summary/measured.h"
 #include "sonde/clock.h"
 
@@ -17,6 +18,12 @@ size_t measured_cpus(const struct measured *run)
 	return masked ? MIN(masked, run->machine.cpus) : run->machine.cpus;
 }
 
+static void put_refused(struct measured *run, const char *title)
+{
+	SCOPED_FREE char *remedy = rights_remedy(stream_facts(run->findings->stream), 1);
+	sheet_unavailable(run->summary, title, "this user may not count in the kernel; %s", remedy);
+}
+
 // `accounted` is the kernel's own account, which stands in for an event; NULL if there is none.
 static void software_put(struct measured *run, const char *title, const char *name,
 			 const uint64_t *accounted)
@@ -31,9 +38,7 @@ static void software_put(struct measured *run, const char *title, const char *na
 	else if (!run->counts.len)
 		sheet_unavailable(run->summary, title, NO_EVENTS_REASON);
 	else
-		sheet_unavailable(run->summary, title,
-				  "this user may not count in the kernel; add -sudo, or run 'sudo "
-				  "sysctl kernel.perf_event_paranoid=1' on the target");
+		put_refused(run, title);
 }
 
 void usage_add(struct measured *run, bool with_switches)

@@ -1,5 +1,6 @@
 // Warns of what is missing from the data, or makes its samples misleading.
 #include "host/base/text.h"
+#include "host/pmu/rights.h"
 #include "host/summary/sheet.h"
 #include "host/summary/summary.h"
 #include "sonde/clock.h"
@@ -69,6 +70,22 @@ static const char *unsampled_cause(const struct findings *findings)
 	       "sampling-interval misses less";
 }
 
+// The kernel does not say whose samples it dropped, and an event on a CPU takes everyone's.
+static void warn_of_full_rings(json_t *summary, const struct findings *findings)
+{
+	const Pb__Begin *begin = findings->stream->begin;
+	uint64_t lost = findings->stream->counters->ring_lost;
+	uint64_t taken = findings->tally->samples + findings->account->lost_samples;
+	SCOPED_FREE char *share =
+		begin->reach == PB__REACH__REACH_CPUS && begin->subject != PB__SUBJECT__SUBJECT_SYSTEM
+			? str_dup("of any process on the same CPUs")
+			: str_format("%.1f%%", sheet_percent(lost, taken));
+	sheet_warn(summary,
+		   "%s samples (%s) were lost because the agent could not keep up; raise "
+		   "-knob sampling-interval, or lower -knob stack-size",
+		   text_count(lost).text, share);
+}
+
 static void warn_of_loss(json_t *summary, const struct findings *findings)
 {
 	const Pb__Counters *counters = findings->stream->counters;
@@ -76,13 +93,8 @@ static void warn_of_loss(json_t *summary, const struct findings *findings)
 	if (!counters || !findings->stream->begin)
 		return;
 	if (counters->ring_lost)
-		sheet_warn(
-			summary,
-			"%s samples (%.1f%%) were lost because the agent could not keep up; raise "
-			"-knob sampling-interval, or lower -knob stack-size",
-			text_count(counters->ring_lost).text,
-			sheet_percent(counters->ring_lost,
-				      findings->tally->samples + account->lost_samples));
+		warn_of_full_rings(summary, findings);
+
 	SCOPED_FREE char *problem =
 		str_from(counters->spool_problem.data, MIN(counters->spool_problem.len, 100));
 	if (counters->spool_lost)
@@ -175,13 +187,12 @@ static void warn_of_coverage(json_t *summary, const struct findings *findings)
 			   "the collection stopped at its data limit; raise -data-limit, or "
 			   "-knob sampling-interval, to cover more");
 	if (in_kernel >= KERNEL_MATTERS_PERCENT &&
-	    findings->account->kernel_ns >= FEW_SAMPLES * NS_PER_MS)
-		sheet_warn(
-			summary,
-			"%.0f%% of the CPU time is in the kernel, which this user may not sample; "
-			"add -sudo, log in as root, or run 'sudo sysctl "
-			"kernel.perf_event_paranoid=1' on the target",
-			in_kernel);
+	    findings->account->kernel_ns >= FEW_SAMPLES * NS_PER_MS) {
+		SCOPED_FREE char *remedy = rights_remedy(stream_facts(stream), 1);
+		sheet_warn(summary,
+			"%.0f%% of the CPU time is in the kernel, which this user may not sample; %s",
+			in_kernel, remedy);
+	}
 	if (truncated >= TRUNCATION_MATTERS_PERCENT && tally->samples >= FEW_SAMPLES &&
 	    (!stream->begin || stream->begin->plan->stack_bytes))
 		sheet_warn(summary,
