@@ -3,6 +3,7 @@
 #include "host/base/version.h"
 #include "host/cli/actions.h"
 #include "host/cli/vocabulary.h"
+#include "host/report/summary.h"
 #include "host/session/agents.h"
 
 #define NAME_COLUMNS 28
@@ -10,7 +11,9 @@
 
 static void item_print(const char *name, size_t columns, const char *text)
 {
-	printf("  %-*s %s\n", (int)columns, name, text);
+	struct output output = output_to_stdout();
+	int indent = printf("  %-*s ", (int)columns, name);
+	summary_put_wrapped(&output, (size_t)MAX(indent, 0), text);
 }
 
 static void terms_print(const struct terms *terms)
