@@ -3,7 +3,6 @@
 #include "sonde/clock.h"
 #include "target-agent/procfs.h"
 #include "target-agent/shortage.h"
-#include "target-agent/thread_clock.h"
 
 #define REST_FACTOR 20
 

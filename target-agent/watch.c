@@ -7,7 +7,6 @@
 #include "sonde/io.h"
 #include "target-agent/helper.h"
 #include "target-agent/procfs.h"
-#include "target-agent/thread_clock.h"
 #include "target-agent/watched.h"
 
 // Searching and reading each rest this many times as long as they took.

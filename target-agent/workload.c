@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "proto/workload.h"
-#include "target-agent/thread_clock.h"
+#include "sonde/clock.h"
 
 #define ROUNDS 3
 #define TURNS_PER_LOOK 200000 // at the clock, whose time must not count for much

@@ -21,6 +21,11 @@ uint64_t json_get_count(const json_t *object, const char *key)
 	return value < 0 ? 0 : (uint64_t)value;
 }
 
+double json_get_number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
 struct err *json_read_object(const char *path, json_t **object)
 {
 	SCOPED_BUF struct buf text = { 0 };

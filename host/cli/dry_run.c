@@ -145,7 +145,7 @@ static void plan_print(const json_t *plan, const struct output *output)
 			"%s would sample (%s) every %g ms of CPU time, with %" PRIu64
 			" bytes of stack.\n\n",
 			json_get_text(plan, "analysis"), json_get_text(plan, "sampler"),
-			1000 * json_number_value(json_object_get(plan, "sampling_interval_s")),
+			1000 * json_get_number(plan, "sampling_interval_s"),
 			json_get_count(plan, "stack_bytes"));
 	table_print(&table, output);
 }

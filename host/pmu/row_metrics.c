@@ -38,7 +38,7 @@ static struct reading row_read(struct gauge *gauge, struct gauge_use use)
 	const json_t *event = json_object_get(metrics->events, name);
 	uint64_t period = json_get_count(event, "period");
 	struct reading reading = { (double)json_get_count(event, "count"),
-				   json_number_value(json_object_get(event, "coverage")) };
+				   json_get_number(event, "coverage") };
 	if (!period || !json_object_get(event, "count") ||
 	    (reading.value == 0 && !(use.event->flags & MAY_BE_ZERO)))
 		return (struct reading){ .lack = LACK_EVENT, .reason = "" };

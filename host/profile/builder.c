@@ -265,7 +265,7 @@ void builder_stream(struct builder *builder, const struct stream_info *info)
 struct stream_info stream_info_of(const json_t *summary)
 {
 	const json_t *target = json_array_get(json_object_get(summary, "targets"), 0);
-	double elapsed_s = json_number_value(json_object_get(summary, "elapsed_s"));
+	double elapsed_s = json_get_number(summary, "elapsed_s");
 	bool is_partial = str_eq(json_get_text(summary, "status"), "partial");
 	return (struct stream_info){
 		.host = json_get_text(target, "hostname"),

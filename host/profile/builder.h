@@ -113,3 +113,25 @@ void builder_lend(const struct builder *builder, Pb__Profile *table);
 // Appends the profile's stored form. If no stream is described, there is one, as the summary says.
 // It frees each column as it goes, so that a large profile is never in memory twice.
 void builder_drain(struct builder *builder, const json_t *summary, struct buf *out);
+
+// These read back what it holds.
+static inline const char *builder_text(const struct builder *builder, uint32_t string)
+{
+	return (const char *)builder->strings.at + string;
+}
+
+static inline const char *builder_function_name(const struct builder *builder, size_t function)
+{
+	return builder_text(builder, builder->function_name.at[function]);
+}
+
+static inline const char *builder_function_module(const struct builder *builder, size_t function)
+{
+	return builder_text(builder,
+			    builder->module_name.at[builder->function_module.at[function]]);
+}
+
+static inline uint32_t builder_leaf_function(const struct builder *builder, uint32_t stack)
+{
+	return builder->location_function.at[builder->stack_location.at[stack]];
+}

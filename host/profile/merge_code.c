@@ -1,11 +1,6 @@
 // Finds the modules, functions and locations of one stream among those of the others.
 #include "host/profile/merge_part.h"
 
-static const char *text_out(const struct builder *builder, uint32_t string)
-{
-	return (const char *)builder->strings.at + string;
-}
-
 // A binary may lie under another path on each host. Without its contents, the path has to do.
 static struct map_slot *build_slot(struct part *part, size_t module)
 {
@@ -62,7 +57,8 @@ static bool is_same_function(const struct part *part, size_t function, uint32_t 
 	const Pb__Profile *in = part->in;
 	uint32_t build = part->builds[in->function_module[function]];
 	const char *file = text_in(part, in->function_file[function]);
-	const char *known_file = text_out(part->builder, part->builder->function_file.at[known]);
+	const char *known_file =
+		builder_text(part->builder, part->builder->function_file.at[known]);
 	uint64_t start = in->function_start[function];
 	uint64_t known_start = map_get(&part->merger->starts, known, build);
 	if (start && start == known_start)

@@ -4,7 +4,7 @@
 
 uint64_t seconds_get_ns(const json_t *object, const char *key)
 {
-	double seconds = json_number_value(json_object_get(object, key));
+	double seconds = json_get_number(object, key);
 	return seconds > 0 ? (uint64_t)(MIN(seconds, RUN_MAX_SECONDS) * 1e9 + 0.5) : 0;
 }
 

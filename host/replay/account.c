@@ -22,7 +22,7 @@ static uint32_t thread_for_all(struct builder *builder)
 	if (!one_process)
 		return builder_thread(builder, 0, 0, "[all threads]", "[all processes]");
 	SCOPED_FREE char *process =
-		str_dup((const char *)builder->strings.at + VEC_LAST(&builder->thread_process));
+		str_dup(builder_text(builder, VEC_LAST(&builder->thread_process)));
 	return builder_thread(builder, builder->thread_pid.at[0], 0, "[all threads]", process);
 }
 

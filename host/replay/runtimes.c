@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 
 static const char *const spinning[] = {
 	"pthread_spin_lock",

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 #include "host/replay/device_clock.h"
 #include "proto/offload.h"
 #include "sonde/clock.h"

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 #include "host/replay/waits.h"
 
 #define IN_FUTEX (UINT64_C(1) << 63)

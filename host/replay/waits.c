@@ -1,6 +1,6 @@
 #include "host/replay/waits.h"
 
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 #include "host/replay/wait_site.h"
 #include "proto/extra.h"
 #include "sonde/clock.h"

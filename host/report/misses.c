@@ -67,8 +67,7 @@ void report_note_misses(const struct report_request *request, size_t rows)
 			"no sample%s passes the filter; -group-by with its column lists the values",
 			query->ranges.len ? " in that range of time" : "");
 	else if (query->ranges.len)
-		console_note(
-			request->console,
-			"no sample lies in that range of time; the run lasted %.3f s",
-			json_number_value(json_object_get(request->profile->summary, "elapsed_s")));
+		console_note(request->console,
+			     "no sample lies in that range of time; the run lasted %.3f s",
+			     json_get_number(request->profile->summary, "elapsed_s"));
 }

@@ -15,7 +15,7 @@ static void subject_put(struct buf *title, const json_t *subject)
 		buf_format(title, " %s", json_get_text(subject, "name"));
 	else if (str_eq(kind, "attached"))
 		buf_format(title, " %s (process %.0f)", json_get_text(subject, "name"),
-			   summary_number(subject, "pid"));
+			   json_get_number(subject, "pid"));
 	else if (str_eq(kind, "system") && str_eq(json_get_text(subject, "cpus"), "all"))
 		buf_put_text(title, " the whole system");
 	else if (str_eq(kind, "system"))
@@ -28,7 +28,7 @@ static void put_marks(const struct output *output, const json_t *marks)
 	for (size_t i = 0; i < MIN(json_array_size(marks), LISTED_MARKS); i++) {
 		const json_t *mark = json_array_get(marks, i);
 		const char *label = json_get_text(mark, "label");
-		buf_format(&list, "%s%.3f s%s%s", i ? ", " : "", summary_number(mark, "time_s"),
+		buf_format(&list, "%s%.3f s%s%s", i ? ", " : "", json_get_number(mark, "time_s"),
 			   *label ? " " : "", label);
 	}
 	if (json_array_size(marks) > LISTED_MARKS)
@@ -39,17 +39,17 @@ static void put_marks(const struct output *output, const json_t *marks)
 
 static void put_times(const struct output *output, const json_t *summary)
 {
-	double elapsed = summary_number(summary, "elapsed_s");
-	double paused = summary_number(summary, "paused_s");
-	double kept = summary_number(summary, "ring_buffer_s");
-	double cpu_time = summary_number(summary, "cpu_time_s");
+	double elapsed = json_get_number(summary, "elapsed_s");
+	double paused = json_get_number(summary, "paused_s");
+	double kept = json_get_number(summary, "ring_buffer_s");
+	double cpu_time = json_get_number(summary, "cpu_time_s");
 	if (paused > 0)
 		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s, of which %.3f s paused",
 				 elapsed, paused);
 	else if (json_object_get(summary, "program_elapsed_s"))
 		summary_put_line(output, STYLE_FAINT, "Elapsed",
 				 "%.3f s, of which the program ran for %.3f s", elapsed,
-				 summary_number(summary, "program_elapsed_s"));
+				 json_get_number(summary, "program_elapsed_s"));
 	else
 		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
 	if (kept > 0 && kept < elapsed)
@@ -89,8 +89,8 @@ static void put_heading(const struct output *output, const json_t *summary)
 	summary_put_targets(output, summary);
 	summary_put_members(output, summary);
 	summary_put_line(output,
-			 partial || summary_number(summary, "exit_code") != 0 ? STYLE_ALERT
-									      : STYLE_FAINT,
+			 partial || json_get_number(summary, "exit_code") != 0 ? STYLE_ALERT
+									       : STYLE_FAINT,
 			 "Ended", "%s%s", json_get_text(summary, "stop_reason"),
 			 partial ? "; the result is partial" : "");
 	put_times(output, summary);

@@ -6,11 +6,6 @@
 
 #define SUMMARY_MARGIN 2
 
-static inline double summary_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 // As in "hotspots of ./app". The caller frees it; it is not yet safe to print.
 char *summary_title(const json_t *summary);
 

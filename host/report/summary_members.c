@@ -105,7 +105,7 @@ void summary_put_members(const struct output *output, const json_t *summary)
 void summary_put_clock(const struct output *output, const json_t *summary)
 {
 	const json_t *clock = json_object_get(summary, "clock");
-	double error_s = json_number_value(json_object_get(clock, "error_s"));
+	double error_s = json_get_number(clock, "error_s");
 	if (error_s > 0)
 		summary_put_line(output, STYLE_FAINT, "Clocks",
 				 "each is on the timeline to within %.3f ms (%s)",

@@ -19,12 +19,12 @@ static void put_samples(const struct output *output, const json_t *summary)
 	SCOPED_FREE char *events = of_events ? str_format(" of which %s are of events, and",
 							  text_count(of_events).text)
 					     : str_dup("");
-	double longest = summary_number(summary, "longest_sampling_interval_s");
+	double longest = json_get_number(summary, "longest_sampling_interval_s");
 	SCOPED_FREE char *upto = longest > 0 ? str_format(" to %g", longest * 1000) : str_dup("");
 	SCOPED_FREE char *kind =
 		imported ? str_dup(json_get_text(imported, "sampling"))
 			 : str_format(",%s one for each %g%s ms of CPU time", events,
-				      summary_number(summary, "sampling_interval_s") * 1000, upto);
+				      json_get_number(summary, "sampling_interval_s") * 1000, upto);
 	summary_put_line(output, lost ? STYLE_ALERT : STYLE_FAINT, "Samples",
 			 "%s%s%s; %s lost, %s without a name", text_count(samples).text,
 			 imported && *kind ? ": " : "", kind, text_count(lost).text,
@@ -61,7 +61,7 @@ void summary_put_receipt(const struct output *output, const json_t *summary)
 			json_object_get(summary, "members")
 				? "%.3f s of CPU time in all, and at most %s of memory each"
 				: "%.3f s of CPU time, %s of memory",
-			summary_number(agent, "cpu_time_s"),
+			json_get_number(agent, "cpu_time_s"),
 			text_bytes(json_get_count(agent, "peak_rss_bytes")).text);
 	summary_put_clock(output, summary);
 }

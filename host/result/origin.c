@@ -22,7 +22,7 @@ void origin_parse(struct origin *origin, const json_t *stored)
 {
 	const json_t *clock = json_object_get(stored, "clock");
 	bool has_rank = json_is_integer(json_object_get(stored, "rank"));
-	double drift = json_number_value(json_object_get(clock, "drift"));
+	double drift = json_get_number(clock, "drift");
 	origin_deinit(origin);
 	*origin = (struct origin){
 		.host = text_if_any(stored, "host"),

@@ -4,7 +4,7 @@
 
 static uint64_t ns_of(const json_t *object, const char *key)
 {
-	return (uint64_t)(MIN(MAX(sheet_number(object, key), 0), 1e9) * 1e9 + 0.5);
+	return (uint64_t)(MIN(MAX(json_get_number(object, key), 0), 1e9) * 1e9 + 0.5);
 }
 
 static void unpaused_find(const json_t *summary, struct spans *unpaused)

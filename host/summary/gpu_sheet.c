@@ -49,12 +49,13 @@ static void times_add(json_t *summary, const json_t *ledger, struct split split)
 	}
 	metric_add(summary, "Device Idle Time", "s", split.idle_s, 0);
 	if (json_object_get(ledger, "queued_s"))
-		metric_add(summary, "Idle with Tasks Queued", "s", sheet_number(ledger, "queued_s"),
-			   1);
-	metric_add(summary, "Host CPU Time while Idle", "s", sheet_number(ledger, "idle_cpu_s"), 0);
+		metric_add(summary, "Idle with Tasks Queued", "s",
+			   json_get_number(ledger, "queued_s"), 1);
+	metric_add(summary, "Host CPU Time while Idle", "s", json_get_number(ledger, "idle_cpu_s"),
+		   0);
 	if (json_object_get(ledger, "device_cpu_s"))
 		metric_add(summary, "CPU Time of Device Threads", "s",
-			   sheet_number(ledger, "device_cpu_s"), 0);
+			   json_get_number(ledger, "device_cpu_s"), 0);
 }
 
 static void counts_add(json_t *summary, const json_t *ledger)
@@ -95,13 +96,14 @@ static const char *first_name(const json_t *ledger, const char *list)
 
 static void host_advise(json_t *summary, const json_t *ledger, struct split split)
 {
-	double active_s = sheet_number(ledger, "active_s");
+	double active_s = json_get_number(ledger, "active_s");
 	double busy_s = split.kernel_s + split.transfer_s;
-	double kernels = sheet_number(ledger, "kernel_count");
-	double cpu_s = sheet_number(ledger, "idle_cpu_s") + sheet_number(ledger, "unplaced_cpu_s");
+	double kernels = json_get_number(ledger, "kernel_count");
+	double cpu_s =
+		json_get_number(ledger, "idle_cpu_s") + json_get_number(ledger, "unplaced_cpu_s");
 	const char *hottest = first_name(ledger, "idle_hotspots");
 	SCOPED_FREE char *remedy =
-		sheet_number(ledger, "queued_s") > split.idle_s / 2
+		json_get_number(ledger, "queued_s") > split.idle_s / 2
 			? str_dup("mostly tasks were queued and had not begun, as when kernels are "
 				  "compiled at their first launch, or other processes have the "
 				  "device")
@@ -157,7 +159,8 @@ static double busiest_engine_s(const json_t *ledger)
 	size_t i;
 	const json_t *row;
 	json_array_foreach(json_object_get(ledger, "engines"), i, row)
-		most_s = MAX(most_s, gpu_row_mean(row) / 100 * sheet_number(row, "peak_seconds"));
+		most_s =
+			MAX(most_s, gpu_row_mean(row) / 100 * json_get_number(row, "peak_seconds"));
 	return most_s;
 }
 
@@ -187,8 +190,9 @@ void gpu_sheet_render(json_t *summary)
 {
 	json_t *ledger = json_object_get(summary, GPU_LEDGER);
 	bool is_offload = str_eq(json_get_text(summary, "analysis"), "gpu-offload");
-	struct split split = { sheet_number(ledger, "measured_s"), sheet_number(ledger, "kernel_s"),
-			       sheet_number(ledger, "transfer_s") };
+	struct split split = { json_get_number(ledger, "measured_s"),
+			       json_get_number(ledger, "kernel_s"),
+			       json_get_number(ledger, "transfer_s") };
 	split.idle_s = MAX(split.all_s - split.kernel_s - split.transfer_s, 0);
 	gpu_tables_add(summary, ledger, is_offload);
 	if (split.all_s > 0)

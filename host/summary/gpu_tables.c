@@ -14,8 +14,8 @@ struct listed {
 
 double gpu_row_mean(const json_t *row)
 {
-	double seconds = sheet_number(row, "seconds") + sheet_number(row, "peak_seconds");
-	double mean = seconds > 0 ? sheet_number(row, "integral") / seconds : 0;
+	double seconds = json_get_number(row, "seconds") + json_get_number(row, "peak_seconds");
+	double mean = seconds > 0 ? json_get_number(row, "integral") / seconds : 0;
 	return str_eq(json_get_text(row, "unit"), "%") ? MIN(mean, 100) : mean;
 }
 
@@ -30,20 +30,20 @@ static json_t *peak(const json_t *row, const json_t *ledger)
 {
 	(void)ledger;
 	return json_get_count(row, "streams") > 1 ? json_null()
-						  : sheet_real(sheet_number(row, "peak_value"));
+						  : sheet_real(json_get_number(row, "peak_value"));
 }
 
 static json_t *total(const json_t *row, const json_t *ledger)
 {
 	(void)ledger;
-	return json_get_count(row, "timed") ? sheet_real(sheet_number(row, "total_s"))
+	return json_get_count(row, "timed") ? sheet_real(json_get_number(row, "total_s"))
 					    : json_null();
 }
 
 static json_t *average(const json_t *row, const json_t *ledger)
 {
 	(void)ledger;
-	return sheet_real(1e3 * sheet_number(row, "total_s") / sheet_number(row, "timed"));
+	return sheet_real(1e3 * json_get_number(row, "total_s") / json_get_number(row, "timed"));
 }
 
 // Tasks without times have bytes, and would raise it.
@@ -51,13 +51,15 @@ static json_t *bandwidth(const json_t *row, const json_t *ledger)
 {
 	(void)ledger;
 	return json_get_count(row, "timed") == json_get_count(row, "count")
-		       ? sheet_real(sheet_number(row, "bytes") / sheet_number(row, "total_s") / 1e9)
+		       ? sheet_real(json_get_number(row, "bytes") /
+				    json_get_number(row, "total_s") / 1e9)
 		       : json_null();
 }
 
 static json_t *idle_share(const json_t *row, const json_t *ledger)
 {
-	return sheet_real(100 * sheet_number(row, "cpu_s") / sheet_number(ledger, "idle_cpu_s"));
+	return sheet_real(100 * json_get_number(row, "cpu_s") /
+			  json_get_number(ledger, "idle_cpu_s"));
 }
 
 static json_t *work_of(const json_t *row, const json_t *ledger)

@@ -4,7 +4,7 @@
 
 void ledger_add(json_t *object, const char *key, double value)
 {
-	double before = sheet_number(object, key);
+	double before = json_get_number(object, key);
 	json_object_set_new(
 		object, key,
 		json_real(str_starts(key, "peak_") ? MAX(before, value) : before + value));
@@ -108,7 +108,7 @@ void ledger_rank(json_t *ledger, const char *list, const char *key, size_t most)
 	json_t *rows = list_of(ledger, list);
 	json_t *kept = json_array();
 	for (size_t i = 0; i < json_array_size(rows); i++)
-		VEC_PUSH(&order, { sheet_number(json_array_get(rows, i), key), i });
+		VEC_PUSH(&order, { json_get_number(json_array_get(rows, i), key), i });
 	VEC_SORT(&order, ranked_compare);
 	for (size_t i = 0; i < MIN(order.len, most); i++)
 		json_array_append(kept, json_array_get(rows, order.at[i].place));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/analysis/analysis.h"
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 #include "host/summary/event_counts.h"
 #include "host/summary/sections.h"
 

@@ -1,7 +1,7 @@
 // What the host did while no device worked.
 #include <fnmatch.h>
 
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 #include "host/summary/offload.h"
 #include "host/summary/ranking.h"
 #include "sonde/clock.h"

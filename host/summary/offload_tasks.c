@@ -1,5 +1,5 @@
 // What the computing tasks add up to, and when they kept a device busy.
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 #include "host/summary/offload.h"
 #include "sonde/clock.h"
 

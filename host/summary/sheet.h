@@ -38,14 +38,9 @@ json_t *sheet_real(double value);
 json_t *sheet_count_of(double estimate);
 
 // Reads one back; 0 if it is absent.
-static inline double sheet_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static inline double sheet_unpaused_s(const json_t *summary)
 {
-	return sheet_number(summary, "elapsed_s") - sheet_number(summary, "paused_s");
+	return json_get_number(summary, "elapsed_s") - json_get_number(summary, "paused_s");
 }
 
 static inline double sheet_percent(uint64_t part, uint64_t whole)

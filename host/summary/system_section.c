@@ -1,5 +1,5 @@
 // The summary of `system-overview`: the machine's sensors over time, and CPU time by process.
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 #include "host/summary/ranking.h"
 #include "host/summary/sections.h"
 #include "sonde/clock.h"

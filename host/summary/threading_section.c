@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 
 #include "host/base/text.h"
-#include "host/replay/built.h"
+#include "host/profile/builder.h"
 #include "host/summary/ranking.h"
 #include "host/summary/remade.h"
 #include "host/summary/sections.h"

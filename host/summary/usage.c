@@ -82,7 +82,7 @@ static bool is_flagged(const struct measured *run, const char *title)
 
 static double rate(const struct measured *run, const char *title)
 {
-	return sheet_number(json_object_get(run->summary, "metrics"), title) /
+	return json_get_number(json_object_get(run->summary, "metrics"), title) /
 	       MAX(run->cpu_seconds, SPLIT_MIN_SECONDS);
 }
 

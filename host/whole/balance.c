@@ -117,7 +117,8 @@ static void counted_spread(struct imbalance *found, const json_t *streams)
 	for (size_t i = 0; i < json_array_size(streams); i++)
 		if (found->members.of_stream[i] != MEMBER_NONE)
 			times[found->members.of_stream[i]] +=
-				summary_us(sheet_number(json_array_get(streams, i), "cpu_time_s")) *
+				summary_us(
+					json_get_number(json_array_get(streams, i), "cpu_time_s")) *
 				NS_PER_US;
 	for (uint32_t i = 0; i < count; i++) {
 		spread.sum += times[i];

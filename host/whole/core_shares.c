@@ -5,12 +5,12 @@
 void core_shares_add(struct core_shares *shares, const struct member *member, const json_t *summary,
 		     const json_t *details)
 {
-	double interval_s = sheet_number(summary, "sampling_interval_s");
+	double interval_s = json_get_number(summary, "sampling_interval_s");
 	const char *time_key = json_object_get(summary, "counted_cpu_time_s") ? "counted_cpu_time_s"
 									      : "cpu_time_s";
 	VEC_PUSH(&shares->streams,
 		 { member->host, member->first_sample, member->end_sample, summary_us(interval_s),
-		   sheet_number(summary, time_key), sheet_number(details, "cores"),
+		   json_get_number(summary, time_key), json_get_number(details, "cores"),
 		   str_dup(json_get_text(details, "siblings")) });
 }
 

@@ -98,12 +98,12 @@ static void value_add(struct whole_metric *metric, const struct member *member, 
 	const json_t *details = json_object_get(json_object_get(part, "metric_details"), name);
 	const json_t *all = json_object_get(part, "metrics");
 	const json_t *target = json_array_get(json_object_get(part, "targets"), 0);
-	double value = sheet_number(all, name);
+	double value = json_get_number(all, name);
 	double seconds = sheet_unpaused_s(part);
-	double cpus = MAX(sheet_number(target, "cpus"), 1);
+	double cpus = MAX(json_get_number(target, "cpus"), 1);
 	double weight = json_object_get(details, "weight")
-				? sheet_number(details, "weight")
-				: MAX(sheet_number(part, "cpu_time_s"), 1e-9);
+				? json_get_number(details, "weight")
+				: MAX(json_get_number(part, "cpu_time_s"), 1e-9);
 	details_add(metric, details, value);
 	switch (metric->way.rule) {
 	case BLEND_SUM:
@@ -149,7 +149,7 @@ static void counts_add(struct whole_metrics *metrics, const struct member *membe
 			json_object_set_new(sum, "count",
 					    sheet_integer(json_get_count(sum, "count") +
 							  json_get_count(event, "count")));
-			if (sheet_number(event, "coverage") < sheet_number(sum, "coverage"))
+			if (json_get_number(event, "coverage") < json_get_number(sum, "coverage"))
 				json_object_set(sum, "coverage",
 						json_object_get(event, "coverage"));
 		}
@@ -193,7 +193,7 @@ static double metric_value(const struct whole_metric *metric, const struct build
 	case BLEND_MEAN:
 		return metric->sum / metric->weight;
 	case BLEND_OF_TIME:
-		return metric->sum / MAX(sheet_number(summary, "cpu_time_s"), metric->weight);
+		return metric->sum / MAX(json_get_number(summary, "cpu_time_s"), metric->weight);
 	case BLEND_RATE:
 		return metric->sum / seconds;
 	case BLEND_OF_CPUS:

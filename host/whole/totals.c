@@ -12,8 +12,9 @@ static void count_add(json_t *sum, const json_t *part, const char *key)
 static void seconds_add(json_t *sum, const json_t *part, const char *key)
 {
 	if (json_is_number(json_object_get(part, key)))
-		json_object_set_new(sum, key,
-				    sheet_real(sheet_number(sum, key) + sheet_number(part, key)));
+		json_object_set_new(
+			sum, key,
+			sheet_real(json_get_number(sum, key) + json_get_number(part, key)));
 }
 
 // `sign` is 1 for the most, and -1 for the least.
@@ -79,8 +80,8 @@ static void marks_add(json_t *summary, json_t *seen, const struct member *member
 		json_object_set(seen, label, json_object_get(own, label));
 		json_t *shifted = moment_shifted(mark, member);
 		size_t at = json_array_size(marks);
-		while (at && sheet_number(json_array_get(marks, at - 1), "time_s") >
-				     sheet_number(shifted, "time_s"))
+		while (at && json_get_number(json_array_get(marks, at - 1), "time_s") >
+				     json_get_number(shifted, "time_s"))
 			at--;
 		json_array_insert_new(marks, at, shifted);
 	}
@@ -89,12 +90,12 @@ static void marks_add(json_t *summary, json_t *seen, const struct member *member
 // The whole is paused as little as any of its streams is.
 static void pauses_add(json_t *summary, const struct member *member, const json_t *part)
 {
-	double paused = sheet_number(part, "paused_s");
+	double paused = json_get_number(part, "paused_s");
 	json_t *pauses = json_object_get(summary, "pauses");
 	size_t i;
 	json_t *pause;
 	if (json_is_number(json_object_get(summary, "paused_s")) &&
-	    paused >= sheet_number(summary, "paused_s"))
+	    paused >= json_get_number(summary, "paused_s"))
 		return;
 	json_object_set_new(summary, "paused_s", sheet_real(paused));
 	json_array_clear(pauses);

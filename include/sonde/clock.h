@@ -26,6 +26,13 @@ static inline uint64_t clock_now_ns(void)
 	return timespec_ns(now);
 }
 
+// The CPU time of the calling thread; UINT64_MAX if the kernel has no such clock.
+static inline uint64_t thread_cpu_ns(void)
+{
+	struct timespec used;
+	return clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) == 0 ? timespec_ns(used) : UINT64_MAX;
+}
+
 static inline double ns_to_s(uint64_t ns)
 {
 	return (double)ns / 1e9;

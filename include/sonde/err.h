@@ -43,7 +43,15 @@ static inline const char *errno_remedy(int code)
 	case ENOENT:
 	case ENOTDIR:
 	case EISDIR:
+	case ELOOP:
 		return "; check the path";
+	case ENAMETOOLONG:
+		return "; choose a shorter path";
+	case EIO:
+	case ESTALE:
+		return "; check the disk or the file server, and try again";
+	case ENOMEM:
+		return "; free some memory, or raise the limit with 'ulimit -v'";
 	case EMFILE:
 		return "; raise the limit with 'ulimit -n'";
 	default:

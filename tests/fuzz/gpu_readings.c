@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	gpu_sheet_merge(merged, index, summary, "a");
 	gpu_sheet_merge(merged, index, summary, "b");
 	gpu_sheet_merge_end(merged);
-	double busy = sheet_number(json_object_get(merged, "metrics"), "Device Busy");
+	double busy = json_get_number(json_object_get(merged, "metrics"), "Device Busy");
 	assert(busy >= 0 && busy <= 100.001);
 	return 0;
 }

@@ -44,7 +44,7 @@ static void long_job_is_spread_back_and_spares_its_time(void **state)
 	assert_metric(summary, "Device Time", 0.25);
 	assert_metric(summary, "Host CPU Time while Idle", 0.001);
 	assert_string_equal(json_get_text(row_at(summary, "idle_hotspots", 0), "name"), "prepare");
-	assert_float_equal(sheet_number(row_at(summary, "engines", 0), "peak_value"), 100, 1e-9);
+	assert_float_equal(json_get_number(row_at(summary, "engines", 0), "peak_value"), 100, 1e-9);
 }
 
 static void cycles_count_against_their_total_across_a_reset(void **state)
@@ -126,7 +126,7 @@ static void tasks_that_overlap_count_once_and_not_in_pauses(void **state)
 	assert_metric(summary, "Device Busy", 75);
 	assert_metric(summary, "Idle with Tasks Queued", 0.01);
 	assert_metric(summary, "Host CPU Time while Idle", 0.001);
-	assert_float_equal(sheet_number(row_at(summary, "kernels", 0), "total_s"), 0.06, 1e-9);
+	assert_float_equal(json_get_number(row_at(summary, "kernels", 0), "total_s"), 0.06, 1e-9);
 	assert_string_equal(bound_of(summary), "transfers");
 }
 
