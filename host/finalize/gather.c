@@ -153,7 +153,7 @@ static uint64_t shared_start_ns(const struct member *member)
 	const struct origin *origin = &member->origin;
 	double since_ns = (double)member->info.clock_ns - (double)origin->clock_anchor_ns;
 	return member->info.clock_ns + (uint64_t)origin->clock_offset_ns +
-	       (uint64_t)(int64_t)(since_ns * origin->clock_drift);
+	       clock_gain(since_ns, origin->clock_drift);
 }
 
 static bool has_clock(const struct member *member)

@@ -106,7 +106,7 @@ static void times_shift(struct u64_vec *times, const struct u32_vec *owners, str
 	for (size_t i = 0; i < times->len; i++) {
 		uint32_t stream = shift.streams[owners->at[i]];
 		times->at[i] += shift.starts_us[stream] * shift.per_us +
-				(uint64_t)(int64_t)((double)times->at[i] * shift.drifts[stream]);
+				clock_gain((double)times->at[i], shift.drifts[stream]);
 	}
 }
 

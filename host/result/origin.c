@@ -1,7 +1,6 @@
 #include "host/result/origin.h"
 
-// No clock that works is this far off.
-#define DRIFT_MAX 0.01
+#include "sonde/clock.h"
 
 void origin_deinit(struct origin *origin)
 {
@@ -33,7 +32,7 @@ void origin_parse(struct origin *origin, const json_t *stored)
 		.clock_offset_ns = json_integer_value(json_object_get(clock, "offset_ns")),
 		.clock_error_ns = json_get_count(clock, "error_ns"),
 		.clock_method = text_if_any(clock, "method"),
-		.clock_drift = MIN(MAX(drift, -DRIFT_MAX), DRIFT_MAX),
+		.clock_drift = MIN(MAX(drift, CLOCK_DRIFT_MIN), CLOCK_DRIFT_MAX),
 		.clock_anchor_ns = json_get_count(clock, "anchor_ns"),
 		.failure = text_if_any(stored, "failure"),
 		.job = text_if_any(stored, "job"),

@@ -9,7 +9,6 @@
 #define ANSWER_LIMIT_NS (LINK_SILENCE_MS * NS_PER_MS) // a question may be lost with its link
 #define PROBES_MAX 1024
 #define RATE_ERROR_MAX 500e-6 // of a clock, as NTP has it
-#define DRIFT_MAX 1000.0      // an emulator's clock may run at any rate
 
 void clock_gauge_deinit(struct clock_gauge *gauge)
 {
@@ -118,7 +117,7 @@ static int64_t ns_from(double ns)
 uint64_t clock_fit_apply(const struct clock_fit *fit, uint64_t target_ns)
 {
 	return target_ns + (uint64_t)fit->offset_ns +
-	       (uint64_t)ns_from(fit->drift * 1e9 * seconds_apart(target_ns, fit->anchor_ns));
+	       clock_gain(1e9 * seconds_apart(target_ns, fit->anchor_ns), fit->drift);
 }
 
 static double miss_ns(const struct clock_fit *fit, const struct clock_probe *probe)
@@ -165,7 +164,8 @@ struct clock_fit clock_gauge_fit(const struct clock_gauge *gauge, uint64_t beyon
 	const struct clock_probe *late = probe_best(gauge, 0.75, 1);
 	double drift = seconds_apart((uint64_t)late->offset_ns, (uint64_t)early->offset_ns) /
 		       fmax(seconds_apart(late->target_ns, early->target_ns), 1e-9);
-	if (late->target_ns == early->target_ns || drift <= -1 || drift > DRIFT_MAX)
+	if (late->target_ns == early->target_ns || drift <= CLOCK_DRIFT_MIN ||
+	    drift > CLOCK_DRIFT_MAX)
 		return flat;
 	struct clock_fit line = fit_bounded(
 		(struct clock_fit){ early->offset_ns, early->target_ns, drift },

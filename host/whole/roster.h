@@ -3,6 +3,7 @@
 
 #include "host/profile/builder.h"
 #include "host/result/stamp.h"
+#include "sonde/clock.h"
 #include "sonde/digest.h"
 
 #define ROSTER_PIECES_MAX 40 // of a list of those who lost data
@@ -28,7 +29,7 @@ struct member {
 static inline uint64_t member_time_us(const struct member *member, uint64_t us)
 {
 	double drift = member->is_placed ? member->origin.clock_drift : 0;
-	return member->info.start_us + us + (uint64_t)(int64_t)((double)us * drift);
+	return member->info.start_us + us + clock_gain((double)us, drift);
 }
 
 // All zeros is empty.

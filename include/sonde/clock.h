@@ -38,6 +38,17 @@ static inline double ns_to_s(uint64_t ns)
 	return (double)ns / 1e9;
 }
 
+// A drift is what one clock gains on another in each second. An emulator's may run at any rate.
+#define CLOCK_DRIFT_MIN (-1.0)
+#define CLOCK_DRIFT_MAX 1000.0
+
+// What is gained in a span, which may be negative; to be added to a time.
+static inline uint64_t clock_gain(double span, double drift)
+{
+	double gain = span * drift;
+	return (uint64_t)(int64_t)(gain > 1e18 ? 1e18 : gain < -1e18 ? -1e18 : gain);
+}
+
 static inline void clock_sleep_ms(unsigned ms)
 {
 	nanosleep(&(struct timespec){ ms / 1000, ms % 1000 * 1000000L }, NULL);

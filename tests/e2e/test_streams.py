@@ -159,13 +159,15 @@ def test_clocks_put_streams_on_one_timeline(sonde, runs):
     assert "to within 0.250 ms" in text and "ranks 2-3 on node01: no usable clock" in text
 
 
-def test_a_drifting_clock_is_followed_from_its_anchor(sonde, runs):
+@pytest.mark.parametrize("drift", [0.01, 2.5])  # as an emulator's
+def test_a_drifting_clock_is_followed_from_its_anchor(sonde, runs, drift):
     began_ns = fields(next(record[2] for _, _, record in stream_records(
         (runs[0].dir / "data.0/stream").read_bytes()) if 2 in record))[4]
     drifting = origin(1)
-    drifting["clock"].update(drift=0.01, anchor_ns=began_ns + 100 * 10**9)
+    drifting["clock"].update(drift=drift, anchor_ns=began_ns + 100 * 10**9)
     summary = job(sonde, runs, [0, 0], origins=[origin(0), drifting]).summary()
-    assert [stream["start_s"] for stream in summary["streams"]] == pytest.approx([1, 0], abs=2e-6)
+    assert [stream["start_s"] for stream in summary["streams"]] == pytest.approx(
+        [100 * drift, 0], abs=2e-6)
 
 
 def test_a_thousand_ranks_read_as_briefly_as_two_and_need_few_descriptors(sonde, runs):
