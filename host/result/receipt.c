@@ -15,7 +15,10 @@ struct err *receipt_load(struct receipt *receipt, const struct result *result)
 	SCOPED_JSON json_t *in = NULL;
 	if (access(result->receipt_path, F_OK) != 0)
 		return NULL;
-	TRY(json_read_object(result->receipt_path, &in));
+	SCOPED(err_release) struct err *err = json_read_object(result->receipt_path, &in);
+	if (err)
+		return err_new(err->kind, "%s, or remove it to get the samples without their names",
+			       err->message);
 	receipt->wire_bytes = json_get_count(in, "wire_bytes");
 	receipt->fetched_bytes = json_get_count(in, "fetched_bytes");
 	receipt->uploaded_agent_bytes = json_get_count(in, "uploaded_agent_bytes");
