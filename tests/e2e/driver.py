@@ -3,10 +3,12 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 from lab import BUILD
+from wire import fields, stream_records
 
 PROGRAM = Path(os.environ.get("SONDE", BUILD / "sonde")).resolve()
 # A sanitized agent for this machine's architecture, in place of the one inside.
@@ -128,31 +130,7 @@ def assert_split(result, within=3):
         assert abs(found - share) <= within, (caller, found, stacks[:8])
 
 
-def varint(data, at):
-    value = shift = 0
-    while True:
-        value |= (data[at] & 0x7f) << shift
-        at, shift = at + 1, shift + 7
-        if data[at - 1] < 0x80:
-            return value, at
-
-
-def fields(message):
-    """The fields of a protobuf message that has only varints and bytes, by number."""
-    found, at = {}, 0
-    while at < len(message):
-        key, at = varint(message, at)
-        value, at = varint(message, at)
-        if key & 7 == 2:
-            value, at = message[at:at + value], at + value
-        found[key >> 3] = value
-    return found
-
-
-def stream_records(stream):
-    """(start, end, record) for each frame of a stream, read as docs/format.md describes it."""
-    at = 0
-    while at < len(stream):
-        end = at + 16 + int.from_bytes(stream[at + 4:at + 8], "little")
-        yield at, end, fields(fields(stream[at + 16:end])[1])
-        at = end
+def assert_refusal(done, *phrases):
+    assert re.fullmatch(r"sonde: [^\n]+[;?][^\n]*\n", done.err), done.err
+    assert all(phrase in done.err for phrase in phrases), done.err
+    assert done.out == ""

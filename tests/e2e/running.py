@@ -8,8 +8,9 @@ import threading
 import time
 from pathlib import Path
 
-from driver import TIMEOUT_S, stream_records
+from driver import TIMEOUT_S
 from lab import wait_until
+from wire import stream_records
 
 
 class Run:

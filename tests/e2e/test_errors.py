@@ -4,13 +4,8 @@ import re
 
 import pytest
 
+from driver import assert_refusal
 from lab import HOME, TESTER_ID, free_port
-
-
-def assert_refusal(done, *phrases):
-    assert re.fullmatch(r"sonde: [^\n]+[;?][^\n]*\n", done.err), done.err
-    assert all(phrase in done.err for phrase in phrases), done.err
-    assert done.out == ""
 
 
 @pytest.mark.parametrize("words, phrases", [

@@ -8,9 +8,10 @@ import time
 
 import pytest
 
-from driver import assert_split, fields, stream_records
+from driver import assert_split
 from lab import TESTER_ID, wait_until
 from running import Run, Wire, assert_whole, await_idle, peak_memory_kb, pids_named
+from wire import fields, stream_records
 
 
 @pytest.fixture

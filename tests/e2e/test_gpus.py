@@ -7,11 +7,11 @@ import pytest
 from pytest import approx
 
 import gpu_machines as machines
+from driver import assert_refusal
 from gpu_machines import WithGpus
 from lab import wait_until
 from machines import table
 from simulated import AGENT as SIMULATED_AGENT
-from test_errors import assert_refusal
 
 pytestmark = pytest.mark.usefixtures("may_sample")
 MIB = 1.048576

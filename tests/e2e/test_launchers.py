@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from driver import Result, assert_split
+from driver import Result, assert_refusal, assert_split
 from lab import TESTER_ID
-from test_errors import assert_refusal
 
 LAUNCHER = """#!/bin/sh
 # Runs its words in a container: no HOME, no account, nothing but busybox.

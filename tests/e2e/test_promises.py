@@ -8,11 +8,10 @@ import subprocess
 
 import pytest
 
+from driver import assert_refusal
 from lab import BUILD
-from promises import (NAMES, STORE, current_names, expectations, outputs, stored_form,
-                      stored_results)
+from promises import NAMES, STORE, current_names, expectations, outputs, stored_form, stored_results
 from test_docs import assert_accepted
-from test_errors import assert_refusal
 
 # Between them, these have every action and option that was promised for the first version.
 COMMAND_LINES = """

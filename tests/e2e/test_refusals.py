@@ -1,7 +1,7 @@
 """What only the agent can know when a collection does not start."""
 import pytest
 
-from test_errors import assert_refusal
+from driver import assert_refusal
 
 
 @pytest.mark.parametrize("program, phrases", [

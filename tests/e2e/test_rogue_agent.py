@@ -1,5 +1,4 @@
 """Agents that send what no agent should, and one whose kernel does not do what it promised."""
-import ctypes
 import os
 import random
 import resource
@@ -8,30 +7,9 @@ import time
 
 import pytest
 
-from driver import fields, stream_records
+from wire import field, fields, frame, stream_records, varint
 
 MEMORY_CAP_BYTES = 512 << 20
-
-
-def checksum(data):
-    hash64 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-    hash64.restype, hash64.argtypes = ctypes.c_uint64, (ctypes.c_char_p, ctypes.c_size_t)
-    return (hash64(data, len(data)) & 0xffffffff).to_bytes(4, "little")
-
-
-def frame(body, length=None):
-    head = b"\xf5Snd" + (length or len(body)).to_bytes(4, "little") + checksum(body)
-    return head + checksum(head) + body
-
-
-def varint(value):
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7f | 0x80]) + varint(value >> 7)
-
-
-def field(number, value):
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    return varint(number << 3 | 2) + varint(len(value)) + value
 
 
 def file_record(number, path):

@@ -9,10 +9,9 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from driver import AGENT, TIMEOUT_S
+from driver import AGENT, TIMEOUT_S, assert_refusal
 from lab import BUILD, wait_until
 from running import await_idle
-from test_errors import assert_refusal
 
 NAMES = {"hotspots", "threading", "performance-snapshot", "uarch-exploration", "hpc-performance",
          "memory-access", "system-overview", "gpu-offload", "gpu-hotspots", "runsa"}

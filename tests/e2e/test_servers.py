@@ -5,9 +5,8 @@ import subprocess
 
 import pytest
 
-from driver import assert_split
+from driver import assert_refusal, assert_split
 from lab import HOME, TESTER_ID, free_port, public_key, wait_until
-from test_errors import assert_refusal
 from test_program import AWKWARD, QUIET
 
 

@@ -8,8 +8,9 @@ import pytest
 
 from assembled import add_stream, assemble, origin
 from conftest import PARANOID
-from driver import Result, Sonde, fields, stream_records
+from driver import Result, Sonde
 from lab import IS_ROOT
+from wire import fields, stream_records
 
 
 @pytest.fixture(scope="module")

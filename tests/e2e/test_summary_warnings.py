@@ -6,9 +6,9 @@ import pytest
 
 from assembled import assemble
 from conftest import PARANOID
-from driver import Result, Sonde, stream_records
+from driver import Result, Sonde
 from lab import IS_ROOT
-from test_rogue_agent import field, frame
+from wire import field, frame, stream_records
 
 COUNTERS, END = 5, 7
 MINUTE_NS = 60 * 10**9
