@@ -99,7 +99,7 @@ Dwarf *binary_dwarf(struct binary *binary)
 	return binary->dwarf;
 }
 
-struct err *binary_open_cached(struct binary *binary, const char *path, const char *expansions_dir)
+struct err *binary_open(struct binary *binary, const char *path, const char *expansions_dir)
 {
 	*binary = (struct binary){ .expansions_dir = expansions_dir };
 	TRY(elf_file_open(&binary->file, path));

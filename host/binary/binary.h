@@ -27,14 +27,8 @@ struct binary {
 
 // On failure, the message completes "the file cannot be used: ...". `expansions_dir` is borrowed,
 // and may be NULL; see expansions.h.
-MUST_USE struct err *binary_open_cached(struct binary *binary, const char *path,
-					const char *expansions_dir);
-
-static inline MUST_USE struct err *binary_open(struct binary *binary, const char *path)
-{
-	return binary_open_cached(binary, path, NULL);
-}
-
+MUST_USE struct err *binary_open(struct binary *binary, const char *path,
+				 const char *expansions_dir);
 void binary_close(struct binary *binary);
 
 // Its debug information, or NULL. That of a separate file is expanded and indexed on the first

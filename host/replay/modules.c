@@ -113,7 +113,7 @@ static void binary_load(struct modules *modules, struct module *module)
 {
 	SCOPED_FREE char *path = stored_path(modules, module->stored);
 	SCOPED(err_release)
-	struct err *err = binary_open_cached(&module->binary, path, modules->expansions_dir);
+	struct err *err = binary_open(&module->binary, path, modules->expansions_dir);
 	if (err)
 		module->problem =
 			str_format("its copy in the result cannot be used (%s)", err->message);

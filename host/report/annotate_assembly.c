@@ -122,7 +122,7 @@ static struct binary *binary_of(const struct report_request *request, struct map
 		path_base(profile_text(profile, profile->table->module_stored[module]));
 	SCOPED_FREE char *path = result_binary_path(request->result, stored);
 	binary = MEM_NEW(struct binary);
-	SCOPED(err_release) struct err *err = binary_open(binary, path);
+	SCOPED(err_release) struct err *err = binary_open(binary, path, NULL);
 	if (!err)
 		return map_claim(binaries, module, 0)->pointer = binary;
 	binary_close(binary);

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED(companions_deinit) struct companions missing = { 0 };
 	io_write_all(fd, data, size);
 	companions_missing(&missing, "/proc/self/fd", path_base(path), "/app");
-	SCOPED(err_release) struct err *err = binary_open(&binary, path);
+	SCOPED(err_release) struct err *err = binary_open(&binary, path, NULL);
 	if (err)
 		return 0;
 	struct rule_finder rules;

@@ -93,7 +93,7 @@ static void images_open(pid_t pid)
 	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &mapping);) {
 		struct image *image = &state.images[state.image_count + 1];
 		if (!mapping.executable || mapping.path[0] != '/' ||
-		    binary_open(&image->binary, mapping.path))
+		    binary_open(&image->binary, mapping.path, NULL))
 			continue;
 		rule_finder_init(&image->rules, &image->binary);
 		image->bias = mapping.start - mapping.offset;

@@ -6,7 +6,7 @@
 int main(int argc, char **argv)
 {
 	SCOPED(binary_close) struct binary binary = { 0 };
-	SCOPED(err_release) struct err *err = binary_open(&binary, argc > 1 ? argv[1] : "");
+	SCOPED(err_release) struct err *err = binary_open(&binary, argc > 1 ? argv[1] : "", NULL);
 	struct source_frames frames = { 0 };
 	char line[64];
 	while (!err && fgets(line, sizeof(line), stdin)) {

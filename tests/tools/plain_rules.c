@@ -29,7 +29,7 @@ static bool rules_equal(const struct arch *arch, const struct rule *ours, const 
 int main(int argc, char **argv)
 {
 	SCOPED(binary_close) struct binary binary = { 0 };
-	if (argc < 2 || binary_open(&binary, argv[1]) || !binary.file.arch)
+	if (argc < 2 || binary_open(&binary, argv[1], NULL) || !binary.file.arch)
 		return 2;
 	SCOPED(rule_finder_deinit) struct rule_finder finder;
 	uint64_t agree = 0;

@@ -94,7 +94,7 @@ static void function_check(struct rule_finder *finder, struct disassembler *disa
 int main(int argc, char **argv)
 {
 	SCOPED(binary_close) struct binary binary = { 0 };
-	if (argc < 2 || binary_open(&binary, argv[1]) || !binary.file.arch)
+	if (argc < 2 || binary_open(&binary, argv[1], NULL) || !binary.file.arch)
 		return 2;
 	SCOPED(rule_finder_deinit) struct rule_finder finder;
 	SCOPED(disassembler_deinit) struct disassembler disassembler;
