@@ -115,9 +115,9 @@ def test_unsupported_architecture(sonde, tmp_path):
 
 
 def test_folders_are_tried_in_turn(sonde, make_server):
-    server = make_server(prepare="""mount -o remount,ro /home
-        mount -o remount,noexec /tmp
-        mount -o remount,size=64k /var/tmp
+    server = make_server(prepare="""mount -o remount,bind,ro /home
+        mount -o remount,bind,noexec /tmp
+        mount -t tmpfs -o size=64k small /var/tmp
         ln -s /run/sanitizer /dev/shm/sonde-$(id -u tester)
         mkdir -m 1777 "/run/it's here"
     """)

@@ -19,7 +19,7 @@ def plan_of(sonde, analysis, *options):
 
 
 def test_facts_of_a_target_are_its_own(sonde, make_server):
-    server = make_server(prepare="mount -o remount,noexec /dev/shm")
+    server = make_server(prepare="mount -o remount,bind,noexec /dev/shm")
     facts = facts_of(sonde, *server.options())
     assert facts["kernel"] == os.uname().release
     assert facts["user.id"] == int(server.sh("id -u"))

@@ -21,7 +21,9 @@ FRAME_POINTERS = ["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"]
 
 
 def perf_command(*arguments):
-    return ["perf", "record", "-q", "--no-bpf-event", *map(str, arguments)]
+    """Newer kernels refuse an ordinary user's call chains unless they leave out the kernel."""
+    return ["perf", "record", "-q", "--no-bpf-event", *([] if IS_ROOT else ["--user-callchains"]),
+            *map(str, arguments)]
 
 
 def perf(home, *command):

@@ -14,8 +14,8 @@ def test_locked_down_server(sonde, make_server, build):
     """No SFTP, no forwarding, one session, a banner, a read-only home and a full /tmp."""
     server = make_server(
         sshd=["MaxSessions 1", "DisableForwarding yes", "PermitTTY no", "Banner /run/lab/passwd"],
-        prepare="""mount -o remount,ro /home
-            mount -o remount,size=64k /tmp
+        prepare="""mount -o remount,bind,ro /home
+            mount -t tmpfs -o size=64k small /tmp
             cat /dev/zero >/tmp/full 2>/dev/null || true""")
     assert_split(sonde.collect(server, build("split.c"), "0.6", options=["-upload"]), within=5)
     assert [path.rstrip("0123456789abcdef") for path in server.files()] == [
