@@ -3,6 +3,7 @@
 A sampling timer runs on through stolen time, and the programs' own clocks do not, so the two then
 disagree whatever sonde does. Any other failure stands, as does a sanitizer's report."""
 import os
+import re
 import time
 from pathlib import Path
 
@@ -26,7 +27,8 @@ def pytest_runtest_protocol(item, nextitem):
         if (not failure or not attempts_left or stolen <= STOLEN_SHARE * elapsed
                 or "Sanitizer" in failure or "runtime error" in failure):
             break
-        item.user_properties.append(("repeated", f"{stolen:.2f} s stolen in {elapsed:.1f} s"))
+        said = " ".join(re.findall(r"^E +(.*)", failure, re.MULTILINE))[:400]
+        item.user_properties.append(("repeated", f"{stolen:.2f} of {elapsed:.1f} s stolen; {said}"))
         item.session._setupstate.teardown_exact(None)  # shared collections are made again too
     for report in reports:
         item.ihook.pytest_runtest_logreport(report=report)

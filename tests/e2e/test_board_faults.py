@@ -127,7 +127,8 @@ def test_low_rate_limit_keeps_times_right(sonde, machine, setting, when):
         setting("/proc/sys/kernel/perf_event_max_sample_rate", 200)
     if when == "before":
         lower()
-    with Run(sonde, machine, "-k", "sampling-interval=0.5", "--", machine.split, "3") as run:
+    with Run(sonde, machine, "-k", "sampling-interval=0.5", "--", "sh", "-c",
+             f"read until_closed; exec {machine.split} 3", stdin=subprocess.PIPE) as run:
         if when == "during":
             lower()
         result = run.finish()

@@ -154,8 +154,11 @@ def test_little_locked_memory_costs_rate_not_truth(sonde, make_server, build):
     server = make_server(prepare="echo 'ulimit -l 0' >/home/tester/.bashrc", shell="/bin/bash")
     result = sonde.collect(server, server.put(build("split.c")), "1.5")
     assert "lock rings of only 256 KiB" in result.warnings()
-    assert result.summary()["cpu_time_s"] == pytest.approx(1.5, rel=0.05)
-    assert_split(result)
+    summary = result.summary()
+    assert summary["cpu_time_s"] == pytest.approx(1.5, rel=0.05)
+    # On a crowded machine such rings overflow, and all of that may fall on one caller.
+    assert summary["lost_samples"] < summary["samples"] / 4
+    assert_split(result, within=3 + 100 * summary["lost_samples"] / summary["samples"])
 
 
 def test_kernel_time_keeps_the_total_true(sonde, server):
