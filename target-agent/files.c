@@ -142,13 +142,20 @@ static struct held_file *file_from_mapping(struct files *files, uint32_t pid,
 	return file;
 }
 
+// The layers of an overlay have one volume, and a device each.
+static uint64_t volume_key(uint64_t volume, uint64_t device)
+{
+	return XXH3_64bits_withSeed(&volume, sizeof(volume), device);
+}
+
 // The subvolumes of a btrfs have one device in mappings, and each numbers its inodes by itself.
 static struct held_file *file_find(struct files *files, uint32_t pid, const struct mapping *mapping,
 				   uint64_t device, uint64_t inode)
 {
 	struct held_file *file = map_get_pointer(&files->by_identity, device, inode);
 	uint64_t volume = file && file->volume ? file_volume(pid, mapping) : 0;
-	return volume ? map_get_pointer(&files->by_identity, volume, inode) : file;
+	return volume ? map_get_pointer(&files->by_identity, volume_key(volume, device), inode)
+		      : file;
 }
 
 static void file_index(struct files *files, struct held_file *file, const struct mapping *mapping,
@@ -158,7 +165,7 @@ static void file_index(struct files *files, struct held_file *file, const struct
 	file->volume = volume == device ? 0 : volume;
 	map_claim(&files->by_identity, device, inode)->pointer = file;
 	if (file->volume)
-		map_claim(&files->by_identity, volume, inode)->pointer = file;
+		map_claim(&files->by_identity, volume_key(volume, device), inode)->pointer = file;
 }
 
 struct code_range files_resolve(struct files *files, uint32_t pid, const struct mapping *mapping)
