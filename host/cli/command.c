@@ -196,6 +196,8 @@ struct err *action_command(struct invocation *invocation)
 			       "it within %d bytes",
 			       MARK_LABEL_MAX_BYTES);
 	TRY(output_from_arguments(arguments, &control.output));
+	if (control.output.format == FORMAT_CSV && str_eq(control.verb->name, "status"))
+		return err_new(ERR_USAGE, "a status is no table; use -format text or json");
 	TRY(result_open(&control.result, argument(arguments, OPT_RESULT_DIR)));
 	bool alone = has_one_stream(&control.result);
 	if (str_eq(control.verb->name, "reconnect"))

@@ -9,6 +9,7 @@ from lab import HOME, TESTER_ID, free_port
 
 
 @pytest.mark.parametrize("words, phrases", [
+    ("command status -format csv", ["no table", "json"]),
     ("colect hotspots", ["unknown action", "'collect'"]),
     ("collect hotspot -- true", ["unknown analysis", "'hotspots'"]),
     ("collect hotspots -target-sytem x -- true", ["unknown option", "'-target-system'"]),
