@@ -13,3 +13,6 @@ $(BENCH_TOOLS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(BUILD)/obj/libbench.a
 
 bench: $(BUILD)/sonde $(BENCH_TOOLS) ## measure sonde beside its peers (BENCH='target link' picks parts)
 	BUILD=$(BUILD) /usr/bin/python3 -B tests/bench/main.py $(BENCH)
+
+# No test runs them, but a change that breaks their build is seen.
+TEST_PARTS += $(BENCH_TOOLS)

@@ -70,13 +70,6 @@ static bool record(pid_t pid, int cpu, size_t samples, struct buf *records)
 	return !samples;
 }
 
-static uint64_t thread_cpu_ns(void)
-{
-	struct timespec used;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return timespec_ns(used);
-}
-
 static uint64_t replay(struct lane *lane, struct cursor records)
 {
 	struct ring reader = { 0 };
