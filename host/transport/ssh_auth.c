@@ -172,7 +172,7 @@ static int try_keys(struct attempt *attempt)
 static int try_keyboard(struct attempt *attempt)
 {
 	ssh_session session = attempt->session;
-	int status = ssh_userauth_kbdint(session, NULL, NULL);
+	int status = ANSWER_TO(session, ssh_userauth_kbdint(session, NULL, NULL));
 	for (int round = 0; status == SSH_AUTH_INFO && round < KEYBOARD_ROUNDS_MAX; round++) {
 		const char *instruction = ssh_userauth_kbdint_getinstruction(session);
 		if (instruction && *instruction)
@@ -188,7 +188,7 @@ static int try_keyboard(struct attempt *attempt)
 			SCOPED(secret_release) char *answer = ask(attempt, prompt, !echo);
 			ssh_userauth_kbdint_setanswer(session, (unsigned)i, answer ? answer : "");
 		}
-		status = ssh_userauth_kbdint(session, NULL, NULL);
+		status = ANSWER_TO(session, ssh_userauth_kbdint(session, NULL, NULL));
 	}
 	return status == SSH_AUTH_INFO ? SSH_AUTH_DENIED : status;
 }

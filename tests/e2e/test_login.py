@@ -116,6 +116,22 @@ def test_password(sonde, make_server):
     assert "password (needs a terminal)" in login(sonde, server, status=1).err
 
 
+def test_keyboard_interactive(sonde, make_server):
+    server = make_server(
+        sshd=["UsePAM yes", "KbdInteractiveAuthentication yes", "PasswordAuthentication no",
+              "MaxAuthTries 2"], password="swordfish",
+        prepare="""mount -t tmpfs pam /etc/pam.d
+            printf '%s\\n' 'auth required pam_unix.so nodelay' 'account required pam_permit.so' \\
+                'session required pam_permit.so' >/etc/pam.d/sshd""")
+    server.configure(identity=False)
+    prompt = r"\(tester@lab\) Password: "
+    status, shown = converse(sonde, server, (prompt, "wrong"), (prompt, "swordfish"))
+    assert status == 0 and "logged in" in shown and "swordfish" not in shown and by_libssh(server)
+    status, shown = converse(sonde, server, *[(prompt, "wrong")] * 2)
+    assert status == 1 and "after too many attempts" in shown
+    assert "keyboard-interactive (needs a terminal)" in login(sonde, server, status=1).err
+
+
 def test_proxy_jump(sonde, server):
     server.config.write_text("Host lab\n  ProxyJump gate\n" + server.config.read_text())
     assert "logged in" in login(sonde, server).out
