@@ -10,7 +10,6 @@
 #include "sonde/clock.h"
 
 #define WARNING "warning: "
-#define OFFER " ('sonde command reconnect'"
 // The job's first rank stores the binaries, then each node's first those that only its node has.
 #define FETCH_STAGGER_NS NS_PER_S
 
@@ -86,17 +85,14 @@ static struct err *collect_connected(struct rank_run *run, struct connection *co
 	setup.console = &run->console;
 	setup.interrupt_fd = has_program ? -1 : setup.interrupt_fd;
 	setup.no_cache = true;
+	setup.no_return = true;
 	if (run->origin.rank != membership_first(run->membership))
 		setup.fetch_delay_ns = (is_first_here ? 1 : 2) * FETCH_STAGGER_NS;
 	pid_t agent = connection->transport.pid;
 	struct err *err = session_run(&setup, &collect->outcome);
 	if (!has_program)
 		interrupts_collection_over(&collect->interrupts);
-	// Nobody can come back to a rank's agent, so it is not left waiting, and that is not
-	// offered.
-	command_finish(agent, 1, true);
-	if (err && strstr(err->message, OFFER))
-		*strstr(err->message, OFFER) = 0;
+	command_finish(agent, 1, true); // it would wait for a controller in vain
 	return err;
 }
 

@@ -29,6 +29,8 @@ static void write_failure_explain(struct session *session, struct err *err)
 	desk_stop(&session->desk, PB__STOP_REASON__STOP_HOST_FAILED);
 	desk_send(&session->desk, session->link);
 	session->agent_waits = true;
+	if (session->setup.no_return)
+		return;
 	str_replace(&err->message,
 		    str_format("%s ('sonde command reconnect' gets the rest within %.0f s)",
 			       err->message, ns_to_s(session->setup.ticket->patience_ns)));

@@ -31,6 +31,7 @@ struct session_setup {
 	int interrupt_fd;	       // gives one byte, the signal's number, for a request to stop
 	struct fellowship *fellowship; // NULL for a session on its own
 	bool no_cache;		       // files go straight to the result, which other ranks share
+	bool no_return;		       // no other controller can pick the collection up
 	uint64_t fetch_delay_ns; // another rank goes first, and has most likely stored them by then
 };
 
