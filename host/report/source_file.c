@@ -96,7 +96,7 @@ void source_file_read(const struct report_request *request, uint32_t path_string
 	const char *recorded = profile_text(request->profile, path_string);
 	SCOPED_FREE char *path = locate(request, recorded);
 	SCOPED_BUF struct buf text = { 0 };
-	if (!io_read_file(path, &text, SOURCE_MAX_BYTES)) {
+	if (!io_read_file(path, &text, SOURCE_MAX_BYTES + 1)) {
 		const char *why = errno == ENOENT || errno == ENOTDIR ? "is not on this host"
 				  : errno == EACCES		      ? "may not be read by you"
 						    : "is no regular file that can be read";
@@ -104,6 +104,13 @@ void source_file_read(const struct report_request *request, uint32_t path_string
 			     "warning: the source %s %s; name a folder that has it with "
 			     "-source-search-dir",
 			     path, why);
+		return;
+	}
+	if (text.len > SOURCE_MAX_BYTES) {
+		console_note(request->console,
+			     "warning: the source %s is over %d MiB, so its text is left out; look "
+			     "the lines up by their numbers",
+			     path, (int)(SOURCE_MAX_BYTES / MIB));
 		return;
 	}
 	const char *change = change_evidence(request, path_string, path, &text);

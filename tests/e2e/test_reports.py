@@ -102,6 +102,8 @@ def test_annotated_source(sonde, build, tmp_path):
     assert sonde.run(*words).err == ""
     (sources / "deep/down/inlined.c").write_text("// edited\n" * 40)
     assert "may have changed" in sonde.run(*words).err
+    os.truncate(sources / "deep/down/inlined.c", 2**26 + 1)
+    assert "is over 64 MiB" in sonde.run(*words).err
     rows = result.rows("hotspots", "-source-object", "function=outer", "-inline-mode", "off",
                        "-group-by", "source-line")
     assert max(rows, key=lambda row: float(row["CPU Time"]))["Source Line"] == "18"
