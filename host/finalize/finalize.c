@@ -63,6 +63,25 @@ struct err *finalize_adopt(const struct result *result, struct buf *packed, stru
 		       result->dir);
 }
 
+// Once the raw data is cut, the profile that was made before is all that is left of its end.
+static struct err *uncut_keep(const struct result *result, struct console *console)
+{
+	SCOPED(profile_deinit) struct profile stored = { 0 };
+	SCOPED_FREE char *path = str_format("%s.uncut", result->profile_path);
+	struct stamp now = stamp_take(result);
+	if (!profile_map(&stored, result->profile_path) ||
+	    !stamp_has_shrunk(&now, stored.table->inputs, stored.table->n_inputs) ||
+	    access(path, F_OK) == 0)
+		return NULL;
+	if (rename(result->profile_path, path) != 0)
+		return err_os(errno, "write %s", path);
+	console_note(console,
+		     "warning: the raw data has been cut since it was last finalized; to report "
+		     "all of the run as before, rename %s to 'profile'",
+		     path);
+	return NULL;
+}
+
 static struct err *stream_finalize(const struct result *result, struct search *search,
 				   struct console *console, struct profile *profile)
 {
@@ -76,8 +95,9 @@ static struct err *stream_finalize(const struct result *result, struct search *s
 	SCOPED_FD int stream_fd = open(result->stream_path, O_RDONLY | O_CLOEXEC);
 	if (flock(stream_fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
 		return NULL;
-	SCOPED(err_release)
-	struct err *saving = fs_replace(result->profile_path, profile->made.at, profile->made.len);
+	SCOPED(err_release) struct err *saving = uncut_keep(result, console);
+	if (!saving)
+		saving = fs_replace(result->profile_path, profile->made.at, profile->made.len);
 	if (saving)
 		console_note(console,
 			     "the profile is not stored, so every report will make it again: %s",

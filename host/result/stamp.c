@@ -19,6 +19,11 @@ struct stamp stamp_take(const struct result *stream)
 	} };
 }
 
+bool stamp_has_shrunk(const struct stamp *now, const uint64_t *then, size_t words)
+{
+	return words == STAMP_WORDS && now->words[STAMP_STREAM] < then[STAMP_STREAM];
+}
+
 bool stamp_is_covered(const struct stamp *now, const uint64_t *then, size_t words)
 {
 	if (words != STAMP_WORDS || !now->words[STAMP_STREAM])

@@ -18,5 +18,8 @@ struct stamp {
 // Take it before reading the data.
 struct stamp stamp_take(const struct result *stream);
 
+// Whether the raw data is shorter than it was.
+bool stamp_has_shrunk(const struct stamp *now, const uint64_t *then, size_t words);
+
 // Raw data that has been removed or cut has nothing to add to a profile.
 bool stamp_is_covered(const struct stamp *now, const uint64_t *then, size_t words);

@@ -1,5 +1,6 @@
 """Broken links, killed processes, full disks and damaged data."""
 import json
+import os
 import random
 import re
 import shutil
@@ -269,6 +270,18 @@ def test_damaged_raw_data_keeps_what_is_sound(sonde, server, steady):
         changed[place] ^= chance.randrange(1, 256)
         check(changed, sum(chunk[4] for _, _, chunk in chunks if hit and (
             chunk[1], chunk[2]) == (hit[1], hit[2]) and chunk[3] >= hit[3]))
+
+
+def test_finalizing_cut_data_keeps_the_earlier_profile(sonde, server, steady):
+    result = sonde.collect(server, steady, options=["-d", "1"])
+    before, data = result.rows(), result.dir / "data.0"
+    os.truncate(data / "stream", (data / "stream").stat().st_size // 2)
+    assert "data.0/profile.uncut to" in sonde.run("finalize", "-r", result.dir, status=3).err
+    os.truncate(data / "stream", 100)
+    sonde.run("finalize", "-r", result.dir, status=3)
+    assert result.summary()["samples"] == 0
+    (data / "profile.uncut").rename(data / "profile")
+    assert before and result.rows() == before
 
 
 @pytest.mark.unsanitized
