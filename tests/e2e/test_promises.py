@@ -103,7 +103,7 @@ def assert_reports(sonde, result, promised):
 @pytest.mark.parametrize("stored", stored_results(), ids=lambda at: str(at.relative_to(STORE)))
 def test_stored_result(sonde, stored):
     promised = json.loads(expectations(stored).read_text())
-    assert re.search(";main;(heavy;leaf;count|step;descend;launch) ", str(promised))
+    assert re.search(";main;(heavy;leaf;count|step;descend;launch;churn) ", str(promised))
 
     result = shutil.copytree(stored, sonde.dir / "result")
     assert_reports(sonde, result, dict(list(promised.items())[:4]))
