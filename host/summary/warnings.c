@@ -76,10 +76,10 @@ static void warn_of_full_rings(json_t *summary, const struct findings *findings)
 	const Pb__Begin *begin = findings->stream->begin;
 	uint64_t lost = findings->stream->counters->ring_lost;
 	uint64_t taken = findings->tally->samples + findings->account->lost_samples;
-	SCOPED_FREE char *share =
-		begin->reach == PB__REACH__REACH_CPUS && begin->subject != PB__SUBJECT__SUBJECT_SYSTEM
-			? str_dup("of any process on the same CPUs")
-			: str_format("%.1f%%", sheet_percent(lost, taken));
+	SCOPED_FREE char *share = begin->reach == PB__REACH__REACH_CPUS &&
+						  begin->subject != PB__SUBJECT__SUBJECT_SYSTEM
+					  ? str_dup("of any process on the same CPUs")
+					  : str_format("%.1f%%", sheet_percent(lost, taken));
 	sheet_warn(summary,
 		   "%s samples (%s) were lost because the agent could not keep up; raise "
 		   "-knob sampling-interval, or lower -knob stack-size",
@@ -190,8 +190,9 @@ static void warn_of_coverage(json_t *summary, const struct findings *findings)
 	    findings->account->kernel_ns >= FEW_SAMPLES * NS_PER_MS) {
 		SCOPED_FREE char *remedy = rights_remedy(stream_facts(stream), 1);
 		sheet_warn(summary,
-			"%.0f%% of the CPU time is in the kernel, which this user may not sample; %s",
-			in_kernel, remedy);
+			   "%.0f%% of the CPU time is in the kernel, which this user may not "
+			   "sample; %s",
+			   in_kernel, remedy);
 	}
 	if (truncated >= TRUNCATION_MATTERS_PERCENT && tally->samples >= FEW_SAMPLES &&
 	    (!stream->begin || stream->begin->plan->stack_bytes))
