@@ -121,9 +121,11 @@ def test_quoted_messages_exist():
     texts = re.findall(r'"((?:[^"\\\n]|\\.)*)"', re.sub(r'"\s+"', "", sources))
     quotes = re.findall(r"^\| `(.*?)` \|", (ROOT / "docs/troubleshooting.md").read_text(), re.M)
     assert len(quotes) > 30
-    for quote in quotes:
+
+    def exists(quote):
         pattern = re.compile(".*".join(re.escape(part.strip()) for part in quote.split("…")))
-        assert any(map(pattern.search, texts)), quote
+        return any(map(pattern.search, texts))
+    assert [quote for quote in quotes if not exists(quote)] == []
 
 
 def anchors(path):
