@@ -36,8 +36,9 @@ def test_deleted_or_upgraded_at_once(mover, library, mode):
 
 def test_deleted_before_the_agent_can_look(sonde, server, build, library):
     server.put(build("mover.c"))
-    script = ("kill -STOP $PPID; (while [ -e $0 ]; do sleep 0.01; done; kill -CONT $PPID) & "
-              "exec ./mover unlink $0")
+    # Its other threads go on until one of them has taken the signal.
+    script = ("kill -STOP $PPID; until grep -q '^State:.T' /proc/$PPID/status; do sleep 0.01; done;"
+              "(while [ -e $0 ]; do sleep 0.01; done; kill -CONT $PPID) & exec ./mover unlink $0")
     result = sonde.collect(server, "sh", "-c", script, library("older"))
     assert result.share_through("main", "work_in", "library_work") > 80
     assert "had to be read from memory" in result.warnings()
