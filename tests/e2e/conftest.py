@@ -25,6 +25,12 @@ def as_root():
 
 
 @pytest.fixture
+def own_locked_memory():
+    if not IS_ROOT:
+        pytest.skip("needs root, for a user whose locked memory no other test shares")
+
+
+@pytest.fixture
 def may_sample():
     if PARANOID > 2 and not IS_ROOT:
         pytest.skip(f"kernel.perf_event_paranoid is {PARANOID}, so only root may sample")

@@ -124,7 +124,9 @@ def test_short_processes_without_privilege_are_an_explained_gap(sonde, server, b
 
 
 @pytest.mark.parametrize("limit", ["", "ulimit -l 0;"])
-def test_two_collections_share_a_target_and_a_cache(sonde, make_server, build, limit):
+def test_two_collections_share_a_target_and_a_cache(request, sonde, make_server, build, limit):
+    if limit:
+        request.getfixturevalue("own_locked_memory")
     server = make_server(sshd=[f'ForceCommand {limit} eval "$SSH_ORIGINAL_COMMAND"'])
     program = server.put(build("steady.c"))
     one, two = (Run(sonde, server, "--", program) for _ in range(2))

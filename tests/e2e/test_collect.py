@@ -150,7 +150,7 @@ def test_sampling_interval_and_no_stacks(sonde, server, build):
     assert result.stacks()[0][0] == ["split", "leaf"]
 
 
-def test_little_locked_memory_costs_rate_not_truth(sonde, make_server, build):
+def test_little_locked_memory_costs_rate_not_truth(sonde, make_server, build, own_locked_memory):
     server = make_server(prepare="echo 'ulimit -l 0' >/home/tester/.bashrc", shell="/bin/bash")
     result = sonde.collect(server, server.put(build("split.c")), "1.5")
     assert "lock rings of only 256 KiB" in result.warnings()
