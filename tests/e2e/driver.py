@@ -122,9 +122,9 @@ class Result:
                       ) / summary["samples"]
 
 
-def assert_split(result, within=3):
+def assert_split(result, within=3, options=()):
     """The profile is that of workloads/split.c."""
-    stacks = result.stacks()
+    stacks = result.stacks(*options)
     for caller, share in (("sixty", 60), ("thirty", 30), ("ten", 10)):
         found = result.share_through("main", caller, "leaf", stacks=stacks)
         assert abs(found - share) <= within, (caller, found, stacks[:8])

@@ -147,6 +147,7 @@ def test_target_dies(sonde, machine):
     assert "was lost" in run.err and summary["status"] == "partial"
     assert summary["elapsed_s"] > last["elapsed_s"] - 1
     assert summary["samples"] >= last["samples"] - 500
-    assert_split(run.result, within=12)
+    # On a crowded machine, the emulated loader can take a quarter of so short a run.
+    assert_split(run.result, within=12, options=["-filter", "function=leaf"])
     with pytest.raises(subprocess.CalledProcessError):
         machine.sh("true")
