@@ -65,8 +65,11 @@ void progress_deinit(struct progress *progress)
 bool progress_is_running(struct progress *progress, uint64_t now_ns)
 {
 	uint64_t turns = progress->turns;
+	uint64_t cpu_ns = progress->cpu_ns;
 	progress_read_time(progress);
-	if (turns && turns == progress->turns && progress->stat.state != 'R')
+	// One that was seen on its way to sleep may run on without leaving its CPU.
+	if (turns && turns == progress->turns && cpu_ns == progress->cpu_ns &&
+	    progress->stat.state != 'R')
 		return false;
 	if (progress->turns)
 		progress_read_stat(progress);
