@@ -66,6 +66,9 @@ static const char *unsampled_cause(const struct findings *findings)
 	    counters->tasks * begin->plan->period_ns * 2 >= account->unsampled_ns)
 		return "each task ends with part of an interval unsampled, and there were many; "
 		       "lower -knob sampling-interval, add -sudo or log in as root";
+	if (begin->plan->sampler == PB__SAMPLER__SAMPLER_PTRACE)
+		return "the tracer came too late, as on a crowded machine; collect when it is "
+		       "quieter, or with -knob sampling-mode=sw where that is allowed";
 	return "the target's timer ran late, as on a busy hypervisor; a longer -knob "
 	       "sampling-interval misses less";
 }

@@ -29,6 +29,18 @@ def copy(sonde, real):
     return result
 
 
+def told(result, kind, changed):
+    """Of two fields with one number, the later counts."""
+    more = b"".join(field(number, value) for number, value in changed.items())
+    stream = result.dir / "data.0/stream"
+    stream.write_bytes(b"".join(
+        frame(field(1, b"".join(field(number, value + more if number == kind else value)
+                                for number, value in record.items())))
+        for _, _, record in stream_records(stream.read_bytes())))
+    summary = result.summary()
+    return "\n".join([summary["stop_reason"], *summary["warnings"], ""])
+
+
 @pytest.mark.parametrize("kind, changed, said", [
     (COUNTERS, {3: 50}, "lost because the agent could not keep up; raise -knob sampling-interval"),
     (COUNTERS, {4: 50}, "spool was full; give -target-tmp-dir"),
@@ -44,16 +56,12 @@ def copy(sonde, real):
     (END, {3: 40}, "the program was killed by signal 40\n"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_trouble_is_told(sonde, real, kind, changed, said):
-    """Of two fields with one number, the later counts."""
-    result = copy(sonde, real)
-    more = b"".join(field(number, value) for number, value in changed.items())
-    stream = result.dir / "data.0/stream"
-    stream.write_bytes(b"".join(
-        frame(field(1, b"".join(field(number, value + more if number == kind else value)
-                                for number, value in record.items())))
-        for _, _, record in stream_records(stream.read_bytes())))
-    summary = result.summary()
-    assert said in "\n".join([summary["stop_reason"], *summary["warnings"], ""])
+    assert said in told(copy(sonde, real), kind, changed)
+
+
+def test_a_late_tracer_is_not_called_a_late_timer(sonde, build):
+    traced = sonde.collect(None, build("split.c"), "0.05", options=["-k", "sampling-mode=ptrace"])
+    assert "the tracer came too late" in told(copy(sonde, traced.dir), COUNTERS, UNSAMPLED)
 
 
 def test_raw_data_that_was_removed_is_named(sonde, real):
