@@ -84,7 +84,7 @@ def test_rust(sonde, server, tmp_path, scheme, name):
     result = sonde.collect(server, server.put(tmp_path / "names"))
     found = result.rows("hotspots", "-inline-mode", "off")[0]["Function"]
     assert found in (name, "<names::shapes::Grid<u32>>::relax")  # newer compilers default to v0
-    assert result.share_through(found, "names::shapes::mix") > 40
+    assert result.share_through(found, "names::shapes::mix") > 60
     assert result.whole_share() >= 99.5
 
 
@@ -105,5 +105,5 @@ def test_go(sonde, server, tmp_path, tmp_path_factory, flags, cgo):
                    check=True)
     result = sonde.collect(server, server.put(tmp_path / "names"))
     inlined = [] if flags else ["main.mix"]
-    assert result.share_through("runtime.main", "main.main", "main.(*grid).relax", *inlined) > 40
+    assert result.share_through("runtime.main", "main.main", "main.(*grid).relax", *inlined) > 60
     assert hottest_line(result) == hot_line("names.go") and result.whole_share() >= 99
