@@ -70,7 +70,7 @@ def test_bare_container(sonde, make_container, build):
 
 
 @pytest.mark.parametrize("target, phrases", [
-    ("shell:script -qe /dev/null -c", ["mangles data", "--tty"]),
+    ("shell:exec script -qe /dev/null -c", ["mangles data", "--tty"]),
     ("""exec:crlf() { "$@" | sed -u 's/$/\\r/'; }; crlf""", ["mangles data"]),
     ("exec:sed -u 's/\\r$//' |", ["mangles data"]),
     ("exec:</dev/null env", ["nothing that sonde sends arrives", "docker exec -i"]),
