@@ -41,7 +41,10 @@ void progress_read_time(struct progress *progress)
 	text_read(progress, &progress->schedstat_fd, "schedstat", text);
 	uint64_t cpu_ns = strtoull(at, &at, 10);
 	strtoull(at, &at, 10); // its wait for a CPU
-	progress->turns = strtoull(at, &at, 10);
+	uint64_t turns = strtoull(at, &at, 10);
+	if (turns != progress->turns)
+		progress->asleep_ns = 0;
+	progress->turns = turns;
 	if (!progress->turns) {
 		progress_read_stat(progress);
 		cpu_ns = procfs_ticks_ns(progress->stat.user_ticks + progress->stat.system_ticks);
@@ -75,7 +78,17 @@ bool progress_is_running(struct progress *progress, uint64_t now_ns)
 		progress_read_stat(progress);
 	if (progress->stat.state == 'R' || turns != progress->turns)
 		progress->active_ns = now_ns;
+	progress->asleep_ns = progress->stat.state == 'S' ? clock_now_ns() : 0;
 	return progress->stat.state == 'R';
+}
+
+uint64_t progress_asleep_since(struct progress *progress)
+{
+	uint64_t turns = progress->turns;
+	uint64_t asleep_ns = progress->asleep_ns;
+	progress_read_time(progress);
+	bool woke_once = turns && progress->turns == turns + 1;
+	return asleep_ns && woke_once ? asleep_ns : clock_now_ns();
 }
 
 void progress_note_stop(struct progress *progress, bool time_is_read)
@@ -83,4 +96,5 @@ void progress_note_stop(struct progress *progress, bool time_is_read)
 	if (!time_is_read)
 		progress_read_time(progress);
 	progress->stat.state = 't';
+	progress->asleep_ns = 0;
 }

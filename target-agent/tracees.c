@@ -207,7 +207,7 @@ static uint64_t stop_unasked(struct tracees *tracees, struct tracee *tracee, boo
 	if (!trace_registers_read(&registers, tid))
 		return 0;
 	mend_begin(&tracee->mend, tid, &registers,
-		   was_running ? clock_now_ns() : tracee->progress.active_ns);
+		   was_running ? clock_now_ns() : progress_asleep_since(&tracee->progress));
 	return was_running ? sample_read(tracees, tracee, &registers) : 0;
 }
 

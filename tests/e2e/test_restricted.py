@@ -54,6 +54,12 @@ def test_the_program_does_not_notice(sonde, server, build):
     assert result.summary()["samples"] > 100
 
 
+def test_no_wait_ends_early_while_the_tracer_is_not_looking(sonde, server, build):
+    result = sonde.collect(server, server.put(build("undisturbed.c")),
+                           options=[*PTRACE, "-start-paused"])
+    assert result.run.out.startswith("undisturbed\n"), result.run.out + result.run.err
+
+
 def test_attach_must_be_asked_for(sonde, restricted, build):
     server = restricted("container")
     pid = spawn(server, server.put(build("steady.c")))

@@ -122,13 +122,18 @@ static void only_handled_signals_interrupt(void)
 	int poller = epoll_create1(0);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	for (int round = 0; round < 2; round++) {
+		pid_t parent = getpid();
 		pid_t child = fork();
-		while (!child && kill(getppid(), round ? SIGUSR1 : SIGWINCH) == 0)
+		while (!child && getppid() == parent) {
+			kill(parent, round ? SIGUSR1 : SIGWINCH);
 			usleep(20000);
+		}
+		if (!child)
+			_exit(0);
 		double start = now();
 		int result = epoll_wait(poller, &event, 1, round ? 100000 : 300);
 		CHECK(round ? result < 0 && errno == EINTR && handled == SIGUSR1
-			    : result == 0 && now() - start > 0.25);
+			    : result == 0 && now() - start > 0.299);
 		kill(child, SIGKILL);
 		while (waitpid(child, NULL, 0) != child)
 			;
