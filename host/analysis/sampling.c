@@ -264,7 +264,9 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 	rings_size(facts, knobs, plan);
 	load_reduce(knobs, plan, notes);
 	// A CPU's timer at a round period would keep step with the scheduler's tick and with
-	// periodic work, and always catch them at the same point.
-	PB_SET(plan, cpu_period_ns, plan->period_ns + plan->period_ns / 1000 * 3);
+	// periodic work, and always catch them at the same point. Close to one, it drifts so slowly
+	// that a short run sees only part of the cycle. This much longer, it sweeps a tick of 4 ms
+	// in 16 ticks, and is clear of the usual rates of ticks and frames.
+	PB_SET(plan, cpu_period_ns, plan->period_ns + plan->period_ns / 1000 * 16);
 	return NULL;
 }
