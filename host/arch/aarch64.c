@@ -53,6 +53,12 @@ static uint64_t start_hint(struct cursor code, uint64_t address)
 	return (bits & 0xffc07fff) == 0xa9807bfd ? address : 0;
 }
 
+static bool is_system_call(struct cursor code, uint64_t address)
+{
+	(void)address;
+	return CODE_IS(code, "\x01\0\0\xd4");
+}
+
 const struct arch arch_aarch64 = {
 	.name = "aarch64",
 	.uname_pattern = "aarch64|arm64|armv8l", // the last is what it tells 32-bit programs
@@ -73,5 +79,6 @@ const struct arch arch_aarch64 = {
 	.has_frame_records = true,
 	.plt_decode = plt_decode,
 	.start_hint = start_hint,
+	.is_system_call = is_system_call,
 	.signal_rule = signal_rule,
 };

@@ -46,6 +46,8 @@ struct arch {
 	// Where a function starts, if the code is a direct call or a prologue; otherwise 0. It may
 	// be NULL. `address` is odd for Thumb code.
 	uint64_t (*start_hint)(struct cursor code, uint64_t address);
+	// It tells a thread's first frame in code without tables, and may be NULL.
+	bool (*is_system_call)(struct cursor code, uint64_t address);
 	// Recognises the code that returns from a signal handler, which often has no unwind table.
 	bool (*signal_rule)(struct cursor code, struct rule *rule);
 };

@@ -79,6 +79,11 @@ static uint64_t start_hint(struct cursor code, uint64_t address)
 	       (bits >> 28 & 1 ? UINT64_MAX : ~UINT64_C(3));
 }
 
+static bool is_system_call(struct cursor code, uint64_t address)
+{
+	return address & 1 ? CODE_IS(code, "\0\xdf") : CODE_IS(code, "\0\0\0\xef");
+}
+
 const struct arch arch_armv7 = {
 	.name = "armv7",
 	.uname_pattern = "armv7l|armv7|armv7a|armv7hl",
@@ -97,5 +102,6 @@ const struct arch arch_armv7 = {
 	.has_thumb = true,
 	.plt_decode = plt_decode,
 	.start_hint = start_hint,
+	.is_system_call = is_system_call,
 	.signal_rule = signal_rule,
 };

@@ -51,6 +51,12 @@ static uint64_t start_hint(struct cursor code, uint64_t address)
 						   : 0;
 }
 
+static bool is_system_call(struct cursor code, uint64_t address)
+{
+	(void)address;
+	return CODE_IS(code, "\x73\0\0\0");
+}
+
 const struct arch arch_riscv64 = {
 	.name = "riscv64",
 	.uname_pattern = "riscv64",
@@ -68,5 +74,6 @@ const struct arch arch_riscv64 = {
 	.has_link_register = true,
 	.plt_decode = plt_decode,
 	.start_hint = start_hint,
+	.is_system_call = is_system_call,
 	.signal_rule = signal_rule,
 };

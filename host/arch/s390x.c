@@ -52,6 +52,12 @@ static uint64_t start_hint(struct cursor code, uint64_t address)
 	return (bits & 0xff0fff00ffff) == 0xeb0ff0000024 ? address : 0;
 }
 
+static bool is_system_call(struct cursor code, uint64_t address)
+{
+	(void)address;
+	return CODE_IS(code, "\x0a\x01") || CODE_IS(code, "\x0a\0");
+}
+
 const struct arch arch_s390x = {
 	.name = "s390x",
 	.uname_pattern = "s390x",
@@ -73,5 +79,6 @@ const struct arch arch_s390x = {
 	.has_link_register = true,
 	.plt_decode = plt_decode,
 	.start_hint = start_hint,
+	.is_system_call = is_system_call,
 	.signal_rule = signal_rule,
 };

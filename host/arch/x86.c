@@ -99,11 +99,18 @@ static const uint8_t perf_of_dwarf_64[] = { PERF_AX,	 PERF_DX,     PERF_CX,	   P
 					    PERF_R8,	 PERF_R8 + 1, PERF_R8 + 2, PERF_R8 + 3,
 					    PERF_R8 + 4, PERF_R8 + 5, PERF_R8 + 6, PERF_R8 + 7 };
 
+static bool is_system_call(struct cursor code, uint64_t address)
+{
+	(void)address;
+	return CODE_IS(code, "\x0f\x05") || CODE_IS(code, "\xcd\x80");
+}
+
 #define X86_64_FIELDS \
 	.elf_machine = EM_X86_64, .word_bytes = 8, .code_alignment = 1, .stack_alignment = 16, \
 	.perf_mask = 0xff01ff, .perf_sp = PERF_SP, .perf_pc = PERF_IP, .dwarf_regs = 16, \
 	.dwarf_sp = 7, .dwarf_fp = 6, .dwarf_return = 16, .perf_of_dwarf = perf_of_dwarf_64, \
-	.has_frame_records = true, .plt_decode = plt_decode_64, .signal_rule = signal_rule_64
+	.has_frame_records = true, .plt_decode = plt_decode_64, .is_system_call = is_system_call, \
+	.signal_rule = signal_rule_64
 
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
@@ -140,5 +147,6 @@ const struct arch arch_i686 = {
 	.has_frame_records = true,
 	.plt_decode = plt_decode_32,
 	.start_hint = start_hint_32,
+	.is_system_call = is_system_call,
 	.signal_rule = signal_rule_32,
 };

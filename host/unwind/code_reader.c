@@ -1,10 +1,12 @@
 #include "host/unwind/code_reader.h"
 
-#include "host/unwind/code_search.h"
+#include "host/unwind/code_prologue.h"
 
 #define FILE_STEPS 20000000
 #define START_GUESS_BYTES 512
 #define SPANS_TRIED 3
+#define ENTRY_CODE_BYTES 128
+#define EXIT_WITHIN_BYTES 20
 #define INSTRUCTION_MAX_BYTES 15
 
 void code_reader_init(struct code_reader *reader, const struct binary *binary)
@@ -87,6 +89,32 @@ static bool follows_function(struct code_reader *reader, uint64_t address)
 	return false;
 }
 
+// A process begins at the entry point, and a thread exits right after its first call. Elsewhere, a
+// way that keeps no link to a caller merely began in the middle of a function.
+static bool may_be_first_call(const struct code_reader *reader, uint64_t address)
+{
+	const struct elf_file *file = &reader->binary->file;
+	const struct arch *arch = reader->arch;
+	if (address - file->header.e_entry < ENTRY_CODE_BYTES)
+		return true;
+	struct cursor code = elf_file_bytes_at(file, address & ~(uint64_t)arch->has_thumb);
+	for (unsigned at = 0; at < EXIT_WITHIN_BYTES && arch->is_system_call;
+	     at += arch->code_alignment) {
+		if (arch->is_system_call(code, address + at))
+			return true;
+		cursor_take(&code, arch->code_alignment);
+	}
+	return false;
+}
+
+static bool rule_by_prologue(struct code_reader *reader, uint64_t address, struct rule *rule)
+{
+	struct code_search search;
+	struct code_path path;
+	return code_prologue_find(reader, address, &search, &path) &&
+	       rule_from_path(&search, &path, rule);
+}
+
 // For a function with no symbol that never returns, like the one that calls main: the nearest
 // start from which the call is reached with the stack aligned as the ABI wants it.
 static bool rule_by_guessed_start(struct code_reader *reader, uint64_t address, struct rule *rule)
@@ -110,8 +138,9 @@ static bool rule_by_guessed_start(struct code_reader *reader, uint64_t address, 
 	*rule = (struct rule){ .kind = RULE_ROOT };
 	// A call that reports a failure often has a way to itself, on which no link register is
 	// saved.
-	return found_root && !(arch->has_link_register &&
-			       !code_search_returns(reader, callee_before(reader, address)));
+	return found_root && may_be_first_call(reader, address) &&
+	       !(arch->has_link_register &&
+		 !code_search_returns(reader, callee_before(reader, address)));
 }
 
 // For a function with no symbol. Its span may have been cut short, so earlier ones get a try.
@@ -162,6 +191,9 @@ bool code_reader_rule(struct code_reader *reader, const struct symbol *function,
 	// from.
 	if (inward.computed.at && rule_from_path(&inward, &inward.computed, rule))
 		return rule->kind == RULE_STEP;
+	if (is_return && reader->arch->has_link_register && !may_be_first_call(reader, address) &&
+	    rule_by_prologue(reader, address, rule))
+		return true;
 	return (is_return && !outward.unsure && rule_by_guessed_start(reader, address, rule)) ||
 	       (!function->name && rule_by_span(reader, address, is_return, rule));
 }

@@ -117,3 +117,13 @@ def test_code_reader_agrees_with_the_compiler(build, kind):
         # An s390x epilogue loads sp, and a rule read from that cannot be compared with a table's.
         least = 30 if (kind, mode) == ("s390x", "stripped") else 500
         assert agree > least and unknown + differ <= most * agree, printed
+
+
+@pytest.mark.parametrize("kind", sorted(READ.keys() - {"x86_64", "ppc64el"}))
+def test_code_reader_finds_the_frames_of_functions_that_never_return(build, kind):
+    cc, *flags = READ[kind].split()
+    program = build("endless.c", *flags, "-g", "-fasynchronous-unwind-tables", "-shared",
+                    "-fPIC", "-fvisibility=hidden", "-fomit-frame-pointer",
+                    "-fno-toplevel-reorder", cc=cc)
+    printed = subprocess.check_output([BUILD / "tools/read_code", program, "stripped"], text=True)
+    assert "(return)" not in printed and int(printed.split()[-3]) > 200, printed

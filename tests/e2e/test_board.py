@@ -89,6 +89,8 @@ def test_busybox(sonde, any_board, request):
     result = sonde.collect(any_board, "sh", "-c",
                            "seq 1500 | awk '{ print $1 * $1 }' | sort -r | gzip | md5sum")
     assert result.summary()["samples"] > 50 and result.whole_share() >= 95
+    first_frames = {frames[1] for frames, _ in result.stacks() if "@" in frames[1]}
+    assert len(first_frames) == 1, "only the entry code may count as a first frame"
 
 
 def test_ordinary_user_where_perf_is_refused(run, locked_down):

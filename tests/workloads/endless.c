@@ -1,0 +1,48 @@
+// Functions that never return, so that only a prologue tells their frames. It is read, never run.
+#include "work.h"
+
+int (*volatile hook)(int);
+void (*volatile way_out)(void);
+
+KEPT int step(int value)
+{
+	return hook(value) + 1;
+}
+
+// Its code does not show that it never returns.
+KEPT __attribute__((noreturn)) void leave(void)
+{
+	way_out();
+	__builtin_unreachable();
+}
+
+KEPT void give_up(int value)
+{
+	volatile int kept[40] = { value };
+	step(kept[0]);
+	leave();
+}
+
+KEPT void after_one_that_gives_up(int value)
+{
+	for (;;)
+		value = step(value);
+}
+
+// Its rare ways lie at its end, far from its prologue.
+KEPT void long_one(int value)
+{
+	for (;;) {
+#pragma GCC unroll 100
+		for (int i = 0; i < 100; i++)
+			if (__builtin_expect(step(value + i) == 7, 0))
+				value = step(value * 3);
+	}
+}
+
+KEPT void large_frame(int value)
+{
+	volatile char kept[6000] __attribute__((unused));
+	for (;;)
+		kept[step(value)] = 1;
+}
