@@ -12,6 +12,9 @@ static cl_kernel kernel;
 static cl_event last, gate;
 static long count;
 
+// Whoever adopts an orphan is no process of the test, and gets no signal.
+static pid_t parent;
+
 // Each argument's launches have a size of their own, which tells them apart.
 static size_t cells = 64;
 
@@ -97,8 +100,8 @@ KEPT void step(const char *word, long number)
 		MUST(clSetUserEventStatus(gate, -1));
 	else if (!strcmp(word, "raise"))
 		raise((int)number);
-	else if (!strcmp(word, "signal-parent"))
-		kill(getppid(), (int)number);
+	else if (!strcmp(word, "signal-parent") && getppid() == parent)
+		kill(parent, (int)number);
 	else if (!strcmp(word, "fork") && fork() > 0)
 		wait(NULL);
 	NO_TAIL_CALL();
@@ -106,6 +109,7 @@ KEPT void step(const char *word, long number)
 
 int main(int argc, char **argv)
 {
+	parent = getppid();
 	opencl_begin();
 	queue = MADE(clCreateCommandQueue, context, devices[0], 0);
 	kernel = kernel_make("churn", cells_make(), 1);
