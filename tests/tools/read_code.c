@@ -1,6 +1,6 @@
 // read_code FILE [named|stripped]: holds the rules that the code reader finds against the file's
-// own unwind tables, at every instruction of every named function. Prints each that differs, and at
-// the end how many agree, how many it has no rule for, and how many differ.
+// own unwind tables, at every instruction of every named function. Prints each that differs, each
+// call without a rule, and at the end how many agree, how many have no rule, and how many differ.
 #include <inttypes.h>
 
 #include "host/unwind/cfi.h"
@@ -51,8 +51,11 @@ static enum verdict address_check(struct rule_finder *finder, const struct symbo
 		cfi_rule(dwarf_getcfi(binary->dwarf), arch, address - is_return, &table);
 	if (table.kind != RULE_STEP || table.signal_frame)
 		return INCOMPARABLE;
-	if (!code_reader_rule(&finder->reader, function, address, is_return, &read))
+	if (!code_reader_rule(&finder->reader, function, address, is_return, &read)) {
+		if (is_return)
+			printf("%" PRIx64 " (return): no rule\n", address);
 		return UNKNOWN;
+	}
 	enum verdict verdict = judge(arch, &table, &read, is_return);
 	if (verdict == DIFFERS)
 		printf("%" PRIx64 "%s: table %d, code %d\n", address, is_return ? " (return)" : "",

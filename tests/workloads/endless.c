@@ -29,14 +29,18 @@ KEPT void after_one_that_gives_up(int value)
 		value = step(value);
 }
 
+static inline __attribute__((always_inline)) int step_or_two(int value)
+{
+	return __builtin_expect(step(value) == 7, 0) ? step(value * 3) : value + 1;
+}
+
+#define TEN_TIMES(code) code code code code code code code code code code
+
 // Its rare ways lie at its end, far from its prologue.
 KEPT void long_one(int value)
 {
 	for (;;) {
-#pragma GCC unroll 100
-		for (int i = 0; i < 100; i++)
-			if (__builtin_expect(step(value + i) == 7, 0))
-				value = step(value * 3);
+		TEN_TIMES(TEN_TIMES(value = step_or_two(value);))
 	}
 }
 
