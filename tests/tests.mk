@@ -21,11 +21,11 @@ $(eval $(call host_objects,sanitized,clang,$$(SANITIZE) -fsanitize=fuzzer-no-lin
 sanitized = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(1))
 sanitized_link = $(call quiet,LINK,$@) clang $(SANITIZE) $^ $(HOST_LIBS) $(1) -o $@
 
-$(BUILD)/sanitized/sonde: $(call sanitized,$(HOST_SOURCES))
-	$(call sanitized_link)
+$(BUILD)/sanitized/sonde: $(call sanitized,$(HOST_SOURCES) tests/lab/close_guard.c)
+	$(call sanitized_link,-Wl$(COMMA)--wrap=close)
 
-$(BUILD)/sanitized/sonde-agent: $(call sanitized,$(AGENT_SOURCES))
-	$(call sanitized_link,-Wl$(COMMA)--as-needed)
+$(BUILD)/sanitized/sonde-agent: $(call sanitized,$(AGENT_SOURCES) tests/lab/close_guard.c)
+	$(call sanitized_link,-Wl$(COMMA)--wrap=close$(COMMA)--as-needed)
 COMMA := ,
 
 TESTED_SOURCES := $(filter-out %/main.c,$(sort $(HOST_SOURCES) $(AGENT_SOURCES))) $(wildcard tests/support/*.c)

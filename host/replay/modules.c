@@ -36,8 +36,7 @@ void modules_deinit(struct modules *modules)
 	map_deinit(&modules->ids);
 	kallsyms_deinit(&modules->kallsyms);
 	fs_unmap(&modules->kallsyms_text);
-	if (modules->cache.binaries_dir)
-		cache_deinit(&modules->cache);
+	cache_deinit(&modules->cache);
 	kernel_layout_deinit(&modules->kernel_layout);
 }
 

@@ -38,6 +38,8 @@ void cache_init_none(struct cache *cache, const char *dir)
 
 void cache_deinit(struct cache *cache)
 {
+	if (!cache->binaries_dir)
+		return;
 	free(cache->binaries_dir);
 	free(cache->stamps_dir);
 	fd_release(&cache->lock_fd);

@@ -14,7 +14,7 @@ struct cache {
 // False if the cache cannot be written; `fallback_dir` then takes its place.
 bool cache_init(struct cache *cache, const char *fallback_dir);
 void cache_init_none(struct cache *cache, const char *dir);
-void cache_deinit(struct cache *cache);
+void cache_deinit(struct cache *cache); // also of one that is all zero
 
 char *cache_path(const struct cache *cache, const struct digest *digest);
 
