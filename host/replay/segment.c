@@ -17,12 +17,13 @@ struct segment {
 	struct code_book book; // first, so that its callbacks can find the rest
 	struct segment_job *job;
 	struct decoder decoder;
-	bool has_stacks;
+	bool has_stacks, has_scouted;
 	const struct arch *kernel, *process;
 	uint64_t time_ns;	      // of the item in hand
 	VEC(struct module *) modules; // by region; NULL until it is needed
 	VEC(struct code_sites) sites;
 	VEC(struct thread_memory) threads;
+	size_t named_threads; // to the receiver of the batches
 	struct unwound unwound;
 	struct u32_vec path;
 };
@@ -133,11 +134,18 @@ static enum stack_end path_make(struct segment *segment, struct decoded_thread *
 	return end;
 }
 
+static void segment_scout(struct segment *segment);
+
 static void item_add(struct segment *segment, struct decoded_thread *thread, struct batch *batch)
 {
 	uint32_t index = (uint32_t)(thread - segment->decoder.threads.at);
 	struct thread_memory *memory = &segment->threads.at[index];
 	enum stack_end end = path_make(segment, thread, memory);
+	if (!segment->has_scouted && memory->history.last.joined) {
+		segment_scout(segment);
+		memory = &segment->threads.at[index];
+		end = path_make(segment, thread, memory);
+	}
 	struct u32_vec path = segment->path;
 	size_t kept = 0;
 	for (size_t most = MIN(path.len, memory->path.len);
@@ -167,27 +175,77 @@ static bool chunk_load(struct segment *segment, const struct stream_chunk *chunk
 		VEC_PUSH(&segment->modules, NULL);
 	while (segment->sites.len < decoder->codes.len)
 		VEC_PUSH(&segment->sites, { 0 });
-	while (segment->threads.len < decoder->threads.len) {
-		const struct decoded_thread *thread = &decoder->threads.at[segment->threads.len];
+	while (segment->named_threads < decoder->threads.len) {
+		const struct decoded_thread *thread =
+			&decoder->threads.at[segment->named_threads++];
 		struct sample_thread named = { .pid = thread->pid, .tid = thread->tid };
 		snprintf(named.name, sizeof(named.name), "%s", thread->name);
 		snprintf(named.process, sizeof(named.process), "%s", thread->process);
 		VEC_PUSH(&batch->threads, named);
-		VEC_PUSH(&segment->threads, { 0 });
 	}
+	while (segment->threads.len < decoder->threads.len)
+		VEC_PUSH(&segment->threads, { 0 });
 	return segment->kernel != NULL;
+}
+
+static void segment_init(struct segment *segment, struct segment_job *job)
+{
+	const Pb__Begin *begin = job->modules->stream->begin;
+	*segment = (struct segment){
+		.book = { &segment->decoder, site_of },
+		.job = job,
+		.has_stacks = !begin || begin->plan->stack_bytes || begin->plan->call_chain,
+	};
+	decoder_init(&segment->decoder);
+}
+
+static void segment_deinit(struct segment *segment)
+{
+	VEC_EACH(memory, &segment->threads) {
+		VEC_FREE(&memory->path);
+		unwind_history_deinit(&memory->history);
+	}
+	VEC_FREE(&segment->threads);
+	VEC_FREE(&segment->sites);
+	VEC_FREE(&segment->modules);
+	VEC_FREE(&segment->path);
+	VEC_FREE(&segment->unwound.inner);
+	VEC_FREE(&segment->unwound.scratch);
+	decoder_deinit(&segment->decoder);
+}
+
+// Before the first join by a peek is believed, a pass over the whole segment finds when each
+// thread is restless. It unwinds only as many items as it takes to compare the peeks.
+static void segment_scout(struct segment *segment)
+{
+	struct segment_job *job = segment->job;
+	SCOPED(segment_deinit) struct segment scout;
+	struct batch *unused = MEM_NEW(struct batch);
+	segment_init(&scout, job);
+	for (size_t i = 0; i < job->chunk_count && job->chunks[i].index == i &&
+			   chunk_load(&scout, &job->chunks[i], unused);
+	     i++) {
+		for (struct decoded_thread *thread; (thread = decoder_next(&scout.decoder));) {
+			struct thread_memory *memory =
+				&scout.threads.at[thread - scout.decoder.threads.at];
+			if (unwind_history_lags(&memory->history, thread))
+				path_make(&scout, thread, memory);
+		}
+	}
+	batch_destroy(unused);
+	while (segment->threads.len < scout.threads.len)
+		VEC_PUSH(&segment->threads, { 0 });
+	for (size_t i = 0; i < scout.threads.len; i++)
+		unwind_history_foresee(&segment->threads.at[i].history,
+				       &scout.threads.at[i].history);
+	segment->has_scouted = true;
 }
 
 // A chunk depends on all the earlier ones of its segment.
 void segment_unwind(struct segment_job *job)
 {
-	const Pb__Begin *begin = job->modules->stream->begin;
-	struct segment segment = {
-		.book = { &segment.decoder, site_of },
-		.job = job,
-		.has_stacks = !begin || begin->plan->stack_bytes || begin->plan->call_chain,
-	};
-	decoder_init(&segment.decoder);
+	SCOPED(segment_deinit) struct segment segment;
+	segment_init(&segment, job);
 	bool sound = true;
 	for (size_t i = 0; i < job->chunk_count; i++) {
 		struct batch *batch = MEM_NEW(struct batch);
@@ -201,15 +259,4 @@ void segment_unwind(struct segment_job *job)
 	}
 	struct cursor last = job->chunks[job->chunk_count - 1].frame_body;
 	fs_forget(&job->modules->stream->mapping, job->chunks->frame_body.at, last.at + last.left);
-	for (size_t i = 0; i < segment.threads.len; i++) {
-		VEC_FREE(&segment.threads.at[i].path);
-		unwind_history_deinit(&segment.threads.at[i].history);
-	}
-	VEC_FREE(&segment.threads);
-	VEC_FREE(&segment.sites);
-	VEC_FREE(&segment.modules);
-	VEC_FREE(&segment.path);
-	VEC_FREE(&segment.unwound.inner);
-	VEC_FREE(&segment.unwound.scratch);
-	decoder_deinit(&segment.decoder);
 }

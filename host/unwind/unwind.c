@@ -7,6 +7,7 @@
 #define OVERLAP_BYTES (8 * KIB)
 #define RESTLESS_WITHIN_PEEKS 2
 #define RESTLESS_FOR_PEEKS 32
+#define RESTLESS_BACK_PEEKS 128
 
 enum agreement {
 	PEEK_CONTRADICTS,
@@ -50,6 +51,17 @@ static bool same_calls(const struct walked_frames *a, const struct walked_frames
 	return a->len == b->len;
 }
 
+// Peeks that keep step with the thread hide its changes for a while, so unrest also counts back.
+static bool is_restless(struct unwind_history *history, unsigned now)
+{
+	const struct u32_vec *ahead = &history->unrest_ahead;
+	while (history->unrest_passed < ahead->len && ahead->at[history->unrest_passed] < now)
+		history->unrest_passed++;
+	return now < history->restless_until ||
+	       (history->unrest_passed < ahead->len &&
+		ahead->at[history->unrest_passed] - now <= RESTLESS_BACK_PEEKS);
+}
+
 // A peek is read some milliseconds after its samples, so the outer frames may have changed. They
 // are taken if the peek before the sample has the same; failing that, if this one shows the
 // sample's own outermost calls. Where they keep changing, they could also have changed back unseen.
@@ -74,14 +86,16 @@ static bool join_by_peeks(const struct walk *cut, struct decoded_thread *thread,
 	    peek_reaches_root(*cut, before, &out->scratch)) {
 		joined = same_calls(&history->outer, &out->scratch);
 		if (!joined && history->changed_at && history->changed_at < now &&
-		    now - history->changed_at <= RESTLESS_WITHIN_PEEKS)
+		    now - history->changed_at <= RESTLESS_WITHIN_PEEKS) {
 			history->restless_until = now + RESTLESS_FOR_PEEKS;
+			VEC_PUSH(&history->unrest, now);
+		}
 		history->changed_at = joined ? history->changed_at : now;
 	} else {
 		joined &= with_after == PEEK_CONVINCES;
 	}
 	history->last = (__typeof__(history->last)){ now, evidence, cut->sp, cut->site.location,
-						     joined && now >= history->restless_until };
+						     joined && !is_restless(history, now) };
 	return history->last.joined;
 }
 
@@ -135,8 +149,22 @@ static bool join_by_chain(const struct walk *first, const struct walk *cut,
 	return site.rule->kind == RULE_ROOT;
 }
 
+bool unwind_history_lags(const struct unwind_history *history, const struct decoded_thread *thread)
+{
+	return history->last.peek_count != thread->peek_count;
+}
+
+void unwind_history_foresee(struct unwind_history *history, struct unwind_history *ahead)
+{
+	history->unrest_ahead = ahead->unrest;
+	ahead->unrest = (struct u32_vec){ 0 };
+	history->last.peek_count = 0;
+}
+
 void unwind_history_deinit(struct unwind_history *history)
 {
+	VEC_FREE(&history->unrest);
+	VEC_FREE(&history->unrest_ahead);
 	VEC_FREE(&history->outer);
 	trail_deinit(&history->trail);
 }

@@ -18,6 +18,9 @@ struct unwind_history {
 	// In peeks: when the outer frames last changed, and until when they are too restless to
 	// join.
 	unsigned changed_at, restless_until;
+	// The peeks that showed them restless: to this pass, and to one that went ahead of it.
+	struct u32_vec unrest, unrest_ahead;
+	size_t unrest_passed;
 	// The last join, which a run of samples usually repeats.
 	struct {
 		unsigned peek_count, evidence;
@@ -30,6 +33,12 @@ struct unwind_history {
 };
 
 void unwind_history_deinit(struct unwind_history *history);
+
+// Whether the thread's latest peek has yet to be held against the one before.
+bool unwind_history_lags(const struct unwind_history *history, const struct decoded_thread *thread);
+
+// Takes over what a pass that went ahead has learnt of the same thread.
+void unwind_history_foresee(struct unwind_history *history, struct unwind_history *ahead);
 
 struct unwound {
 	enum stack_end end;

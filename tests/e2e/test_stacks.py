@@ -93,7 +93,7 @@ def test_deeper_than_the_limit_is_marked(run):
 
 
 @pytest.mark.parametrize("mode, least_right, most_wrong",
-                         [("phases", 0.6, 0), ("restless", 0, 0.05)])
+                         [("phases", 0.6, 0), ("restless", 0, 0.01)])
 def test_outer_frames_that_change_are_not_guessed(run, mode, least_right, most_wrong):
     counts = {"right": 0, "wrong": 0, "truncated": 0}
     for frames, marks, count in paths_to(run(mode, 1000), "innermost"):
