@@ -134,55 +134,16 @@ static enum stack_end path_make(struct segment *segment, struct decoded_thread *
 	return end;
 }
 
-static void segment_scout(struct segment *segment);
-
-static void item_add(struct segment *segment, struct decoded_thread *thread, struct batch *batch)
-{
-	uint32_t index = (uint32_t)(thread - segment->decoder.threads.at);
-	struct thread_memory *memory = &segment->threads.at[index];
-	enum stack_end end = path_make(segment, thread, memory);
-	if (!segment->has_scouted && memory->history.last.joined) {
-		segment_scout(segment);
-		memory = &segment->threads.at[index];
-		end = path_make(segment, thread, memory);
-	}
-	struct u32_vec path = segment->path;
-	size_t kept = 0;
-	for (size_t most = MIN(path.len, memory->path.len);
-	     kept < most && path.at[kept] == memory->path.at[kept];)
-		kept++;
-	size_t fresh = path.len - kept;
-	VEC_RESERVE(&batch->sites, batch->sites.len + fresh + 1);
-	memcpy(batch->sites.at + batch->sites.len, path.at + kept, fresh * sizeof(*path.at));
-	batch->sites.len += fresh;
-	if (thread->extra.left)
-		buf_put(&batch->extras, thread->extra.at, thread->extra.left);
-	VEC_PUSH(&batch->items, { thread->time_us, index, thread->cpu, (uint32_t)kept,
-				  (uint32_t)fresh, (uint32_t)thread->extra.left, end });
-	segment->path = memory->path;
-	memory->path = path;
-}
-
-static bool chunk_load(struct segment *segment, const struct stream_chunk *chunk,
-		       struct batch *batch)
+static bool chunk_load(struct segment *segment, const struct stream_chunk *chunk)
 {
 	struct decoder *decoder = &segment->decoder;
 	if (!chunk_decode(decoder, chunk))
 		return false;
 	segment->kernel = arch_by_name(decoder->arch);
-	batch->period_ns = decoder->period_ns;
 	while (segment->modules.len < decoder->regions.len)
 		VEC_PUSH(&segment->modules, NULL);
 	while (segment->sites.len < decoder->codes.len)
 		VEC_PUSH(&segment->sites, { 0 });
-	while (segment->named_threads < decoder->threads.len) {
-		const struct decoded_thread *thread =
-			&decoder->threads.at[segment->named_threads++];
-		struct sample_thread named = { .pid = thread->pid, .tid = thread->tid };
-		snprintf(named.name, sizeof(named.name), "%s", thread->name);
-		snprintf(named.process, sizeof(named.process), "%s", thread->process);
-		VEC_PUSH(&batch->threads, named);
-	}
 	while (segment->threads.len < decoder->threads.len)
 		VEC_PUSH(&segment->threads, { 0 });
 	return segment->kernel != NULL;
@@ -220,10 +181,9 @@ static void segment_scout(struct segment *segment)
 {
 	struct segment_job *job = segment->job;
 	SCOPED(segment_deinit) struct segment scout;
-	struct batch *unused = MEM_NEW(struct batch);
 	segment_init(&scout, job);
 	for (size_t i = 0; i < job->chunk_count && job->chunks[i].index == i &&
-			   chunk_load(&scout, &job->chunks[i], unused);
+			   chunk_load(&scout, &job->chunks[i]);
 	     i++) {
 		for (struct decoded_thread *thread; (thread = decoder_next(&scout.decoder));) {
 			struct thread_memory *memory =
@@ -232,13 +192,52 @@ static void segment_scout(struct segment *segment)
 				path_make(&scout, thread, memory);
 		}
 	}
-	batch_destroy(unused);
 	while (segment->threads.len < scout.threads.len)
 		VEC_PUSH(&segment->threads, { 0 });
 	for (size_t i = 0; i < scout.threads.len; i++)
 		unwind_history_foresee(&segment->threads.at[i].history,
 				       &scout.threads.at[i].history);
 	segment->has_scouted = true;
+}
+
+static void item_add(struct segment *segment, struct decoded_thread *thread, struct batch *batch)
+{
+	uint32_t index = (uint32_t)(thread - segment->decoder.threads.at);
+	struct thread_memory *memory = &segment->threads.at[index];
+	enum stack_end end = path_make(segment, thread, memory);
+	if (!segment->has_scouted && memory->history.last.joined) {
+		segment_scout(segment);
+		memory = &segment->threads.at[index];
+		end = path_make(segment, thread, memory);
+	}
+	struct u32_vec path = segment->path;
+	size_t kept = 0;
+	for (size_t most = MIN(path.len, memory->path.len);
+	     kept < most && path.at[kept] == memory->path.at[kept];)
+		kept++;
+	size_t fresh = path.len - kept;
+	VEC_RESERVE(&batch->sites, batch->sites.len + fresh + 1);
+	memcpy(batch->sites.at + batch->sites.len, path.at + kept, fresh * sizeof(*path.at));
+	batch->sites.len += fresh;
+	if (thread->extra.left)
+		buf_put(&batch->extras, thread->extra.at, thread->extra.left);
+	VEC_PUSH(&batch->items, { thread->time_us, index, thread->cpu, (uint32_t)kept,
+				  (uint32_t)fresh, (uint32_t)thread->extra.left, end });
+	segment->path = memory->path;
+	memory->path = path;
+}
+
+static void batch_name_threads(struct batch *batch, struct segment *segment)
+{
+	const struct decoder *decoder = &segment->decoder;
+	while (segment->named_threads < decoder->threads.len) {
+		const struct decoded_thread *thread =
+			&decoder->threads.at[segment->named_threads++];
+		struct sample_thread named = { .pid = thread->pid, .tid = thread->tid };
+		snprintf(named.name, sizeof(named.name), "%s", thread->name);
+		snprintf(named.process, sizeof(named.process), "%s", thread->process);
+		VEC_PUSH(&batch->threads, named);
+	}
 }
 
 // A chunk depends on all the earlier ones of its segment.
@@ -250,8 +249,11 @@ void segment_unwind(struct segment_job *job)
 	for (size_t i = 0; i < job->chunk_count; i++) {
 		struct batch *batch = MEM_NEW(struct batch);
 		batch->stated_samples = job->chunks[i].samples;
-		sound = sound && job->chunks[i].index == i &&
-			chunk_load(&segment, &job->chunks[i], batch);
+		sound = sound && job->chunks[i].index == i && chunk_load(&segment, &job->chunks[i]);
+		if (sound) {
+			batch->period_ns = segment.decoder.period_ns;
+			batch_name_threads(batch, &segment);
+		}
 		for (struct decoded_thread *thread;
 		     sound && (thread = decoder_next(&segment.decoder));)
 			item_add(&segment, thread, batch);

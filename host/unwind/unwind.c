@@ -57,7 +57,7 @@ static bool is_restless(struct unwind_history *history, unsigned now)
 	const struct u32_vec *ahead = &history->unrest_ahead;
 	while (history->unrest_passed < ahead->len && ahead->at[history->unrest_passed] < now)
 		history->unrest_passed++;
-	return now < history->restless_until ||
+	return (history->unrest.len && now - VEC_LAST(&history->unrest) < RESTLESS_FOR_PEEKS) ||
 	       (history->unrest_passed < ahead->len &&
 		ahead->at[history->unrest_passed] - now <= RESTLESS_BACK_PEEKS);
 }
@@ -86,10 +86,8 @@ static bool join_by_peeks(const struct walk *cut, struct decoded_thread *thread,
 	    peek_reaches_root(*cut, before, &out->scratch)) {
 		joined = same_calls(&history->outer, &out->scratch);
 		if (!joined && history->changed_at && history->changed_at < now &&
-		    now - history->changed_at <= RESTLESS_WITHIN_PEEKS) {
-			history->restless_until = now + RESTLESS_FOR_PEEKS;
+		    now - history->changed_at <= RESTLESS_WITHIN_PEEKS)
 			VEC_PUSH(&history->unrest, now);
-		}
 		history->changed_at = joined ? history->changed_at : now;
 	} else {
 		joined &= with_after == PEEK_CONVINCES;

@@ -15,9 +15,7 @@ enum stack_end {
 
 // What is remembered about one thread within one segment. All zeros at first.
 struct unwind_history {
-	// In peeks: when the outer frames last changed, and until when they are too restless to
-	// join.
-	unsigned changed_at, restless_until;
+	unsigned changed_at; // the peek at which the outer frames last changed
 	// The peeks that showed them restless: to this pass, and to one that went ahead of it.
 	struct u32_vec unrest, unrest_ahead;
 	size_t unrest_passed;
