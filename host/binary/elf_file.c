@@ -166,21 +166,29 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 }
 
 // Most Arm instructions are unconditional, and so start with the same four bits.
+// Most Arm instructions are unconditional, and begin with 0xe. So do Thumb's branches and its loads
+// and stores of several registers, but seldom as Arm's arithmetic and single loads and stores do.
+static int arm_likeness(unsigned top_byte)
+{
+	unsigned condition = top_byte >> 4;
+	if (condition == 0xe)
+		return top_byte >= 0xe1 && top_byte <= 0xe5 ? 3 : 1;
+	return condition == 4 || condition == 6 || condition == 0xf ? -1 : 0; // rare conditions
+}
+
 bool elf_file_looks_like_thumb(const struct elf_file *file, uint64_t address)
 {
 	if (!file->arch || !file->arch->has_thumb)
 		return false;
-	unsigned most = 0;
 	for (uint64_t back = 0; back <= 32 && address % 4 == 0; back += 32) {
 		struct cursor code = elf_file_bytes_at(file, address - back);
-		unsigned unconditional = 0;
-		// Thumb's branches, and its loads and stores of several registers, share those
-		// bits.
+		int likeness = 0;
 		for (int i = 0; i < 8; i++)
-			unconditional += cursor_uint(&code, 4, false) >> 28 == 0xe;
-		most = MAX(most, unconditional);
+			likeness += arm_likeness((unsigned)(cursor_uint(&code, 4, false) >> 24));
+		if (likeness >= 6)
+			return false;
 	}
-	return most < 5;
+	return true;
 }
 
 bool elf_file_has_dwarf(const struct elf_file *file)

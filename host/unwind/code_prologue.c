@@ -4,13 +4,17 @@
 #define LEAD_IN_BYTES 32
 // A function may have a prologue on each of several ways.
 #define PROLOGUES_TRIED 3
+#define ARM_ARGUMENT_BYTES 16
 
-static bool lowers_sp(const struct effect *effect, const struct arch *arch)
+// On 32-bit Arm only variable arguments go before the link register. What lowers sp further there
+// is one of the constants that end the function before.
+static bool begins_frame(const struct effect *effect, const struct arch *arch)
 {
+	int64_t least = arch->has_thumb ? -ARM_ARGUMENT_BYTES : INT64_MIN;
 	for (unsigned i = 0; i < effect->count; i++) {
 		const struct change *change = &effect->changes[i];
 		if (change->kind == CHANGE_ADD && change->reg == arch->dwarf_sp &&
-		    change->base == arch->dwarf_sp && change->offset < 0)
+		    change->base == arch->dwarf_sp && change->offset < 0 && change->offset >= least)
 			return true;
 	}
 	return false;
@@ -45,7 +49,7 @@ static uint64_t lead_in(struct code_reader *reader, uint64_t start, unsigned ste
 	     from -= step) {
 		struct effect effect;
 		code_search_step(reader, from, &effect);
-		if (!lowers_sp(&effect, reader->arch))
+		if (!begins_frame(&effect, reader->arch))
 			continue;
 		while (effect.flow == FLOW_NEXT && effect.next < start && reader->steps_left)
 			code_search_step(reader, effect.next, &effect);
@@ -70,7 +74,7 @@ bool code_prologue_find(struct code_reader *reader, uint64_t address, struct cod
 		bool is_save = saves_link(&effect, arch);
 		if (is_save && ++saves > PROLOGUES_TRIED)
 			return false;
-		if (!is_save && !(saves && lowers_sp(&effect, arch)))
+		if (!is_save && !(saves && begins_frame(&effect, arch)))
 			continue;
 		*search = (struct code_search){ reader, address, true, lead_in(reader, at, step),
 						end };

@@ -127,3 +127,9 @@ def test_code_reader_finds_the_frames_of_functions_that_never_return(build, kind
                     "-fno-toplevel-reorder", cc=cc)
     printed = subprocess.check_output([BUILD / "tools/read_code", program, "stripped"], text=True)
     assert "(return)" not in printed and int(printed.split()[-3]) > 200, printed
+
+
+def test_conditional_arm_code_is_not_taken_for_thumb(build):
+    library = build("conditional.c", "-shared", "-nostdlib", cc="arm-linux-gnueabihf-gcc")
+    printed = subprocess.check_output([BUILD / "tools/read_code", library, "stripped"], text=True)
+    assert printed.split() == ["84", "0", "0"]

@@ -23,6 +23,13 @@ KEPT void give_up(int value)
 	leave();
 }
 
+// Constants, as they end a function on 32-bit Arm. Read as code, they lower sp.
+#if defined(__thumb__)
+__asm__(".text; .balign 4; .word 0x000cb0d2, 0x000cb0bc, 0x000cb0b4, 0x000caa6f");
+#elif defined(__arm__)
+__asm__(".text; .balign 4; .word 0xe24dd040, 0x000caa6f");
+#endif
+
 KEPT void after_one_that_gives_up(int value)
 {
 	for (;;)
