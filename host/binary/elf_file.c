@@ -165,7 +165,6 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 	return found;
 }
 
-// Most Arm instructions are unconditional, and so start with the same four bits.
 // Most Arm instructions are unconditional, and begin with 0xe. So do Thumb's branches and its loads
 // and stores of several registers, but seldom as Arm's arithmetic and single loads and stores do.
 static int arm_likeness(unsigned top_byte)
