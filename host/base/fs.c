@@ -3,13 +3,13 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 
-bool fs_make_dirs(const char *path, mode_t mode)
+static bool dirs_make(const char *path, mode_t parents_mode, mode_t mode)
 {
 	SCOPED_FREE char *copy = str_dup(path);
-	for (char *slash = strchr(copy + (*copy != 0), '/'); slash;
+	for (char *slash = strchr(copy + (*copy != 0), '/'); slash && slash[strspn(slash, "/")];
 	     slash = strchr(slash + 1, '/')) {
 		*slash = 0;
-		mkdir(copy, mode); // if this matters, the last one fails too
+		mkdir(copy, parents_mode); // if this matters, the last one fails too
 		*slash = '/';
 	}
 	struct stat status;
@@ -21,6 +21,16 @@ bool fs_make_dirs(const char *path, mode_t mode)
 	bool exists = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 	errno = reason;
 	return exists;
+}
+
+bool fs_make_dirs(const char *path, mode_t mode)
+{
+	return dirs_make(path, mode, mode);
+}
+
+bool fs_make_private_dir(const char *path)
+{
+	return dirs_make(path, 0777, FS_PRIVATE_DIR);
 }
 
 struct err *fs_map(struct mapped_file *file, const char *path)
@@ -56,11 +66,16 @@ void fs_unmap(struct mapped_file *file)
 
 struct err *draft_open(struct draft *draft, const char *dir)
 {
+	return draft_open_with_mode(draft, dir, FS_PRIVATE_FILE);
+}
+
+struct err *draft_open_with_mode(struct draft *draft, const char *dir, mode_t mode)
+{
 	unsigned long long tag = (unsigned long long)getpid();
 	if (getrandom(&tag, sizeof(tag), 0) < 0)
 		return err_os(errno, "name a file in %s", dir);
 	SCOPED_FREE char *path = str_format("%s/.draft-%llx", dir, tag);
-	draft->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	draft->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (draft->fd < 0)
 		return err_os(errno, "write in %s", dir);
 	draft->path = MEM_TAKE(path);
@@ -91,11 +106,8 @@ struct err *draft_copy(struct draft *draft, int from_fd)
 	}
 }
 
-struct err *draft_publish(struct draft *draft, const char *path, mode_t mode)
+struct err *draft_publish(struct draft *draft, const char *path)
 {
-	struct stat status;
-	if (fstat(draft->fd, &status) == 0)
-		fchmod(draft->fd, status.st_mode & mode);
 	// NFS reports a full disk only at close.
 	if (close(fd_take(&draft->fd)) != 0)
 		return draft_failure(draft);
@@ -119,5 +131,5 @@ struct err *fs_replace(const char *path, const void *bytes, size_t len)
 	SCOPED_FREE char *dir = path_dir(path);
 	TRY(draft_open(&draft, dir));
 	TRY(draft_write(&draft, bytes, len));
-	return draft_publish(&draft, path, 0666);
+	return draft_publish(&draft, path);
 }

@@ -5,8 +5,15 @@
 #include "sonde/err.h"
 #include "sonde/io.h"
 
+// Results and the cache hold private binaries, arguments and kernel addresses.
+#define FS_PRIVATE_DIR 0700
+#define FS_PRIVATE_FILE 0600
+
 // Makes a folder and its parents; errno says why not.
 bool fs_make_dirs(const char *path, mode_t mode);
+
+// The same for a private folder. Its parents get the usual mode, and one that exists keeps its own.
+bool fs_make_private_dir(const char *path);
 
 // A whole regular file, read-only. All zeros is empty.
 struct mapped_file {
@@ -31,11 +38,14 @@ struct draft {
 		.fd = -1 \
 	}
 
+// The file is private. The second is for one that the user may share; the umask applies to `mode`.
 MUST_USE struct err *draft_open(struct draft *draft, const char *dir);
+MUST_USE struct err *draft_open_with_mode(struct draft *draft, const char *dir, mode_t mode);
+
 MUST_USE struct err *draft_write(struct draft *draft, const void *bytes, size_t len);
 MUST_USE struct err *draft_copy(struct draft *draft, int from_fd);
-// The umask applies to `mode`.
-MUST_USE struct err *draft_publish(struct draft *draft, const char *path, mode_t mode);
+MUST_USE struct err *draft_publish(struct draft *draft, const char *path);
 void draft_deinit(struct draft *draft);
 
+// Writes a private file through a draft.
 MUST_USE struct err *fs_replace(const char *path, const void *bytes, size_t len);

@@ -42,7 +42,7 @@ static struct err *expansion_write(const char *dir, const char *path, const void
 	TRY(draft_open(&draft, dir));
 	TRY(draft_write(&draft, plain, len));
 	TRY(draft_write(&draft, &digest, sizeof(digest)));
-	return draft_publish(&draft, path, 0444);
+	return draft_publish(&draft, path);
 }
 
 void expansion_store(const char *dir, struct cursor packed, const void *plain, size_t len)

@@ -8,9 +8,9 @@ static FILE *draft_file(struct destination *destination)
 	bool exists = lstat(destination->path, &status) == 0;
 	if (exists && (!S_ISREG(status.st_mode) || access(destination->path, W_OK) != 0))
 		return NULL;
-	destination->mode = exists ? status.st_mode & 0777 : 0666;
+	mode_t mode = exists ? status.st_mode & 0777 : 0666;
 	SCOPED_FREE char *dir = path_dir(destination->path);
-	SCOPED(err_release) struct err *err = draft_open(&destination->draft, dir);
+	SCOPED(err_release) struct err *err = draft_open_with_mode(&destination->draft, dir, mode);
 	return err ? NULL : fdopen(fcntl(destination->draft.fd, F_DUPFD_CLOEXEC, 0), "w");
 }
 
@@ -43,9 +43,8 @@ struct err *destination_finish(struct destination *destination)
 	bool failed = ferror(destination->file);
 	if (fclose(MEM_TAKE(destination->file)) != 0 || failed)
 		return err_os(errno, "write %s", destination->path);
-	return destination->draft.fd < 0
-		       ? NULL
-		       : draft_publish(&destination->draft, destination->path, destination->mode);
+	return destination->draft.fd < 0 ? NULL
+					 : draft_publish(&destination->draft, destination->path);
 }
 
 void destination_close(struct destination *destination)

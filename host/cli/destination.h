@@ -8,7 +8,6 @@ struct destination {
 	const char *path;
 	FILE *file;	    // NULL for stdout
 	struct draft draft; // not for a device, a pipe or a link
-	mode_t mode;
 };
 
 #define DESTINATION_INIT \

@@ -36,7 +36,8 @@ struct err *import_run(struct conversion *conversion, const struct result *resul
 		       struct search *search, struct remote *remote, struct console *console)
 {
 	SCOPED(receipt_deinit) struct receipt receipt = { 0 };
-	SCOPED_FD int fd = open(result->stream_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	SCOPED_FD int fd =
+		open(result->stream_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FS_PRIVATE_FILE);
 	if (fd < 0)
 		return err_os(errno, "write %s", result->stream_path);
 	flock(fd, LOCK_EX);

@@ -3,9 +3,9 @@
 #include <dirent.h>
 #include <signal.h>
 
+#include "host/base/fs.h"
 #include "host/job/node.h"
 #include "sonde/clock.h"
-#include "sonde/io.h"
 
 #define BEAT_MIN_NS (2 * NS_PER_S)
 #define BEATS_A_SECOND 200 // of all ranks together
@@ -16,7 +16,7 @@
 
 static int file_make(const char *path)
 {
-	return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FS_PRIVATE_FILE);
 }
 
 struct err *muster_enter(struct muster *muster, const char *result_dir, uint32_t ranks)
@@ -31,10 +31,10 @@ struct err *muster_enter(struct muster *muster, const char *result_dir, uint32_t
 		.beat_ns = MAX(BEAT_MIN_NS, ranks * NS_PER_S / BEATS_A_SECOND),
 	};
 	muster->entry_path = str_format("%s/%s%d", muster->running_dir, muster->place, getpid());
-	mkdir(muster->marks_dir, 0777);
+	mkdir(muster->marks_dir, FS_PRIVATE_DIR);
 	// A rank that leaves may remove the folder between the two steps.
 	for (int tries = 0; tries < ENTER_TRIES; tries++) {
-		if (mkdir(muster->running_dir, 0777) != 0 && errno != EEXIST)
+		if (mkdir(muster->running_dir, FS_PRIVATE_DIR) != 0 && errno != EEXIST)
 			break;
 		SCOPED_FD int fd = file_make(muster->entry_path);
 		if (fd >= 0)
@@ -117,7 +117,7 @@ static bool anyone_lives(const struct muster *muster)
 bool muster_is_empty(const struct muster *muster)
 {
 	// The change also makes this client forget what it knew of the result's folder.
-	mkdir(muster->running_dir, 0777);
+	mkdir(muster->running_dir, FS_PRIVATE_DIR);
 	for (unsigned tries = 0; rmdir(muster->running_dir) != 0 && errno != ENOENT; tries++) {
 		if (tries == ENTER_TRIES || anyone_lives(muster))
 			return false;

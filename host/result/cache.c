@@ -19,7 +19,8 @@ bool cache_init(struct cache *cache, const char *fallback_dir)
 	SCOPED_FREE char *root = cache_root();
 	cache->binaries_dir = str_format("%s/binaries", root);
 	cache->stamps_dir = str_format("%s/stamps", root);
-	if (fs_make_dirs(cache->binaries_dir, 0700) && fs_make_dirs(cache->stamps_dir, 0700) &&
+	if (fs_make_dirs(cache->binaries_dir, FS_PRIVATE_DIR) &&
+	    fs_make_dirs(cache->stamps_dir, FS_PRIVATE_DIR) &&
 	    access(cache->binaries_dir, W_OK) == 0) {
 		cache->lock_fd = open(cache->binaries_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		flock(cache->lock_fd, LOCK_SH);
@@ -130,7 +131,7 @@ struct err *cache_publish(const struct cache *cache, struct draft *draft, struct
 		*draft = (struct draft)DRAFT_INIT;
 		return NULL;
 	}
-	return draft_publish(draft, path, 0444);
+	return draft_publish(draft, path);
 }
 
 static struct err *draft_from(struct draft *draft, const char *dir, const char *path)
@@ -155,15 +156,25 @@ struct err *cache_import(const struct cache *cache, const char *path, struct dig
 	return cache_publish(cache, &draft, digest);
 }
 
+static struct err *file_copy(const char *from, const char *to)
+{
+	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
+	SCOPED_FREE char *dir = path_dir(to);
+	TRY(draft_from(&draft, dir, from));
+	return draft_publish(&draft, to);
+}
+
 struct err *cache_export(const struct cache *cache, const struct digest *digest, const char *dir,
 			 const char *name)
 {
+	struct stat status;
 	SCOPED_FREE char *from = cache_path(cache, digest);
 	SCOPED_FREE char *to = str_format("%s/%s", dir, name);
+	// Links have one mode. An entry that was opened to others stays so for those results alone.
+	if (cache->stamps_dir && stat(from, &status) == 0 && status.st_mode & (S_IRWXG | S_IRWXO))
+		TRY(file_copy(from, from));
 	if (str_eq(from, to) || link(from, to) == 0 ||
 	    (errno == EEXIST && file_has_digest(to, digest)))
 		return NULL;
-	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
-	TRY(draft_from(&draft, dir, from));
-	return draft_publish(&draft, to, 0444);
+	return file_copy(from, to);
 }

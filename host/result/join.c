@@ -24,7 +24,7 @@ static struct err *stream_claim(const struct result *stream)
 			"a result holds streams 0 to %d, and this is %u; profile fewer ranks "
 			"with -ranks",
 			STREAMS_MAX - 1, stream->stream);
-	if (mkdir(stream->data_dir, 0777) == 0)
+	if (mkdir(stream->data_dir, FS_PRIVATE_DIR) == 0)
 		return NULL;
 	return errno == EEXIST ? result_occupied(stream->dir)
 			       : err_os(errno, "make %s", stream->data_dir);
@@ -76,7 +76,7 @@ static bool is_of_job(const char *dir, const json_t *meta)
 static struct err *meta_publish(const char *dir, json_t *given)
 {
 	bool own_folder = access(dir, F_OK) != 0;
-	if (!fs_make_dirs(dir, 0777))
+	if (!fs_make_private_dir(dir))
 		return err_os(errno, "make the result folder %s", dir);
 	SCOPED_JSON json_t *meta = result_meta_make(given, own_folder);
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, dir);
@@ -180,7 +180,7 @@ struct err *result_join(struct result *result, const char *pattern, const char *
 {
 	SCOPED(result_close) struct result whole = { 0 };
 	TRY(folder_join(&whole, pattern, suffix, meta));
-	if (!fs_make_dirs(whole.binaries_dir, 0777))
+	if (!fs_make_private_dir(whole.binaries_dir))
 		return err_os(errno, "make %s", whole.binaries_dir);
 	TRY(result_claim_stream(result, &whole, number));
 	// Ranks may run different programs.

@@ -70,7 +70,7 @@ static struct err *claim(struct result *result, const char *pattern, const char 
 		SCOPED_FREE char *data = str_format("%s/" DATA_NAME, dir);
 		result_paths_set(result, dir, 0);
 		result->made_dir = access(dir, F_OK) != 0;
-		if (fs_make_dirs(dir, 0777) && mkdir(data, 0777) == 0)
+		if (fs_make_private_dir(dir) && mkdir(data, FS_PRIVATE_DIR) == 0)
 			return NULL;
 		if (errno != EEXIST)
 			return err_os(errno, "make the result folder %s", dir);
@@ -87,7 +87,7 @@ struct err *result_create(struct result *result, const char *pattern, const char
 	result->created = true;
 	result->meta = result_meta_make(meta, result->made_dir);
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, result->dir);
-	struct err *err = fs_make_dirs(result->binaries_dir, 0777)
+	struct err *err = fs_make_private_dir(result->binaries_dir)
 				  ? json_write(path, result->meta)
 				  : err_os(errno, "make %s", result->binaries_dir);
 	if (err)
@@ -129,12 +129,18 @@ struct err *result_open(struct result *result, const char *dir)
 			"%s is a file, and holds no sonde result; give -r a result's folder, or "
 			"make one from a perf.data with 'sonde import'",
 			chosen);
-	if (!path_has(chosen, META_NAME, &status) && errno != EACCES)
+	SCOPED_FREE char *path = str_format("%s/" META_NAME, chosen);
+	if (access(path, R_OK) != 0 && errno == EACCES)
+		return err_new(
+			ERR_FAILED,
+			"cannot read %s: %s; a result is its owner's alone, who can share it "
+			"with 'chmod -R g+rX'",
+			chosen, strerror(EACCES));
+	if (!path_has(chosen, META_NAME, &status))
 		return err_new(
 			ERR_FAILED, "%s %s; give -r a folder that 'sonde collect' made", chosen,
 			access(chosen, F_OK) == 0 ? "holds no sonde result" : "does not exist");
 	result_paths_set(result, chosen, 0);
-	SCOPED_FREE char *path = str_format("%s/" META_NAME, result->dir);
 	TRY(json_read_object(path, &result->meta));
 	result->made_dir = json_is_true(json_object_get(result->meta, "own_folder"));
 	uint64_t format = json_get_count(result->meta, "format");

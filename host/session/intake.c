@@ -12,7 +12,7 @@
 static void reserve_make(const struct intake *intake)
 {
 	SCOPED_FD int fd = open(intake->result->reserve_path,
-				O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+				O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, FS_PRIVATE_FILE);
 	if (fd >= 0 && fallocate(fd, 0, 0, RESERVE_BYTES) != 0)
 		unlink(intake->result->reserve_path);
 }
@@ -40,7 +40,8 @@ bool intake_is_busy(const struct result *result)
 struct err *intake_create(struct intake *intake)
 {
 	const char *path = intake->result->stream_path;
-	intake->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+	intake->fd =
+		open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, FS_PRIVATE_FILE);
 	if (intake->fd < 0)
 		return err_os(errno, "write %s", path);
 	lock_take(intake->fd);

@@ -1,8 +1,8 @@
 #include "host/session/ticket.h"
 
 #include <sys/random.h>
+#include <sys/stat.h>
 
-#include "host/base/fs.h"
 #include "host/base/text.h"
 
 static char *dup_or_null(const char *text)
@@ -90,13 +90,7 @@ struct err *ticket_save(const struct ticket *ticket, const struct result *result
 		json_text(route->target_text), "ssh_config", path_json(route->ssh_config), "agent",
 		path_json(route->agent_path), "install_dir",
 		json_text(route->install_dir ? route->install_dir : ""), "identities", identities);
-	SCOPED_FREE char *text = mem_check(json_dumps(out, JSON_INDENT(2)));
-	SCOPED_FREE char *dir = path_dir(result->ticket_path);
-	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
-	TRY(draft_open(&draft, dir));
-	fchmod(draft.fd, 0600);
-	TRY(draft_write(&draft, text, strlen(text)));
-	return draft_publish(&draft, result->ticket_path, 0600);
+	return json_write(result->ticket_path, out);
 }
 
 struct err *ticket_load(struct ticket *ticket, const struct result *result)
