@@ -40,7 +40,8 @@ const struct action_info action_table[ACTION_COUNT] = {
 #define LOGIN (COLLECT | COMMAND | IMPORT | INQUIRY | 1U << ACTION_CLEAN)
 #define REPORT (1U << ACTION_REPORT)
 #define DIFF (1U << ACTION_DIFF)
-#define VIEW (REPORT | DIFF | 1U << ACTION_EXPORT)
+#define EXPORT (1U << ACTION_EXPORT)
+#define VIEW (REPORT | DIFF | EXPORT)
 #define FINALIZE (1U << ACTION_FINALIZE)
 #define RESULT (COLLECT | COMMAND | IMPORT | VIEW | FINALIZE)
 #define ANY (~0U)
@@ -144,8 +145,12 @@ const struct option_info option_table[OPTION_COUNT] = {
 		"how much equal runs may differ on the target, beyond sampling; default 8" },
 	[OPT_REPORT_WIDTH] = { "report-width", "", "N", NULL, VIEW, ONCE,
 		"fit text into N columns, in place of the terminal's; 0 for no limit" },
-	[OPT_NO_SOURCE] = { "no-source", "", NULL, NULL, 1U << ACTION_EXPORT, ONCE,
-		"leave source code out of the html page" },
+	[OPT_SOURCE] = { "source", "", NULL, NULL, EXPORT, ONCE,
+		"put the source text of the hottest functions into the html page, and list the files" },
+	[OPT_NO_SOURCE] = { "no-source", "", NULL, NULL, EXPORT, ONCE,
+		"leave source text out, which is the default" },
+	[OPT_ARGUMENTS] = { "arguments", "", NULL, NULL, EXPORT, ONCE,
+		"put the program's arguments, and the command line of a launcher, into the export" },
 	[OPT_FORMAT] = { "format", "", "FORMAT", NULL, VIEW | COLLECT | COMMAND | IMPORT | INQUIRY, ONCE,
 		"of a report or summary: text, csv or json; of a diff also svg; of an export: see '-format ?'" },
 	[OPT_CSV_DELIMITER] = { "csv-delimiter", "", "NAME", "tab comma semicolon colon , ; : \t", VIEW | COLLECT | COMMAND | IMPORT | 1U << ACTION_CONTEXT_VALUES, ONCE,
