@@ -4,6 +4,7 @@
 #include "host/cli/viewing.h"
 #include "host/export/export.h"
 #include "host/finalize/finalize.h"
+#include "host/report/source_file.h"
 
 static void unused_note(const struct invocation *invocation, const struct report *report)
 {
@@ -29,6 +30,38 @@ static void unused_note(const struct invocation *invocation, const struct report
 				     option_table[entry->option].name, report->name);
 }
 
+static void unused_source_note(const struct invocation *invocation, const struct report *report)
+{
+	const struct arguments *arguments = invocation->arguments;
+	bool is_asked = argument(arguments, OPT_SOURCE);
+	if (is_asked && !(report->traits & TAKES_SOURCE))
+		console_note(
+			invocation->console,
+			"-source has no effect on the %s format, which has no place for source "
+			"text; html has",
+			report->name);
+	if (!is_asked && report->traits & TAKES_SOURCE &&
+	    argument(arguments, OPT_SOURCE_SEARCH_DIR))
+		console_note(invocation->console,
+			     "-source-search-dir has no effect without -source, which puts source "
+			     "text into the page");
+}
+
+static void sources_list(const struct source_log *log, struct console *console)
+{
+	for (size_t i = 0; i < log->taken.len; i++)
+		console_note(console, "embedded source text from %s", log->taken.at[i]);
+	for (size_t i = 0; i < log->refused.len; i++)
+		console_note(
+			console,
+			"warning: left out %s: debug information names it, and it is no source "
+			"file of a known language",
+			log->refused.at[i]);
+	if (!log->taken.len)
+		console_note(console, "no source text was embedded; build with -g, and name the "
+				      "sources' folder with -source-search-dir");
+}
+
 static struct err *view(struct invocation *invocation, const struct report *report,
 			struct output output)
 {
@@ -36,18 +69,23 @@ static struct err *view(struct invocation *invocation, const struct report *repo
 	SCOPED(viewing_close) struct viewing viewing = { 0 };
 	SCOPED(destination_close) struct destination destination = DESTINATION_INIT;
 	SCOPED(str_vec_deinit) struct str_vec dirs = { 0 };
+	SCOPED(source_log_deinit) struct source_log sources = { 0 };
 	viewing_dirs(arguments, &dirs);
 	TRY(viewing_open(&viewing, invocation, &dirs));
 	if (viewing_lists_metrics(&viewing, arguments))
 		return NULL;
 	TRY(viewing_ask(&viewing, invocation, report != &report_summary));
 	unused_note(invocation, report);
+	unused_source_note(invocation, report);
 	TRY(destination_open(&destination, arguments, &output));
 	if (report->traits & IS_BINARY && isatty(fileno(output.file)))
 		return err_new(ERR_USAGE, "the %s format is not text for a terminal; add -o FILE",
 			       report->name);
 	viewing.request.output = output;
+	viewing.request.source_log = &sources;
 	TRY(report->print(&viewing.request));
+	if (report->traits & TAKES_SOURCE && !viewing.request.no_source)
+		sources_list(&sources, invocation->console);
 	return destination_finish(&destination);
 }
 
@@ -69,6 +107,9 @@ struct err *action_export(struct invocation *invocation)
 			ERR_USAGE,
 			"'export' lacks its format; add -format html or -format folded, or see "
 			"'sonde help export'");
+	if (argument(invocation->arguments, OPT_SOURCE) &&
+	    argument(invocation->arguments, OPT_NO_SOURCE))
+		return err_new(ERR_USAGE, "-source and -no-source are both given; give one");
 	TRY(report_find(exports, "export format", format, &report));
 	return view(invocation, report, output_to_stdout());
 }

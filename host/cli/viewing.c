@@ -75,12 +75,14 @@ struct err *viewing_open(struct viewing *viewing, const struct invocation *invoc
 {
 	const struct arguments *arguments = invocation->arguments;
 	struct report_request *request = &viewing->request;
-	*request = (struct report_request){ &viewing->result,
-					    &viewing->profile,
-					    &viewing->query,
-					    .console = invocation->console,
-					    .no_source = argument(arguments, OPT_NO_SOURCE),
-					    .names_metric = argument(arguments, OPT_METRIC) };
+	bool is_export = arguments->action == ACTION_EXPORT;
+	*request =
+		(struct report_request){ &viewing->result,
+					 &viewing->profile,
+					 &viewing->query,
+					 .console = invocation->console,
+					 .no_source = is_export && !argument(arguments, OPT_SOURCE),
+					 .names_metric = argument(arguments, OPT_METRIC) };
 	TRY(query_from_arguments(arguments, &viewing->query));
 	TRY(source_object_read(arguments, &viewing->query, request));
 	TRY(arrangement_read(arguments, &request->arrangement));

@@ -82,6 +82,7 @@ static void data_put(struct buf *out, const struct report_request *given)
 					 "metric", (json_int_t)query.metric, "metrics",
 					 metrics_json(profile), "series", places_series(&names),
 					 "listings", listings));
+	json_object_set_new(names.json, "hasSource", json_boolean(!request.no_source));
 	SCOPED_FREE char *text =
 		mem_check(json_dumps(names.json, JSON_COMPACT | JSON_REAL_PRECISION(12)));
 	buf_put_varint(out, strlen(text));
@@ -111,5 +112,5 @@ static struct err *print(const struct report_request *request)
 
 const struct report export_html = {
 	"html", "one page for a browser: flame graph, tables, timeline and source", print,
-	IS_BINARY | HAS_NO_GROUPS
+	IS_BINARY | HAS_NO_GROUPS | TAKES_SOURCE
 };

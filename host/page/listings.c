@@ -219,8 +219,7 @@ static json_t *listing_json(struct lister *lister, uint32_t function, struct nam
 			       profile_location_module(profile, at));
 	}
 	lister->notes = json_array();
-	json_t *source =
-		lister->request->no_source ? json_array() : rows_json(lister, function, true);
+	json_t *source = rows_json(lister, function, true);
 	json_t *assembly = rows_json(lister, function, false);
 	return json_pack("{s:I, s:o, s:o, s:o}", "frame",
 			 (json_int_t)names_function(names, (struct subject){ at }), "notes",

@@ -55,7 +55,7 @@ static void file_add(const struct listing *listing, uint32_t function, uint32_t 
 	const char *path = profile_text(request->profile, file);
 	SCOPED(str_vec_deinit) struct str_vec text = { 0 };
 	VEC_SORT(timed, line_compare);
-	if (*path && timed->len)
+	if (*path && timed->len && !request->no_source)
 		source_file_read(request, file, VEC_LAST(timed).line, &text);
 	uint32_t declared =
 		in->function_file[function] == file && in->function_line[function] <= text.len

@@ -18,8 +18,9 @@ struct report_request {
 	const char *function; // from -source-object, or NULL; the query is filtered to it
 	const struct str_vec *source_dirs; // may be NULL
 	struct arrangement arrangement;
-	struct map *binaries; // may be NULL; else annotation keeps the modules open here
-	bool no_source;
+	struct map *binaries;	       // may be NULL; else annotation keeps the modules open here
+	struct source_log *source_log; // may be NULL; else annotation adds the files that it meets
+	bool no_source;	   // lines go by their numbers alone, and no source file is opened
 	bool names_metric; // the user chose the query's metric
 };
 
@@ -27,6 +28,7 @@ enum report_trait {
 	IS_BINARY = 1, // so it is never written to a terminal
 	HAS_NO_GROUPS = 2,
 	HAS_NO_LIMIT = 4,
+	TAKES_SOURCE = 8, // an export with a place for source text
 };
 
 struct report {

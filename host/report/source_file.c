@@ -3,6 +3,7 @@
 #include <fts.h>
 
 #include "host/base/text.h"
+#include "host/report/source_rule.h"
 #include "sonde/clock.h"
 #include "sonde/digest.h"
 
@@ -90,29 +91,88 @@ static char *line_expanded(const char *line)
 	return buf_take_text(&out);
 }
 
-void source_file_read(const struct report_request *request, uint32_t path_string,
-		      uint32_t last_line, struct str_vec *lines)
+void source_log_deinit(struct source_log *log)
 {
-	const char *recorded = profile_text(request->profile, path_string);
-	SCOPED_FREE char *path = locate(request, recorded);
-	SCOPED_BUF struct buf text = { 0 };
-	if (!io_read_file(path, &text, SOURCE_MAX_BYTES + 1)) {
-		const char *why = errno == ENOENT || errno == ENOTDIR ? "is not on this host"
-				  : errno == EACCES		      ? "may not be read by you"
-						    : "is no regular file that can be read";
-		console_note(request->console,
-			     "warning: the source %s %s; name a folder that has it with "
-			     "-source-search-dir",
-			     path, why);
-		return;
+	str_vec_deinit(&log->taken);
+	str_vec_deinit(&log->refused);
+}
+
+static void add_once(struct str_vec *list, const char *text)
+{
+	if (!str_vec_has(list, text))
+		str_vec_add(list, text);
+}
+
+static void unread_note(const struct report_request *request, const char *path, int code)
+{
+	const char *why = code == ENOENT || code == ENOTDIR ? "is not on this host"
+			  : code == EACCES		    ? "may not be read by you"
+							    : "is no regular file that can be read";
+	console_note(request->console,
+		     "warning: the source %s %s; name a folder that has it with -source-search-dir",
+		     path, why);
+}
+
+// The note may go into a page, so only the log says where a link leads.
+static void refusal_note(const struct report_request *request, const char *path, const char *real)
+{
+	console_note(request->console,
+		     "warning: %s is no source file of a known language, so its text is left out; "
+		     "look the lines up by their numbers",
+		     path);
+	SCOPED_FREE char *entry =
+		str_eq(path, real) ? str_dup(real) : str_format("%s (named as %s)", real, path);
+	if (request->source_log)
+		add_once(&request->source_log->refused, entry);
+}
+
+// The name has been judged, so it must not have become a link to another file since.
+static bool real_file_read(const char *real, struct buf *text)
+{
+	struct stat opened;
+	struct stat named;
+	SCOPED_FD int fd = io_open_regular(real, &opened);
+	if (fd < 0 || lstat(real, &named) != 0)
+		return false;
+	errno = ELOOP;
+	return named.st_dev == opened.st_dev && named.st_ino == opened.st_ino &&
+	       io_read_all(fd, text, SOURCE_MAX_BYTES + 1);
+}
+
+static bool text_read(const struct report_request *request, const char *path, struct buf *text)
+{
+	SCOPED_FREE char *real = realpath(path, NULL);
+	enum source_name name = real ? source_name_of(real) : SOURCE_NAME_OTHER;
+	if (!real || (name != SOURCE_NAME_OTHER && !real_file_read(real, text))) {
+		int code = errno;
+		unread_note(request, path, code);
+		if (real && code == EINVAL && request->source_log)
+			add_once(&request->source_log->refused, real);
+		return false;
 	}
-	if (text.len > SOURCE_MAX_BYTES) {
+	if (text->len > SOURCE_MAX_BYTES) {
 		console_note(request->console,
 			     "warning: the source %s is over %d MiB, so its text is left out; look "
 			     "the lines up by their numbers",
 			     path, (int)(SOURCE_MAX_BYTES / MIB));
-		return;
+		return false;
 	}
+	if (!source_text_fits(name, text->at, text->len)) {
+		refusal_note(request, path, real);
+		return false;
+	}
+	if (request->source_log)
+		add_once(&request->source_log->taken, real);
+	return true;
+}
+
+void source_file_read(const struct report_request *request, uint32_t path_string,
+		      uint32_t last_line, struct str_vec *lines)
+{
+	SCOPED_FREE char *path = locate(request, profile_text(request->profile, path_string));
+	SCOPED_BUF struct buf text = { 0 };
+	if (!text_read(request, path, &text))
+		return;
 	const char *change = change_evidence(request, path_string, path, &text);
 	for (char *rest = buf_text(&text); rest && *rest;)
 		VEC_PUSH(lines, line_expanded(strsep(&rest, "\n")));

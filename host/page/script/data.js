@@ -116,6 +116,7 @@ import { part } from './dom.js';
  * @typedef {object} Names
  * @property {Summary} summary
  * @property {string} version
+ * @property {boolean} hasSource whether listings may hold source text
  * @property {string} scope the options that narrowed the export
  * @property {number} begin in microseconds
  * @property {number} end

@@ -95,6 +95,7 @@ export class SourceView {
       new CodePane(this, 'source', app.data.sites.line),
       new CodePane(this, 'assembly', app.data.sites.instruction),
     ];
+    part('source-absent').hidden = app.data.hasSource;
     /** @type {Grid<Listing>} */
     this.list = new Grid(part('listed-grid'), LIST_ROW, {
       moved: ({ frame }) => app.update({ listed: frame }),
