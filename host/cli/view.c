@@ -23,6 +23,11 @@ static void unused_note(const struct invocation *invocation, const struct report
 	if (is_export && argument(arguments, OPT_CSV_DELIMITER))
 		console_note(invocation->console, "-csv-delimiter has no effect on the %s format",
 			     report->name);
+	if (argument(arguments, OPT_ARGUMENTS) && report->traits & HAS_NO_COMMAND_LINE)
+		console_note(invocation->console,
+			     "-arguments adds no command line to the %s format, which has no place "
+			     "for one",
+			     report->name);
 	ARRAY_EACH(entry, options)
 		if (entry->unused && argument(arguments, entry->option))
 			console_note(invocation->console,
@@ -74,6 +79,8 @@ static struct err *view(struct invocation *invocation, const struct report *repo
 	TRY(viewing_open(&viewing, invocation, &dirs));
 	if (viewing_lists_metrics(&viewing, arguments))
 		return NULL;
+	if (arguments->action == ACTION_EXPORT && !viewing.request.with_arguments)
+		TRY(viewing_redact(&viewing));
 	TRY(viewing_ask(&viewing, invocation, report != &report_summary));
 	unused_note(invocation, report);
 	unused_source_note(invocation, report);

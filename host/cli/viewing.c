@@ -3,7 +3,8 @@
 #include <glob.h>
 
 #include "host/base/text.h"
-#include "host/finalize/finalize.h"
+#include "host/export/redact.h"
+#include "host/finalize/gather.h"
 #include "host/profile/members.h"
 
 static struct err *source_object_read(const struct arguments *arguments, struct query *query,
@@ -82,6 +83,7 @@ struct err *viewing_open(struct viewing *viewing, const struct invocation *invoc
 					 &viewing->query,
 					 .console = invocation->console,
 					 .no_source = is_export && !argument(arguments, OPT_SOURCE),
+					 .with_arguments = argument(arguments, OPT_ARGUMENTS),
 					 .names_metric = argument(arguments, OPT_METRIC) };
 	TRY(query_from_arguments(arguments, &viewing->query));
 	TRY(source_object_read(arguments, &viewing->query, request));
@@ -91,6 +93,25 @@ struct err *viewing_open(struct viewing *viewing, const struct invocation *invoc
 	TRY(result_open_all(&viewing->result, dirs));
 	return finalize_load(&viewing->result, &viewing->search, invocation->console,
 			     &viewing->profile);
+}
+
+struct err *viewing_redact(struct viewing *viewing)
+{
+	SCOPED(roster_deinit) struct roster roster = { 0 };
+	// Ranks have no launchers, and thousands of them take long to survey.
+	if (!profile_has_ranks(&viewing->profile))
+		TRY(roster_find(&roster, &viewing->result));
+	bool has_changed = redact_roster(&roster);
+	if (has_changed) {
+		struct profile redacted = { 0 };
+		TRY(gather_roster(&viewing->result, &roster, &viewing->search,
+				  viewing->request.console, &redacted));
+		redact_filters(&viewing->query, &viewing->profile, &redacted);
+		profile_deinit(&viewing->profile);
+		viewing->profile = redacted;
+	}
+	redact_summary(viewing->profile.summary, has_changed);
+	return NULL;
 }
 
 bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments)

@@ -24,6 +24,9 @@ bool viewing_is_one_job(const struct str_vec *dirs);
 MUST_USE struct err *viewing_open(struct viewing *viewing, const struct invocation *invocation,
 				  const struct str_vec *dirs);
 
+// Takes the program's arguments and the launchers' command lines out of the open profile.
+MUST_USE struct err *viewing_redact(struct viewing *viewing);
+
 // Answers "-metric ?", if that was asked.
 bool viewing_lists_metrics(const struct viewing *viewing, const struct arguments *arguments);
 

@@ -123,5 +123,5 @@ void diff_flame_print(const struct report_request *request, const struct compari
 	compared_describe(&comparison->total, comparison, &legend);
 	buf_put_text(&legend, ". Widths are the new run's. Red grew, blue shrank, grey is within "
 			      "the noise.");
-	flame_print(&flame, heading, buf_text(&legend), request->output.file);
+	flame_print(&flame, heading, buf_text(&legend), "", request->output.file);
 }

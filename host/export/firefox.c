@@ -3,6 +3,7 @@
 #include "host/export/firefox.h"
 
 #include "host/profile/moments.h"
+#include "host/report/command_line.h"
 #include "host/report/put.h"
 
 #define PROCESSED_VERSION 54
@@ -41,6 +42,9 @@ static json_t *meta_json(const struct report_request *request)
 					 (double)seconds_get_ns(summary, "elapsed_s") / 1e6));
 	json_object_set_new(meta, "product",
 			    json_text(program ? path_base(program) : request->result->dir));
+	SCOPED_FREE char *line = command_line_of(summary);
+	if (request->with_arguments && *line)
+		json_object_set_new(meta, "arguments", json_text(line));
 	json_object_set_new(meta, "oscpu", json_text(system));
 	json_object_set_new(meta, "CPUName", json_text(json_get_text(target, "cpu")));
 	json_object_set_new(meta, "categories",

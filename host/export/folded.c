@@ -76,4 +76,4 @@ static struct err *print(const struct report_request *request)
 
 const struct report export_folded = { "folded",
 				      "one line a stack with its samples, for flame graph tools",
-				      print };
+				      print, HAS_NO_COMMAND_LINE };

@@ -7,6 +7,7 @@
 #include "host/profile/bundles.h"
 #include "host/profile/moments.h"
 #include "host/profile/scan.h"
+#include "host/report/command_line.h"
 #include "sonde/digest.h"
 
 struct writer {
@@ -258,6 +259,9 @@ static struct err *print(const struct report_request *request)
 	report_note_misses(request, bundles.len);
 	gzip_begin(&writer.gzip, request->output.file);
 	header_write(&writer);
+	SCOPED_FREE char *line = command_line_of(profile->summary);
+	if (request->with_arguments && *line)
+		ONE_WRITE(&writer, comment, string_id(&writer, line));
 	program_write(&writer, &bundles);
 	for (size_t i = 0; i < bundles.len; i++)
 		sample_write(&writer, &bundles.at[i], values);

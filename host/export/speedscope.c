@@ -2,6 +2,7 @@
 // to the next, where its "sampled" ones would repeat every stack in full.
 #include "host/export/export.h"
 #include "host/export/tracks.h"
+#include "host/report/command_line.h"
 #include "host/report/put.h"
 
 struct writer {
@@ -102,7 +103,8 @@ static struct err *print(const struct report_request *request)
 	buf_put_text(&writer.out,
 		     "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
 		     "\"exporter\":\"sonde\",\"activeProfileIndex\":0,\"name\":");
-	put_json_text(&writer.out, request->result->dir);
+	SCOPED_FREE char *line = command_line_of(profile->summary);
+	put_json_text(&writer.out, request->with_arguments && *line ? line : request->result->dir);
 	buf_put_text(&writer.out, ",\"profiles\":[");
 	// speedscope cannot add threads up by itself.
 	if (tracks.list.len != 1) {

@@ -211,6 +211,8 @@ static struct err *nothing_error(const struct result *result, const struct roste
 static struct err *gathering_make(struct gathering *gathering, const struct result *result,
 				  struct buf *packed)
 {
+	builder_init(&gathering->builder);
+	gathering->merger.builder = &gathering->builder;
 	roster_merge(gathering);
 	if (!gathering->roster.with_data)
 		return nothing_error(result, &gathering->roster);
@@ -251,12 +253,20 @@ struct err *gather_streams(const struct result *result, bool anew, struct search
 	TRY(roster_find(&gathering.roster, result));
 	if (!anew && stored_is_current(profile, path, roster_digest(&gathering.roster)))
 		return NULL;
-	builder_init(&gathering.builder);
-	gathering.merger.builder = &gathering.builder;
 	TRY(gathering_make(&gathering, result, &packed));
 	TRY(finalize_adopt(result, &packed, profile));
 	// Merging again is cheap beside finalizing, so a folder that is read-only needs no note.
 	if (!gathering.may_pass)
 		err_destroy(fs_replace(path, profile->made.at, profile->made.len));
 	return NULL;
+}
+
+struct err *gather_roster(const struct result *result, struct roster *roster, struct search *search,
+			  struct console *console, struct profile *profile)
+{
+	SCOPED(gathering_deinit) struct gathering gathering = { *roster, search, console };
+	SCOPED_BUF struct buf packed = { 0 };
+	*roster = (struct roster){ 0 };
+	TRY(gathering_make(&gathering, result, &packed));
+	return finalize_adopt(result, &packed, profile);
 }

@@ -117,11 +117,17 @@ static void put_header(struct buf *out, const char *heading, const char *subhead
 	buf_put_text(out, "</text>\n");
 }
 
-void flame_print(const struct flame *flame, const char *heading, const char *subheading, FILE *file)
+void flame_print(const struct flame *flame, const char *heading, const char *subheading,
+		 const char *description, FILE *file)
 {
 	SCOPED_FREE struct place *places = mem_zalloc(flame->len, sizeof(*places));
 	SCOPED_BUF struct buf out = { 0 };
 	put_header(&out, heading, subheading, HEADER + lay_out(flame, places) * ROW + MARGIN);
+	if (*description) {
+		buf_put_text(&out, "<desc>");
+		markup_put(&out, description);
+		buf_put_text(&out, "</desc>\n");
+	}
 	for (size_t i = 0; i < flame->len; i++)
 		if (is_drawn(&places[i]))
 			put_frame(&out, &flame->at[i], &places[i], HEADER + places[i].depth * ROW);

@@ -19,6 +19,7 @@ void flame_deinit(struct flame *flame);
 // From blue at -1, through grey at 0, to red at 1.
 uint32_t flame_colour_of_change(double change);
 
-// The heading and the line below it may be any bytes.
+// The heading and the line below it are cut to the picture's width. The description, which may be
+// empty, is not drawn, and stays whole. All may be any bytes.
 void flame_print(const struct flame *flame, const char *heading, const char *subheading,
-		 FILE *file);
+		 const char *description, FILE *file);

@@ -5,6 +5,7 @@
 #include "host/page/palette.h"
 #include "host/page/scope.h"
 #include "host/report/columns.h"
+#include "host/report/command_line.h"
 #include "host/report/summary.h"
 
 static char *amount_text(const struct report_request *request, uint64_t weight)
@@ -62,7 +63,9 @@ static struct err *print(const struct report_request *request)
 	report_note_misses(request, tree.len - 1);
 	SCOPED_FREE char *heading = summary_title(request->profile->summary);
 	SCOPED_FREE char *subheading = subheading_of(request, total);
-	flame_print(&flame, heading, subheading, request->output.file);
+	SCOPED_FREE char *line = command_line_of(request->profile->summary);
+	flame_print(&flame, heading, subheading, request->with_arguments ? line : "",
+		    request->output.file);
 	return NULL;
 }
 

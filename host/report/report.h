@@ -20,15 +20,17 @@ struct report_request {
 	struct arrangement arrangement;
 	struct map *binaries;	       // may be NULL; else annotation keeps the modules open here
 	struct source_log *source_log; // may be NULL; else annotation adds the files that it meets
-	bool no_source;	   // lines go by their numbers alone, and no source file is opened
-	bool names_metric; // the user chose the query's metric
+	bool no_source;	     // lines go by their numbers alone, and no source file is opened
+	bool with_arguments; // an export is to show the command line, which is redacted otherwise
+	bool names_metric;   // the user chose the query's metric
 };
 
 enum report_trait {
 	IS_BINARY = 1, // so it is never written to a terminal
 	HAS_NO_GROUPS = 2,
 	HAS_NO_LIMIT = 4,
-	TAKES_SOURCE = 8, // an export with a place for source text
+	HAS_NO_COMMAND_LINE = 8,
+	TAKES_SOURCE = 16, // an export with a place for source text
 };
 
 struct report {

@@ -25,7 +25,7 @@ def family(tmp_path_factory, build):
         pytest.skip(f"kernel.perf_event_paranoid is {PARANOID}, so only root may sample")
     sonde = Sonde(tmp_path_factory.mktemp("family"))
     result = sonde.collect(None, build("family.c", "-g"), build("split.c", "-g"))
-    result.page = export(result, "html")
+    result.page = export(result, "html", "-source", "-arguments")
     return result
 
 

@@ -85,6 +85,7 @@ import { part } from './dom.js';
  * @typedef {object} Summary
  * @property {string} status
  * @property {string} stop_reason
+ * @property {boolean} [redacted] the export took arguments out of it
  * @property {string} sampler
  * @property {number} elapsed_s
  * @property {number | null} cpu_time_s

@@ -62,7 +62,7 @@ function figures(summary) {
 }
 
 /** @param {Summary} summary */
-function runFacts({ targets, stop_reason: reason, marks = [] }) {
+function runFacts({ targets, stop_reason: reason, marks = [], redacted }) {
   const listed = marks.slice(0, LISTED_MARKS).map((m) => `${formatSeconds(m.time_s)} ${m.label}`);
   if (marks.length > LISTED_MARKS) listed.push(`and ${marks.length - LISTED_MARKS} more`);
   return [
@@ -79,6 +79,7 @@ function runFacts({ targets, stop_reason: reason, marks = [] }) {
         ? `and ${formatCount(targets.length - LISTED_TARGETS)} more`
         : '',
     ],
+    ['Arguments', redacted ? 'left out; to add them, export again with -arguments' : ''],
     ['Ended', reason],
     ['Marks', listed.join(', ')],
   ];
