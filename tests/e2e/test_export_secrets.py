@@ -1,4 +1,4 @@
-"""No export holds a command line unless -arguments asks: not the program's, perf's or a launcher's."""
+"""No export holds a command line without -arguments: not the program's, perf's or a launcher's."""
 import gzip
 import json
 import os
@@ -134,7 +134,8 @@ def test_a_launcher_that_is_lost(sonde, build, tmp_path):
     pid = tmp_path / "pid"
     launcher = (f"exec:way() {{ if [ -e {pid} ]; then echo hushb | tr a-z A-Z >&2; else "
                 f"\"$@\" | sh -c 'echo $$ >{pid}; exec cat'; fi; }}; TOKEN=HUSHA way")
-    with Run(sonde, None, "-t", launcher, "-reconnect-timeout", 2, "--", build("split.c"), 5) as run:
+    options = ["-t", launcher, "-reconnect-timeout", 2]
+    with Run(sonde, None, *options, "--", build("split.c"), 5) as run:
         run.await_samples(50)
         os.kill(int(pid.read_text()), signal.SIGTERM)
         result = run.finish(status=3)
