@@ -23,6 +23,9 @@ agent_cflags = $(if $(filter $(AGENT_HOT) %/xxhash.h,$(1)),$(AGENT_HOT_CFLAGS),$
 	-ffunction-sections -fdata-sections \
 	$(if $(filter %/workload.c,$(1)),-fasynchronous-unwind-tables,-fno-asynchronous-unwind-tables -fno-unwind-tables)
 
+# Clang, which builds those of other architectures, can go further than -Os.
+arch_cflags = $(if $(call is_native,$(1)),$(2),$(2:-Os=-Oz))
+
 # The self-check profiles a workload in the agent, so that alone keeps its tables and its names.
 KEPT_SYMBOLS := target-agent/workload.symbols
 agent_strip = $(if $(call is_native,$(1)),objcopy,llvm-objcopy) --strip-all --keep-symbols=$(KEPT_SYMBOLS)
@@ -101,11 +104,12 @@ COMPILE_$(1) = $$(call agent_cc,$(1)) -fno-pie \
 	-isystem $(BUILD)/agent/$(1)/include/compiler
 
 $(BUILD)/agent/$(1)/flags: FORCE
-	$$(call remember,$$(COMPILE_$(1)) $$(BASE_FLAGS) $$(AGENT_CFLAGS) $$(AGENT_HOT_CFLAGS))
+	$$(call remember,$$(COMPILE_$(1)) $$(BASE_FLAGS) $$(call arch_cflags,$(1),$$(AGENT_CFLAGS)) $$(AGENT_HOT_CFLAGS))
 
 $(BUILD)/agent/$(1)/obj/%.o: %.c $(BUILD)/agent/$(1)/include/.linked | $$(GEN_HEADERS)
 	@mkdir -p $$(@D)
-	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(BASE_FLAGS) $$(call agent_cflags,$$<) -MMD -MP -c $$< -o $$@
+	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(BASE_FLAGS) \
+		$$(call arch_cflags,$(1),$$(call agent_cflags,$$<)) -MMD -MP -c $$< -o $$@
 
 $(BUILD)/agent/$(1)/xxhash.o: $(BUILD)/agent/$(1)/include/.linked
 	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(call agent_cflags,./xxhash.h) $(XXHASH_FLAGS) \

@@ -26,6 +26,8 @@ $(VENDOR)/obj/%.o: %.c $(VENDOR)/include/.linked $(wildcard cross/vendor/*.h cro
 	@mkdir -p $(@D)
 	$(call quiet,CC,$@) $(VENDOR_COMPILE) $(BASE_FLAGS) $(call agent_cflags,$<) -MMD -MP -c $< -o $@
 
+-include $(AGENT_SOURCES:%.c=$(VENDOR)/obj/%.d)
+
 $(VENDOR)/xxhash.o: $(VENDOR)/include/.linked
 	$(call quiet,CC,$@) $(VENDOR_COMPILE) -std=gnu99 -O2 $(XXHASH_FLAGS) -DXXH_VECTOR=0 \
 		-ffunction-sections -c $(@D)/include/xxhash.h -o $@
