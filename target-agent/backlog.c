@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "sonde/disk.h"
 #include "target-agent/scratch.h"
 
 void backlog_init(struct backlog *backlog, size_t memory_limit, size_t spool_limit)
@@ -48,7 +49,7 @@ bool backlog_make_room(struct backlog *backlog)
 		backlog->spool_fd = scratch_on_disk(backlog->spool_dir);
 	if (!spooled)
 		backlog->spool_origin = backlog->memory_start;
-	if (backlog->spool_fd < 0 ||
+	if (backlog->spool_fd < 0 || !disk_has_room(backlog->spool_fd, backlog->memory.len) ||
 	    !spool_transfer(backlog, backlog->memory_start, backlog->memory.at, backlog->memory.len,
 			    true)) {
 		backlog->spool_errno = errno;

@@ -1,8 +1,5 @@
 #include "target-agent/collection.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-
 #include "proto/message.h"
 #include "sonde/clock.h"
 #include "target-agent/procfs.h"
@@ -11,17 +8,14 @@
 #define OUTBOX_SPOOL_BYTES (256 * MIB)
 #define TEND_INTERVAL_NS (500 * NS_PER_MS)
 #define SENSE_INTERVAL_NS (200 * NS_PER_MS)
-// After a stop: how long the program has to end by itself, and then to die.
-#define KILL_AFTER_NS (400 * NS_PER_MS)
-#define GIVE_UP_AFTER_NS (800 * NS_PER_MS)
-#define STOPPING_STEP_MS 20
 #define ATTACHED_STEP_NS (100 * NS_PER_MS) // no signal tells of its end
+// Closing many events takes long, so the last data goes first.
+#define SAMPLER_KEPT_NS NS_PER_S
 
-#define STOP(reason) PB__STOP_REASON__STOP_##reason
-
-void collection_init(struct collection *collection, struct link *link)
+void collection_init(struct collection *collection)
 {
-	*collection = (struct collection){ 0 };
+	*collection =
+		(struct collection){ .program = program_create(), .totals = PB__STATUS__INIT };
 	getrlimit(RLIMIT_NOFILE, &collection->descriptor_limit);
 	struct rlimit raised = { collection->descriptor_limit.rlim_max,
 				 collection->descriptor_limit.rlim_max };
@@ -31,7 +25,7 @@ void collection_init(struct collection *collection, struct link *link)
 	outbox_init(&collection->outbox, OUTBOX_MEMORY_BYTES, OUTBOX_SPOOL_BYTES);
 	files_init(&collection->files, &collection->outbox,
 		   MIN(collection->descriptors / 2, FILES_MAX));
-	relay_init(&collection->relay, link);
+	jit_files_init(&collection->jit, &collection->files);
 }
 
 static void send_begin(struct collection *collection, const Pb__Start *start,
@@ -82,58 +76,57 @@ static void pause_set(struct collection *collection, bool paused)
 	send_mark(collection, paused ? PB__MARK__KIND__PAUSE : PB__MARK__KIND__RESUME, pb_text(""));
 }
 
-static struct err *launch(struct collection *collection, const Pb__Start *start)
+void collection_prepare(struct collection *collection, const Pb__Start *start)
 {
-	int stdio[3] = { -1, -1, -1 };
-	Pb__Program program = *start->program;
-	const char *uploaded = program.uploaded ? collection->upload.path : NULL;
-	struct err *err = NULL;
-	if (start_shares_terminal(start)) {
-		for (size_t i = 0; i < ARRAY_LEN(stdio); i++)
-			fcntl(stdio[i] = start->stdio[i], F_SETFD, FD_CLOEXEC);
-	} else {
-		err = relay_open(&collection->relay, stdio);
-	}
+	SCOPED_FREE char *given = pb_to_text(start->spool_dir);
+	collection->spool_dir = realpath(given, NULL); // the working folder may be given up
+	collection->outbox.backlog.spool_dir = collection->spool_dir;
+	collection->files.holds.spool_dir = collection->spool_dir;
+}
+
+struct err *collection_launch(struct collection *collection, const Pb__Start *start,
+			      const int stdio[3], struct signal_state signals)
+{
+	Pb__Program request = *start->program;
+	const char *uploaded = request.uploaded ? collection->upload.path : NULL;
+	if (!request.n_argv)
+		return err_new(ERR_FAILED, "this agent cannot carry out the request; use the agent "
+					   "that came with this sonde");
+	if (collection->upload.failure)
+		return MEM_TAKE(collection->upload.failure);
+	if (start->plan->computing_tasks && !start->plan->monotonic_clock)
+		outbox_warn(
+			&collection->outbox,
+			"this kernel cannot stamp samples with the clock of computing tasks, so "
+			"the two may be shifted against each other; use Linux 4.1 or later");
 	if (start->plan->computing_tasks)
-		injection_offer(&collection->injection, &collection->library, &program, uploaded,
+		injection_offer(&collection->injection, &collection->library, &request, uploaded,
 				&collection->outbox);
-	collection->relay.input_ended = start->detached;
 	getrusage(RUSAGE_CHILDREN, &collection->reaped_before);
-	if (!err)
-		err = program_fork(&collection->program, &program, uploaded, stdio,
-				   !start_shares_terminal(start), &collection->descriptor_limit);
-	collection->subject.pid = (uint32_t)collection->program.pid;
-	ARRAY_EACH(fd, stdio)
-		fd_release(fd);
-	return err;
+	return launcher_fork(&collection->launcher,
+			     &(struct launcher_setup){ &request, uploaded, stdio,
+						       collection->descriptor_limit, signals });
 }
 
 struct err *collection_start(struct collection *collection, const Pb__Start *start,
 			     const struct survey *survey)
 {
-	if (start->program && !start->program->n_argv)
-		return err_new(ERR_FAILED, "this agent cannot carry out the request; use the agent "
-					   "that came with this sonde");
-	if (collection->upload.failure)
-		return MEM_TAKE(collection->upload.failure);
-	collection->spool_dir = pb_to_text(start->spool_dir);
-	collection->outbox.backlog.spool_dir = collection->spool_dir;
-	collection->relay.output.spool_dir = collection->spool_dir;
-	if (start->plan->computing_tasks && !start->plan->monotonic_clock && start->program)
-		outbox_warn(
-			&collection->outbox,
-			"this kernel cannot stamp samples with the clock of computing tasks, so "
-			"the two may be shifted against each other; use Linux 4.1 or later");
+	struct program *program = collection->program;
 	TRY(subject_find(&collection->subject, start));
-	if (start->program)
-		TRY(launch(collection, start));
-	else if (start->plan->computing_tasks)
+	if (start->program) {
+		*program = (struct program){ .pid = collection->launcher.pid,
+					     .keeper_fd = start->program->keeper_fd,
+					     .kill_after_ns = start->kill_after_ns };
+		collection->subject.pid = (uint32_t)program->pid;
+	} else if (start->plan->computing_tasks) {
 		injection_offer(&collection->injection, NULL, NULL, NULL, &collection->outbox);
-	TRY(sampler_create(&(struct sampler_setup){ start, &collection->subject,
-						    &collection->program, &collection->files,
+	}
+	TRY(sampler_create(&(struct sampler_setup){ start, &collection->subject, program,
+						    &collection->files, &collection->jit,
 						    &collection->injection,
 						    collection->descriptors },
 			   &collection->sampler));
+	program->tracer_pid = collection->sampler->tracer.pid;
 	uint64_t now_ns = collection->started_ns = collection->tended_ns = collection->sensed_ns =
 		clock_now_ns();
 	send_begin(collection, start, survey);
@@ -143,12 +136,13 @@ struct err *collection_start(struct collection *collection, const Pb__Start *sta
 		collection->pause_began_ns = now_ns;
 	}
 	if (start->program)
-		TRY(program_release(&collection->program));
+		TRY(launcher_release(&collection->launcher));
 	collection->state = COLLECTION_RUNNING;
 	collection->data_limit_bytes = start->data_limit_bytes && !start->ring_buffer_ns
 					       ? start->data_limit_bytes
 					       : UINT64_MAX;
 	collection->deadline_ns = start->duration_ns ? now_ns + start->duration_ns : UINT64_MAX;
+	program->deadline_ns = start->duration_ns ? collection->deadline_ns : 0;
 	collection->resume_ns =
 		start->resume_after_ns ? now_ns + start->resume_after_ns : UINT64_MAX;
 	return NULL;
@@ -158,9 +152,9 @@ struct err *collection_start(struct collection *collection, const Pb__Start *sta
 static void program_usage_take(struct collection *collection, Pb__Counters *counters)
 {
 	struct rusage reaped;
-	if (!collection->program.exited || collection->reason != STOP(EXITED) ||
+	if (!collection->program->pid || collection->reason != STOP(EXITED) ||
 	    counters->paused_ns || !collection->subject.with_children ||
-	    !program_reap(&collection->program))
+	    !program_reap(collection->program))
 		return;
 	getrusage(RUSAGE_CHILDREN, &reaped);
 	const struct rusage *before = &collection->reaped_before;
@@ -190,11 +184,21 @@ static void counters_take(struct collection *collection, Pb__Counters *counters)
 	       procfs_status_number((uint32_t)getpid(), "VmHWM:") * KIB);
 }
 
+static void totals_set(Pb__Status *status, const struct collection *collection,
+		       const Pb__Counters *counters)
+{
+	pb__status__init(status);
+	PB_SET(status, elapsed_ns, counters->time_ns - collection->started_ns);
+	PB_SET(status, samples, counters->samples);
+	PB_SET(status, lost, counters->ring_lost + counters->spool_lost);
+}
+
 static void send_counters(struct collection *collection)
 {
 	Pb__Counters counters = PB__COUNTERS__INIT;
 	Pb__Record record = PB__RECORD__INIT;
 	counters_take(collection, &counters);
+	totals_set(&collection->totals, collection, &counters);
 	record.body_case = PB__RECORD__BODY_COUNTERS;
 	record.counters = &counters;
 	if (collection->stopped_ns)
@@ -203,68 +207,104 @@ static void send_counters(struct collection *collection)
 		outbox_add(&collection->outbox, &record);
 }
 
-static void collection_end(struct collection *collection)
+// A runtime may write its JIT map only as it exits, so those wait as long as a controller does.
+static void send_end(struct collection *collection, bool is_last_for_now)
 {
-	const struct program *program = &collection->program;
 	Pb__End end = PB__END__INIT;
 	Pb__Record record = PB__RECORD__INIT;
-	uint64_t system_ns;
 	end.reason = collection->reason;
-	if (program->pid && end.reason != STOP(DETACHED))
-		PB_SET(&end, left_running,
-		       (uint32_t)program_census(&collection->program, &system_ns));
-	if (program->exited && WIFSIGNALED(program->status))
-		PB_SET(&end, exit_signal, (uint32_t)WTERMSIG(program->status));
-	else if (program->exited)
-		PB_SET(&end, exit_code, (uint32_t)WEXITSTATUS(program->status));
-	jit_files_announce(&collection->sampler->jit);
-	send_counters(collection);
+	program_describe(collection->program, &end);
+	collection->changes_told = collection->program->changes;
+	collection->state = end.pending ? COLLECTION_WAITING : COLLECTION_ENDED;
+	collection->ended_ns = clock_now_ns();
+	if (!end.pending || is_last_for_now)
+		jit_files_announce(&collection->jit);
 	record.body_case = PB__RECORD__BODY_END;
 	record.end = &end;
 	outbox_add(&collection->outbox, &record);
-	relay_finish(&collection->relay);
-	collection->state = COLLECTION_ENDED;
+	free(end.running_pids);
+}
+
+static void sampling_stop(struct collection *collection, Pb__StopReason reason)
+{
+	collection->state = COLLECTION_WAITING;
+	collection->reason = reason;
+	collection->stopped_ns = clock_now_ns();
+	sampler_stop(collection->sampler);
+	collection->program->tracer_pid = collection->sampler->tracer.pid;
+	file_holds_end_sampling(&collection->files.holds);
+	send_counters(collection);
 }
 
 void collection_stop(struct collection *collection, Pb__StopReason reason)
 {
 	if (collection->state != COLLECTION_RUNNING)
 		return;
-	collection->reason = reason;
-	collection->stopped_ns = clock_now_ns();
-	sampler_stop(collection->sampler);
-	if (!collection->program.pid || reason == STOP(EXITED) || reason == STOP(DETACHED) ||
-	    program_is_spared(&collection->program, reason)) {
-		collection_end(collection);
-		return;
+	sampling_stop(collection, reason);
+	program_step(collection->program);
+	send_end(collection, false);
+}
+
+static void stop_command(struct collection *collection, const Pb__Command *command)
+{
+	Pb__StopReason reason = command->has_reason ? command->reason : STOP(REQUESTED);
+	bool was_running = collection->state == COLLECTION_RUNNING;
+	if (was_running)
+		sampling_stop(collection, reason);
+	program_command(collection->program, command);
+	program_step(collection->program);
+	bool has_changed = collection->changes_told != collection->program->changes;
+	// The terminal's signal can end the program before the controller has told of it.
+	if (has_changed && collection->reason == STOP(EXITED) && command->signal)
+		collection->reason = reason;
+	if (was_running || has_changed)
+		send_end(collection, false);
+}
+
+static void command_carry_out(struct collection *collection, const Pb__Command *command)
+{
+	bool is_running = collection->state == COLLECTION_RUNNING;
+	switch (command->verb) {
+	case PB__COMMAND__VERB__STOP:
+	case PB__COMMAND__VERB__CANCEL:
+		stop_command(collection, command);
+		break;
+	case PB__COMMAND__VERB__LEAVE:
+		if (collection->state == COLLECTION_WAITING)
+			send_end(collection, true);
+		break;
+	case PB__COMMAND__VERB__PAUSE:
+	case PB__COMMAND__VERB__RESUME:
+		if (is_running)
+			pause_set(collection, command->verb == PB__COMMAND__VERB__PAUSE);
+		break;
+	case PB__COMMAND__VERB__MARK:
+		if (is_running)
+			send_mark(collection, PB__MARK__KIND__USER, command->label);
+		break;
+	default:
+		break;
 	}
-	collection->state = COLLECTION_STOPPING;
-	program_signal(&collection->program, reason == STOP(INTERRUPTED) ? SIGINT : SIGTERM);
 }
 
 void collection_command(struct collection *collection, const Pb__Command *command,
 			Pb__Status *answer)
 {
-	Pb__Command__Verb verb = command->verb;
-	if (collection->state == COLLECTION_RUNNING && command->id != collection->last_command) {
-		if (verb == PB__COMMAND__VERB__STOP || verb == PB__COMMAND__VERB__CANCEL)
-			collection_stop(collection,
-					command->has_reason ? command->reason : STOP(REQUESTED));
-		else if (verb == PB__COMMAND__VERB__PAUSE || verb == PB__COMMAND__VERB__RESUME)
-			pause_set(collection, verb == PB__COMMAND__VERB__PAUSE);
-		else if (verb == PB__COMMAND__VERB__MARK)
-			send_mark(collection, PB__MARK__KIND__USER, command->label);
-	}
-	Pb__Counters counters = PB__COUNTERS__INIT;
-	if (collection->state != COLLECTION_IDLE)
+	if (collection->state != COLLECTION_IDLE && command->id != collection->last_command)
+		command_carry_out(collection, command);
+	if (collection->state == COLLECTION_RUNNING) {
+		Pb__Counters counters = PB__COUNTERS__INIT;
 		counters_take(collection, &counters);
+		totals_set(answer, collection, &counters);
+		answer->state = collection->pause_began_ns ? PB__STATUS__STATE__PAUSED
+							   : PB__STATUS__STATE__RUNNING;
+	} else {
+		*answer = collection->totals;
+		answer->state = PB__STATUS__STATE__ENDED;
+	}
+	if (collection->state == COLLECTION_WAITING)
+		PB_SET(answer, awaited_pid, (uint32_t)collection->program->pid);
 	answer->command = collection->last_command = command->id;
-	answer->state = collection->state != COLLECTION_RUNNING ? PB__STATUS__STATE__ENDED
-			: collection->pause_began_ns		? PB__STATUS__STATE__PAUSED
-								: PB__STATUS__STATE__RUNNING;
-	PB_SET(answer, elapsed_ns, counters.time_ns - collection->started_ns);
-	PB_SET(answer, samples, counters.samples);
-	PB_SET(answer, lost, counters.ring_lost + counters.spool_lost);
 }
 
 // Gives the time of the next reading.
@@ -282,7 +322,7 @@ static int step_running(struct collection *collection)
 	uint64_t now_ns = clock_now_ns();
 	bool attached = collection->subject.kind == SUBJECT(ATTACHED);
 	if (attached ? subject_is_gone(&collection->subject)
-		     : collection->program.pid && program_has_ended(&collection->program))
+		     : collection->program->pid && program_has_ended(collection->program))
 		collection_stop(collection, STOP(EXITED));
 	else if (now_ns >= collection->deadline_ns)
 		collection_stop(collection, STOP(DURATION));
@@ -294,6 +334,7 @@ static int step_running(struct collection *collection)
 		pause_set(collection, false);
 	if (now_ns - collection->tended_ns >= TEND_INTERVAL_NS) {
 		sampler_tend(collection->sampler);
+		jit_files_tend(&collection->jit);
 		send_counters(collection);
 		collection->tended_ns = now_ns;
 	}
@@ -305,36 +346,38 @@ static int step_running(struct collection *collection)
 	       1;
 }
 
-static int step_stopping(struct collection *collection)
+static int step_stopped(struct collection *collection)
 {
-	uint64_t waited_ns = clock_now_ns() - collection->stopped_ns;
-	if (!program_reap(&collection->program) && waited_ns >= KILL_AFTER_NS)
-		program_signal(&collection->program, SIGKILL);
-	if (!program_reap(&collection->program) && waited_ns < GIVE_UP_AFTER_NS)
-		return STOPPING_STEP_MS;
-	collection_end(collection);
-	return 0;
+	uint64_t now_ns = clock_now_ns();
+	int wait_ms = program_step(collection->program);
+	if (collection->state == COLLECTION_WAITING &&
+	    collection->changes_told != collection->program->changes)
+		send_end(collection, false);
+	if (now_ns - collection->tended_ns >= TEND_INTERVAL_NS) {
+		jit_files_tend(&collection->jit);
+		collection->tended_ns = now_ns;
+	}
+	// Its rings are locked memory, and new processes would still inherit its events.
+	if (collection->sampler && now_ns - collection->stopped_ns >= SAMPLER_KEPT_NS)
+		sampler_destroy(MEM_TAKE(collection->sampler));
+	return wait_ms;
 }
 
 int collection_step(struct collection *collection)
 {
-	relay_step(&collection->relay);
-	if (collection->state == COLLECTION_RUNNING)
-		return step_running(collection);
-	return collection->state == COLLECTION_STOPPING ? step_stopping(collection) : INT32_MAX;
+	if (collection->state == COLLECTION_IDLE)
+		return INT32_MAX;
+	return collection->state == COLLECTION_RUNNING ? step_running(collection)
+						       : step_stopped(collection);
 }
 
 void collection_deinit(struct collection *collection)
 {
-	collection_stop(collection, STOP(AGENT_SIGNAL));
-	while (collection->state == COLLECTION_STOPPING)
-		clock_sleep_ms((unsigned)step_stopping(collection));
 	if (collection->sampler)
 		sampler_destroy(collection->sampler);
-	program_deinit(&collection->program);
-	upload_deinit(&collection->upload);
-	upload_deinit(&collection->library);
+	launcher_deinit(&collection->launcher);
 	injection_deinit(&collection->injection);
+	jit_files_deinit(&collection->jit);
 	files_deinit(&collection->files);
 	outbox_deinit(&collection->outbox);
 	free(collection->subject.name);

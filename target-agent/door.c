@@ -8,7 +8,6 @@
 #include "proto/rendezvous.h"
 #include "sonde/io.h"
 #include "target-agent/owner.h"
-#include "target-agent/program.h"
 #include "target-agent/shortage.h"
 #include "target-agent/signals.h"
 
@@ -25,17 +24,15 @@ void door_deinit(struct door *door)
 	buf_deinit(&door->token);
 }
 
-// A holder does not outlive a request to end its session.
 static const Pb__FromAgent *holder_await(int fd, struct parcel *parcel)
 {
 	prctl(PR_SET_NAME, "sonde-holder");
-	signals_unblock();
 	while (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1) < 0)
 		;
 	return rendezvous_receive(fd, parcel, &pb__from_agent__descriptor, NULL);
 }
 
-// As the agent's parent, the first holder can tell how it died, and end what it left behind.
+// As its parent, the first holder can tell how the agent died.
 _Noreturn static void first_holder_run(int fd, pid_t agent)
 {
 	struct parcel parcel = { 0 };
@@ -45,26 +42,23 @@ _Noreturn static void first_holder_run(int fd, pid_t agent)
 	if (WIFSIGNALED(status))
 		dprintf(STDERR_FILENO, "the agent was killed by signal %d%s\n", WTERMSIG(status),
 			WTERMSIG(status) == SIGKILL ? ", SIGKILL" : "");
-	program_signal(&(struct program){ 0 }, SIGKILL);
 	_exit(1);
 }
 
-struct err *door_leave_session(struct door *door)
+struct err *door_fork_holder(struct door *door, bool is_local)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
 		return shortage_of_descriptors(errno, "make a socket");
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	pid_t pid = fork();
 	int reason = errno;
 	close(ends[pid > 0]);
+	if (pid > 0 && !is_local)
+		signals_unblock(); // it does not outlive a request to end its session
 	if (pid > 0)
 		first_holder_run(ends[0], pid);
 	door->holder_fd = ends[1];
-	if (pid < 0)
-		return shortage_of_processes(reason);
-	setsid();
-	return NULL;
+	return pid < 0 ? shortage_of_processes(reason) : NULL;
 }
 
 struct err *door_open(struct door *door, const Pb__Ticket *ticket)
@@ -106,10 +100,13 @@ bool door_answer(struct door *door, struct call *call)
 	*call = (struct call){ .fd = fd_take(&door->caller_fd) };
 	call->request = rendezvous_receive(call->fd, &call->parcel, &pb__resume__descriptor,
 					   call->link_fds);
-	if (call->request && call->link_fds[1] >= 0 &&
-	    token_matches(door, call->request->ticket->token))
+	const Pb__Resume *request = call->request;
+	if (!request || call->link_fds[1] < 0 || !token_matches(door, request->ticket->token))
+		call_refuse(call, PB__REFUSAL__CAUSE__DENIED);
+	else if (request->has_output_bytes && request->ticket->controller != door->controller)
+		call_refuse(call, PB__REFUSAL__CAUSE__REPLACED);
+	else
 		return true;
-	call_refuse(call, PB__REFUSAL__CAUSE__DENIED);
 	call_deinit(call);
 	return false;
 }
@@ -131,6 +128,14 @@ void call_refuse(const struct call *call, Pb__Refusal__Cause cause)
 	rendezvous_send(call->fd, &message.base, NULL);
 }
 
+void call_answer(const struct call *call, Pb__Status *status)
+{
+	Pb__FromAgent message = PB__FROM_AGENT__INIT;
+	message.body_case = PB__FROM_AGENT__BODY_STATUS;
+	message.status = status;
+	rendezvous_send(call->fd, &message.base, NULL);
+}
+
 void call_deinit(struct call *call)
 {
 	parcel_deinit(&call->parcel);
@@ -146,6 +151,7 @@ void door_release_link(struct door *door)
 	// Without /dev, anything that is no link will do to keep the numbers taken.
 	for (int fd = 0; fd < 3; fd++)
 		dup2(nothing >= 0 ? nothing : door->listen_fd, fd);
+	(void)!chdir("/"); // or the session's folder could not be unmounted
 	message.body_case = PB__FROM_AGENT__BODY_FINISHED;
 	if (door->holder_fd >= 0)
 		rendezvous_send(door->holder_fd, &message.base, NULL);
@@ -167,6 +173,7 @@ void door_call(const Pb__Resume *request, struct link *link)
 	SCOPED_PARCEL struct parcel parcel = { 0 };
 	SCOPED_FD int fd = rendezvous_connect(RENDEZVOUS_AGENT, name);
 	if (fd >= 0 && rendezvous_send(fd, &request->base, (int[]){ link->in_fd, link->out_fd })) {
+		signals_unblock();
 		const Pb__FromAgent *answer = holder_await(fd, &parcel);
 		if (answer && answer->body_case != PB__FROM_AGENT__BODY_FINISHED)
 			link_send(link, &answer->base);

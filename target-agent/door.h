@@ -30,19 +30,23 @@ struct call {
 void door_init(struct door *door);
 void door_deinit(struct door *door);
 
-// Forks, so there must be no other thread yet. It returns in the child, which has a session of its
-// own; the parent becomes the holder.
-MUST_USE struct err *door_leave_session(struct door *door);
+// Forks, so there must be no other thread yet. It returns in the child, which is to call setsid();
+// the parent becomes the holder. A local one stays in the program's process group, and so takes no
+// signals.
+MUST_USE struct err *door_fork_holder(struct door *door, bool is_local);
 
 MUST_USE struct err *door_open(struct door *door, const Pb__Ticket *ticket);
 void door_watch(const struct door *door, struct pollfd fds[DOOR_WATCHES]);
 
-// True if `call` was filled in; call_deinit() then follows.
+// True if `call` was filled in; call_deinit() then follows. The newest controller wins, and one
+// that it replaced cannot come back by itself.
 bool door_answer(struct door *door, struct call *call);
 void call_refuse(const struct call *call, Pb__Refusal__Cause cause);
+void call_answer(const struct call *call, Pb__Status *status);
 void call_deinit(struct call *call);
 
-// Lets go of the session whose link is in use: stdin, stdout and stderr become /dev/null.
+// Lets go of the session whose link is in use: stdin, stdout and stderr become /dev/null, and
+// the working folder is the root.
 void door_release_link(struct door *door);
 
 // Makes the caller's stdin and stdout ours, and the caller their holder.

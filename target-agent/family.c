@@ -63,7 +63,7 @@ void family_search(struct family *family, uint32_t ancestor)
 	uint64_t system_ns = 0;
 	if (!family->root || !family->with_children)
 		return;
-	procfs_descendants(ancestor, &pids, &system_ns);
+	procfs_descendants(ancestor, 0, &pids, &system_ns);
 	pthread_mutex_lock(&family->lock);
 	VEC_EACH(pid, &pids)
 		if (*pid != (uint32_t)getpid())

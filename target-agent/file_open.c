@@ -13,16 +13,16 @@
 
 // Overlays and btrfs give stat() another device than the mapping has, and overlays may set high
 // bits of the inode.
-static bool has_inode(const struct stat *status, uint64_t inode)
+static bool same_inode(uint64_t a, uint64_t b)
 {
-	return (uint32_t)status->st_ino == (uint32_t)inode;
+	return (uint32_t)a == (uint32_t)b;
 }
 
 static int open_inode(const char *path, uint64_t inode)
 {
 	struct stat status;
 	int fd = io_open_regular(path, &status);
-	if (fd >= 0 && inode && !has_inode(&status, inode)) {
+	if (fd >= 0 && inode && !same_inode(status.st_ino, inode)) {
 		fd_release(&fd);
 		errno = ESTALE;
 	}
@@ -36,23 +36,57 @@ int file_open_path(uint32_t pid, const char *path, uint64_t inode)
 	return fd >= 0 ? fd : open_inode(path, inode);
 }
 
+bool file_status(uint32_t pid, const struct mapping *mapping, struct stat *status)
+{
+	SCOPED_FREE char *inside = str_format("/proc/%u/root%s", pid, mapping->path);
+	return (stat(inside, status) == 0 && same_inode(status->st_ino, mapping->inode)) ||
+	       (stat(mapping->path, status) == 0 && same_inode(status->st_ino, mapping->inode));
+}
+
 uint64_t file_volume(uint32_t pid, const struct mapping *mapping)
 {
 	struct stat status;
-	SCOPED_FREE char *inside = str_format("/proc/%u/root%s", pid, mapping->path);
-	bool found = (stat(inside, &status) == 0 && has_inode(&status, mapping->inode)) ||
-		     (stat(mapping->path, &status) == 0 && has_inode(&status, mapping->inode));
-	return found ? (uint64_t)major(status.st_dev) << 32 | minor(status.st_dev) : 0;
+	return file_status(pid, mapping, &status)
+		       ? (uint64_t)major(status.st_dev) << 32 | minor(status.st_dev)
+		       : 0;
+}
+
+static char *mapping_link(uint32_t pid, const struct mapping *mapping)
+{
+	return str_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+			  mapping->end);
+}
+
+static bool link_names(const char *link, const struct mapping *mapping)
+{
+	char target[PATH_MAX_BYTES + sizeof(DELETED_SUFFIX)] = { 0 };
+	return readlink(link, target, sizeof(target) - 1) >= 0 &&
+	       strstr(target, path_base(mapping->path));
+}
+
+// The link is quick, whatever the number of mappings, but it needs the exact range.
+bool file_is_mapped(uint32_t pid, struct mapping *mapping)
+{
+	SCOPED_FREE char *link = mapping_link(pid, mapping);
+	SCOPED_BUF struct buf maps = { 0 };
+	struct mapping found;
+	if (link_names(link, mapping))
+		return true;
+	procfs_read(pid, "maps", &maps);
+	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &found);) {
+		if (found.executable && same_inode(found.inode, mapping->inode)) {
+			mapping->start = found.start;
+			mapping->end = found.end;
+			return true;
+		}
+	}
+	return false;
 }
 
 // Opens a link under /proc/PID if it leads to the mapped file.
 static int open_link(const char *link, const struct mapping *mapping)
 {
-	char target[PATH_MAX_BYTES + sizeof(DELETED_SUFFIX)] = { 0 };
-	if (readlink(link, target, sizeof(target) - 1) < 0 ||
-	    !strstr(target, path_base(mapping->path)))
-		return -1;
-	return open_inode(link, mapping->inode);
+	return link_names(link, mapping) ? open_inode(link, mapping->inode) : -1;
 }
 
 static int open_through_descriptors(uint32_t pid, const struct mapping *mapping)
@@ -76,8 +110,7 @@ int file_open_mapped(uint32_t pid, const struct mapping *mapping)
 		return fd;
 	int reason = errno;
 	SCOPED_FREE char *exe = str_format("/proc/%u/exe", pid);
-	SCOPED_FREE char *mapped = str_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid,
-					      mapping->start, mapping->end);
+	SCOPED_FREE char *mapped = mapping_link(pid, mapping);
 	fd = open_link(exe, mapping);
 	if (fd < 0)
 		fd = open_link(mapped, mapping); // needs privilege

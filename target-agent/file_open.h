@@ -1,6 +1,8 @@
 // Ways to get at the file behind a mapping. Each gives a descriptor, or -1.
 #pragma once
 
+#include <sys/stat.h>
+
 #include "target-agent/perf_record.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -20,6 +22,11 @@ int file_open_kallsyms(void);
 // must have it.
 int file_open_path(uint32_t pid, const char *path, uint64_t inode);
 
-// No descriptor: the device that stat() gives for the mapped file, in the form of a mapping's. It
-// is 0 if the path no longer leads to the file.
+// These give no descriptor. The first is false if the path no longer leads to the mapped file.
+bool file_status(uint32_t pid, const struct mapping *mapping, struct stat *status);
+
+// The device that stat() gives for it, in the form of a mapping's; 0 if there is no status.
 uint64_t file_volume(uint32_t pid, const struct mapping *mapping);
+
+// Whether the process still has this file mapped. If so, `mapping` gets a place where.
+bool file_is_mapped(uint32_t pid, struct mapping *mapping);

@@ -3,26 +3,22 @@
 #include <sys/eventfd.h>
 
 #include "proto/slice.h"
-#include "target-agent/file_open.h"
-#include "target-agent/procfs.h"
-#include "target-agent/scratch.h"
+#include "target-agent/file_search.h"
 
 #define VERB(name) PB__FILE_REQUEST__VERB__##name
-#define KERNEL_FILE_MAX_BYTES (16 * MIB)
 #define DIGEST_STEP_BYTES (4 * MIB)
 
 void file_service_init(struct file_service *service, struct files *files, struct link *link)
 {
-	*service = (struct file_service){
-		.files = files, .link = link, .fd = -1, .hash = mem_check(XXH3_createState())
-	};
+	*service = (struct file_service){ .files = files,
+					  .link = link,
+					  .hash = mem_check(XXH3_createState()) };
 }
 
 void file_service_deinit(struct file_service *service)
 {
 	if (service->loader_file)
 		pthread_join(service->loader, NULL);
-	fd_release(&service->fd);
 	VEC_FREE(&service->jobs);
 	XXH3_freeState(service->hash);
 	buf_deinit(&service->plain);
@@ -31,7 +27,7 @@ void file_service_deinit(struct file_service *service)
 
 void file_service_reset(struct file_service *service)
 {
-	fd_release(&service->fd);
+	service->has_begun = false;
 	service->jobs.len = 0;
 }
 
@@ -44,58 +40,30 @@ static void reply(struct file_service *service, uint32_t request, Pb__FileReply 
 	link_send(service->link, &message.base);
 }
 
-static int own_vdso_open(void)
-{
-	SCOPED_BUF struct buf maps = { 0 };
-	struct mapping mapping;
-	procfs_read((uint32_t)getpid(), "maps", &maps);
-	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &mapping);)
-		if (str_eq(mapping.path, "[vdso]"))
-			return file_open_vdso((uint32_t)getpid(), &mapping);
-	return -1;
-}
-
-// The kernel's own files do not have the size that they claim.
-static int kernel_file_copy(const char *path)
-{
-	SCOPED_BUF struct buf bytes = { 0 };
-	if (!io_read_file(path, &bytes, KERNEL_FILE_MAX_BYTES))
-		return -1;
-	SCOPED_FD int fd = scratch_in_memory();
-	return io_write_all(fd, bytes.at, bytes.len) ? fd_take(&fd) : -1;
-}
-
-static int own_view_open(const char *path)
-{
-	if (str_eq(path, "[vdso]"))
-		return own_vdso_open();
-	if (str_eq(path, "/proc/kallsyms"))
-		return file_open_kallsyms();
-	if (str_starts(path, "/proc/") || str_starts(path, "/sys/"))
-		return kernel_file_copy(path);
-	return io_open_regular(path, &(struct stat){ 0 });
-}
-
 static void find(struct file_service *service, const Pb__FileRequest *request)
 {
 	Pb__FileReply answer = PB__FILE_REPLY__INIT;
+	Pb__File binary = PB__FILE__INIT;
 	Pb__File file;
-	bool denied = false;
-	uint32_t pid = files_describe(service->files, request->file, &file) ? file.pid : 0;
-	for (size_t i = 0; i < request->n_paths && !answer.file; i++) {
+	bool is_near = request->verb == VERB(FIND);
+	bool is_allowed =
+		is_near ? files_is_offered(service->files, request->file) : !service->is_collecting;
+	bool denied = !is_allowed;
+	files_describe(service->files, request->file, &binary);
+	for (size_t i = 0; is_allowed && i < request->n_paths && !answer.file; i++) {
 		SCOPED_FREE char *path = pb_to_text(request->paths[i]);
-		int fd = request->verb == VERB(OPEN) ? own_view_open(path)
-						     : file_open_path(pid, path, 0);
+		int fd = is_near ? file_search_debug(&binary, path) : file_search_recorded(path);
 		denied |= fd < 0 && errno == EACCES;
-		if (fd >= 0 &&
-		    files_describe(service->files,
-				   files_adopt(service->files, FILE_KIND(ELF), pid, path, fd),
-				   &file))
+		if (fd >= 0 && files_describe(service->files,
+					      files_adopt(service->files, FILE_KIND(ELF),
+							  binary.pid, path, fd),
+					      &file))
 			answer.file = &file;
 	}
 	if (!answer.file)
 		PB_SET(&answer, problem,
-		       pb_text(denied ? "this user may not read it" : "it is not there"));
+		       pb_text(denied ? "this user may not read it, or it is no binary"
+				      : "it is not there"));
 	reply(service, request->request, &answer);
 }
 
@@ -105,28 +73,31 @@ void file_service_request(struct file_service *service, const Pb__FileRequest *r
 		find(service, request);
 		return;
 	}
+	if (request->verb == VERB(RELEASE)) {
+		files_release(service->files, request->file);
+		return;
+	}
 	uint64_t end = request->has_length ? request->offset + request->length : UINT64_MAX;
 	VEC_PUSH(&service->jobs,
 		 { request->request, request->file, request->verb, request->offset, end });
 }
 
-static bool read_slice(struct file_service *service, struct file_job *job, size_t most)
+static bool read_slice(struct file_service *service, struct file_job *job, int fd, size_t most)
 {
 	size_t len = (size_t)MIN(job->end - job->offset, MIN(most, FILE_SLICE_BYTES));
 	service->plain.len = 0;
-	if (pread(service->fd, buf_room(&service->plain, len), len, (off_t)job->offset) !=
-	    (ssize_t)len)
+	if (pread(fd, buf_room(&service->plain, len), len, (off_t)job->offset) != (ssize_t)len)
 		return false;
 	service->plain.len = len;
 	job->offset += len;
 	return true;
 }
 
-static bool job_advance(struct file_service *service, struct file_job *job, size_t slice_bytes,
-			Pb__FileReply *answer)
+static bool job_advance(struct file_service *service, struct file_job *job, int fd,
+			size_t slice_bytes, Pb__FileReply *answer)
 {
 	if (job->verb == VERB(READ)) {
-		if (!read_slice(service, job, slice_bytes))
+		if (!read_slice(service, job, fd, slice_bytes))
 			return false;
 		PB_SET(answer, data,
 		       slice_pack(&service->packed, service->plain.at, service->plain.len));
@@ -134,7 +105,7 @@ static bool job_advance(struct file_service *service, struct file_job *job, size
 	}
 	for (size_t done = 0; done < DIGEST_STEP_BYTES && job->offset < job->end;
 	     done += FILE_SLICE_BYTES) {
-		if (!read_slice(service, job, FILE_SLICE_BYTES))
+		if (!read_slice(service, job, fd, FILE_SLICE_BYTES))
 			return false;
 		XXH3_128bits_update(service->hash, service->plain.at, service->plain.len);
 	}
@@ -172,17 +143,19 @@ void file_service_step(struct file_service *service, size_t slice_bytes)
 	struct file_job *job = &service->jobs.at[0];
 	Pb__FileReply answer = PB__FILE_REPLY__INIT;
 	Pb__File file = PB__FILE__INIT;
-	const char *problem = NULL;
+	const char *problem = "no sample touches it";
 	if (loader_start(service, job->file))
 		return;
-	if (service->fd < 0) {
-		service->fd = files_open(service->files, job->file, &problem);
+	// For each step anew, so that the file can be let go between two.
+	SCOPED_FD int fd = files_is_offered(service->files, job->file)
+				   ? files_open(service->files, job->file, &problem)
+				   : -1;
+	if (!service->has_begun)
 		XXH3_128bits_reset(service->hash);
-	}
 	files_describe(service->files, job->file, &file);
 	job->end = MIN(job->end, file.size);
 	job->offset = MIN(job->offset, job->end);
-	if (!problem && !job_advance(service, job, slice_bytes, &answer))
+	if (!problem && !job_advance(service, job, fd, slice_bytes, &answer))
 		problem = "reading it failed";
 
 	struct digest digest;
@@ -197,8 +170,7 @@ void file_service_step(struct file_service *service, size_t slice_bytes)
 	PB_SET(&answer, last, done);
 	if (done || answer.has_data)
 		reply(service, job->request, &answer);
-	if (done) {
-		fd_release(&service->fd);
+	service->has_begun = !done;
+	if (done)
 		memmove(job, job + 1, --service->jobs.len * sizeof(*job));
-	}
 }

@@ -14,7 +14,8 @@ struct file_service {
 	struct files *files;
 	struct link *link;
 	VEC(struct file_job) jobs; // in order of arrival
-	int fd;			   // of the first job, once it has begun
+	bool has_begun;		   // the first job
+	bool is_collecting;	   // so only files that belong to the collection are served
 	XXH3_state_t *hash;
 	struct buf plain, packed;
 	// Listing the kernel's symbols takes seconds on a small machine, so a thread does it.

@@ -13,6 +13,7 @@
 void files_init(struct files *files, struct outbox *outbox, size_t descriptor_budget)
 {
 	*files = (struct files){ .outbox = outbox, .budget = descriptor_budget };
+	files->holds = (struct file_holds){ &files->lock, outbox ? outbox->wake_fd : -1 };
 	pthread_mutex_init(&files->lock, NULL);
 	io_read_file("/proc/sys/kernel/random/boot_id", &files->boot_id, 64);
 }
@@ -21,10 +22,12 @@ void files_deinit(struct files *files)
 {
 	VEC_EACH(file, &files->all) {
 		fd_release(&(*file)->fd);
+		map_deinit(&(*file)->mappers);
 		free((*file)->path);
 		free(*file);
 	}
 	VEC_FREE(&files->all);
+	file_holds_deinit(&files->holds);
 	map_deinit(&files->by_identity);
 	buf_deinit(&files->boot_id);
 	pthread_mutex_destroy(&files->lock);
@@ -72,6 +75,32 @@ static void build_id_find(struct held_file *file, const struct buf *head)
 	}
 }
 
+static void head_read(int fd, struct buf *head)
+{
+	ssize_t got = pread(fd, buf_room(head, HEAD_BYTES), HEAD_BYTES, 0);
+	head->len = got < 0 ? 0 : (size_t)got;
+}
+
+bool file_has_build_id(int fd, ProtobufCBinaryData build_id)
+{
+	struct held_file file = { 0 };
+	SCOPED_BUF struct buf head = { 0 };
+	head_read(fd, &head);
+	build_id_find(&file, &head);
+	return build_id.len && build_id.len == file.build_id_bytes &&
+	       memcmp(build_id.data, file.build_id, build_id.len) == 0;
+}
+
+// Past the budget, a file that has a name is opened again when it is needed.
+static void descriptor_keep(struct files *files, struct held_file *file, int fd,
+			    const struct stat *status)
+{
+	if (files->holds.descriptors < files->budget || !status->st_nlink)
+		file_holds_keep(&files->holds, file, fd);
+	else
+		close(fd);
+}
+
 static void file_hold(struct files *files, struct held_file *file, int fd)
 {
 	struct stat status = { 0 };
@@ -79,50 +108,55 @@ static void file_hold(struct files *files, struct held_file *file, int fd)
 	file->inode = status.st_ino;
 	file->size = (uint64_t)status.st_size;
 	file->mtime_ns = timespec_ns(status.st_mtim);
+	file->ctime_ns = timespec_ns(status.st_ctim);
 
 	SCOPED_BUF struct buf evidence = { 0 };
-	ssize_t got = pread(fd, buf_room(&evidence, HEAD_BYTES), HEAD_BYTES, 0);
-	evidence.len = got < 0 ? 0 : (size_t)got;
+	head_read(fd, &evidence);
 	file->is_code = evidence.len >= SELFMAG && memcmp(evidence.at, ELFMAG, SELFMAG) == 0;
 	if (file->kind == FILE_KIND(ELF)) {
 		build_id_find(file, &evidence);
 		uint64_t identity[] = { status.st_dev, file->inode, file->size, file->mtime_ns,
-					timespec_ns(status.st_ctim) };
+					file->ctime_ns };
 		buf_put(&evidence, identity, sizeof(identity));
 	}
 	if (file->kind == FILE_KIND(ELF) || file->kind == FILE_KIND(VDSO))
 		file_stamp(files, file, &evidence);
 
-	if (files->held < files->budget || !status.st_nlink) {
-		file->fd = fd;
-		files->held++;
-	} else {
-		close(fd);
-	}
+	descriptor_keep(files, file, fd, &status);
 }
 
-static bool file_changed(const struct held_file *file, int fd)
+// An inode that is not held may be another file's by now, with the same size and date.
+static bool is_unchanged(const struct held_file *file, const struct stat *status)
+{
+	return (uint64_t)status->st_size == file->size &&
+	       timespec_ns(status->st_mtim) == file->mtime_ns &&
+	       timespec_ns(status->st_ctim) == file->ctime_ns;
+}
+
+// Whether a new mapping with the file's device and inode is of that file, which can be overwritten
+// between two runs of a program. If so, it is held again where that is of use.
+static bool file_revisit(struct files *files, struct held_file *file, uint32_t tid,
+			 const struct mapping *mapping)
 {
 	struct stat status;
-	// JIT files grow, and are read only up to the size that was announced.
-	return file->kind == FILE_KIND(ELF) &&
-	       (fstat(fd, &status) != 0 || (uint64_t)status.st_size != file->size ||
-		timespec_ns(status.st_mtim) != file->mtime_ns);
-}
-
-static int file_reopen(const struct held_file *file)
-{
-	return file->fd >= 0 ? fcntl(file->fd, F_DUPFD_CLOEXEC, 0)
-			     : file_open_path(file->pid, file->path, file->inode);
-}
-
-// A held inode cannot be reused, but it can be overwritten between two runs of a program.
-static bool file_is_current(const struct held_file *file)
-{
-	if (file->problem)
+	bool is_safe = file->released || file->is_copy;
+	if (file->problem || file->kind == FILE_KIND(VDSO))
+		return !file->problem;
+	if (file_is_pinned(file))
+		return !file_has_changed(file, file->fd);
+	if (is_safe && file_status(tid, mapping, &status) && is_unchanged(file, &status))
+		return true;
+	SCOPED_FD int fd = file_open_mapped(tid, mapping);
+	if (fd < 0 || fstat(fd, &status) != 0) {
+		if (mapping->generation && file->generation)
+			return mapping->generation == file->generation;
+		return file->mappers.len && str_starts(mapping->path, file->path);
+	}
+	if (!is_unchanged(file, &status))
 		return false;
-	SCOPED_FD int fd = file_reopen(file);
-	return fd >= 0 && !file_changed(file, fd);
+	if (!is_safe)
+		descriptor_keep(files, file, fd_take(&fd), &status);
+	return true;
 }
 
 static struct held_file *file_from_mapping(struct files *files, uint32_t pid,
@@ -130,10 +164,12 @@ static struct held_file *file_from_mapping(struct files *files, uint32_t pid,
 {
 	int fd = is_vdso ? file_open_vdso(pid, mapping) : file_open_mapped(pid, mapping);
 	int reason = errno;
-	if (fd < 0 && !is_vdso)
-		fd = file_open_memory_image(pid, mapping);
 	struct held_file *file =
 		file_add(files, is_vdso ? FILE_KIND(VDSO) : FILE_KIND(ELF), pid, mapping->path);
+	file->generation = mapping->generation;
+	file->is_copy = is_vdso || fd < 0;
+	if (fd < 0 && !is_vdso)
+		fd = file_open_memory_image(pid, mapping);
 	if (fd >= 0)
 		file_hold(files, file, fd);
 	else
@@ -168,7 +204,8 @@ static void file_index(struct files *files, struct held_file *file, const struct
 		map_claim(&files->by_identity, volume_key(volume, device), inode)->pointer = file;
 }
 
-struct code_range files_resolve(struct files *files, uint32_t pid, const struct mapping *mapping)
+struct code_range files_resolve(struct files *files, uint32_t pid, uint32_t tid,
+				const struct mapping *mapping)
 {
 	struct code_range range = {
 		mapping->start, mapping->end, mapping->start, REGION(ANONYMOUS), 0, NULL
@@ -184,11 +221,13 @@ struct code_range files_resolve(struct files *files, uint32_t pid, const struct 
 		mapping->inode ? mapping->inode : XXH3_64bits(mapping->path, strlen(mapping->path));
 
 	pthread_mutex_lock(&files->lock);
-	struct held_file *file = file_find(files, pid, mapping, device, inode);
-	if ((!file || !file_is_current(file)) && files->all.len < FILES_MAX) {
-		file = file_from_mapping(files, pid, mapping, is_vdso);
+	struct held_file *file = file_find(files, tid, mapping, device, inode);
+	if ((!file || !file_revisit(files, file, tid, mapping)) && files->all.len < FILES_MAX) {
+		file = file_from_mapping(files, tid, mapping, is_vdso);
 		file_index(files, file, mapping, device, inode);
 	}
+	if (file && !is_vdso && !file->problem)
+		file_holds_map(&files->holds, file, pid, mapping);
 	if (file && file->is_code)
 		range = (struct code_range){
 			mapping->start, mapping->end, is_vdso ? 0 : mapping->offset,
@@ -204,6 +243,7 @@ uint32_t files_adopt(struct files *files, Pb__FileKind kind, uint32_t pid, const
 	pthread_mutex_lock(&files->lock);
 	if (files->all.len < FILES_MAX) {
 		struct held_file *file = file_add(files, kind, pid, path);
+		file->found = true;
 		file_hold(files, file, fd_take(&fd));
 		id = file->id;
 	}
@@ -217,6 +257,33 @@ static struct held_file *file_by_id(struct files *files, uint32_t id)
 	return id && id <= files->all.len ? files->all.at[id - 1] : NULL;
 }
 
+void files_release(struct files *files, uint32_t id)
+{
+	pthread_mutex_lock(&files->lock);
+	struct held_file *file = file_by_id(files, id);
+	if (file) {
+		file->released = true;
+		file_holds_close(&files->holds, file);
+	}
+	pthread_mutex_unlock(&files->lock);
+}
+
+bool files_is_offered(struct files *files, uint32_t id)
+{
+	pthread_mutex_lock(&files->lock);
+	const struct held_file *file = file_by_id(files, id);
+	bool is_offered = file && (file->announced || file->found);
+	pthread_mutex_unlock(&files->lock);
+	return is_offered;
+}
+
+// Of a process that maps it, if there is one: its root is where the file is.
+static uint32_t viewer_of(const struct held_file *file)
+{
+	uint32_t pid = file_any_mapper(file);
+	return pid ? pid : file->pid;
+}
+
 static void describe(struct held_file *file, Pb__File *out)
 {
 	pb__file__init(out);
@@ -224,7 +291,7 @@ static void describe(struct held_file *file, Pb__File *out)
 	out->kind = file->kind;
 	out->path = pb_text(file->path);
 	PB_SET(out, size, file->size);
-	PB_SET(out, pid, file->pid);
+	PB_SET(out, pid, viewer_of(file));
 	PB_SET(out, modified_ns, file->mtime_ns);
 	if (file->has_stamp)
 		PB_SET(out, stamp, pb_bytes(file->stamp.bytes, sizeof(file->stamp.bytes)));
@@ -304,6 +371,7 @@ static void kallsyms_load(struct files *files, struct held_file *file)
 {
 	int fd = file_open_kallsyms();
 	pthread_mutex_lock(&files->lock);
+	file->is_copy = true;
 	if (fd >= 0)
 		file_hold(files, file, fd);
 	else
@@ -321,9 +389,16 @@ int files_open(struct files *files, uint32_t id, const char **problem)
 	*problem = file ? file->problem : "the agent holds no such file";
 	if (*problem)
 		return -1;
-	SCOPED_FD int fd = file_reopen(file);
-	if (fd >= 0 && !file_changed(file, fd))
+	pthread_mutex_lock(&files->lock);
+	SCOPED_FD int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+	bool is_copy = fd >= 0 && file->is_copy;
+	uint32_t viewer = viewer_of(file);
+	pthread_mutex_unlock(&files->lock);
+	if (fd < 0)
+		fd = file_open_path(viewer, file->path, file->inode);
+	if (fd >= 0 && (is_copy || !file_has_changed(file, fd)))
 		return fd_take(&fd);
-	*problem = "it was changed after the program mapped it";
+	*problem = fd < 0 ? "it was gone before it could be sent"
+			  : "it was changed after the program mapped it";
 	return -1;
 }

@@ -133,12 +133,13 @@ static uint64_t drain(struct inlet_worker *worker, bool settles)
 {
 	struct lane *lane = &worker->lane;
 	uint64_t most = 0;
+	uint64_t began_ns = clock_now_ns();
 	for (size_t i = 0; i < worker->inlets.len; i++) {
 		struct inlet *inlet = &worker->inlets.at[i];
 		inlet_refresh(inlet);
 		most = MAX(most, inlet->is_damaged ? 0 : inlet->head - inlet->tail);
 	}
-	uint64_t settled_ns = lane_round_begin(lane);
+	uint64_t settled_ns = lane_round_begin(lane, began_ns);
 	for (size_t i = 0; i < lane->pending.len; i++) {
 		const struct task_event *event = &lane->pending.at[i];
 		inlets_drain(worker, event->time_ns + perf_clock_shift_ns());

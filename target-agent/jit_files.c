@@ -1,6 +1,7 @@
 #include "target-agent/jit_files.h"
 
 #include <fnmatch.h>
+#include <signal.h>
 #include <time.h>
 
 #include "target-agent/file_open.h"
@@ -16,6 +17,7 @@ struct jit_process {
 	int dump_fd;
 	char *dump_path;
 	bool wanted;
+	bool is_gone; // at the last look, so its samples are all taken by the next
 };
 
 void jit_files_init(struct jit_files *jit, struct files *files)
@@ -24,15 +26,18 @@ void jit_files_init(struct jit_files *jit, struct files *files)
 	pthread_mutex_init(&jit->lock, NULL);
 }
 
+static void process_destroy(struct jit_process *process)
+{
+	fd_release(&process->tmp_fd);
+	fd_release(&process->dump_fd);
+	free(process->dump_path);
+	free(process);
+}
+
 void jit_files_deinit(struct jit_files *jit)
 {
-	MAP_EACH(slot, &jit->by_pid) {
-		struct jit_process *process = slot->pointer;
-		fd_release(&process->tmp_fd);
-		fd_release(&process->dump_fd);
-		free(process->dump_path);
-		free(process);
-	}
+	MAP_EACH(slot, &jit->by_pid)
+		process_destroy(slot->pointer);
 	map_deinit(&jit->by_pid);
 	pthread_mutex_destroy(&jit->lock);
 }
@@ -85,7 +90,8 @@ void jit_files_want(struct jit_files *jit, uint32_t pid)
 	pthread_mutex_unlock(&jit->lock);
 }
 
-// Anyone can write to /tmp, so the map must be the process's own, and no link to something else.
+// Anyone can write to /tmp, so the map must be the process's own or this user's, and no link to
+// something else.
 static int perf_map_open(const struct jit_files *jit, const struct jit_process *process,
 			 const char *path)
 {
@@ -94,28 +100,52 @@ static int perf_map_open(const struct jit_files *jit, const struct jit_process *
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
 	    status.st_mtime < jit->not_before ||
-	    (status.st_uid != process->owner && status.st_uid != geteuid()))
+	    (status.st_uid != process->owner &&
+	     (status.st_uid != geteuid() || status.st_nlink > 1)))
 		return -1;
 	return fd_take(&fd);
 }
 
-void jit_files_announce(struct jit_files *jit)
+static void process_announce(struct jit_files *jit, uint32_t pid, struct jit_process *process)
 {
+	SCOPED_FREE char *path = str_format("/tmp/perf-%u.map", process->inner_pid);
+	int map_fd = perf_map_open(jit, process, path);
+	if (map_fd >= 0)
+		files_announce(jit->files,
+			       files_adopt(jit->files, FILE_KIND(PERF_MAP), pid, path, map_fd));
+	if (process->dump_fd >= 0)
+		files_announce(jit->files,
+			       files_adopt(jit->files, FILE_KIND(JITDUMP), pid, process->dump_path,
+					   fd_take(&process->dump_fd)));
+}
+
+static void processes_retire(struct jit_files *jit, bool all)
+{
+	struct u32_vec retired = { 0 };
 	pthread_mutex_lock(&jit->lock);
 	MAP_EACH(slot, &jit->by_pid) {
 		struct jit_process *process = slot->pointer;
-		uint32_t pid = (uint32_t)slot->key_a;
-		if (!process->wanted)
-			continue;
-		SCOPED_FREE char *path = str_format("/tmp/perf-%u.map", process->inner_pid);
-		int map_fd = perf_map_open(jit, process, path);
-		if (map_fd >= 0)
-			files_announce(jit->files, files_adopt(jit->files, FILE_KIND(PERF_MAP), pid,
-							       path, map_fd));
-		if (process->dump_fd >= 0)
-			files_announce(jit->files,
-				       files_adopt(jit->files, FILE_KIND(JITDUMP), pid,
-						   process->dump_path, fd_take(&process->dump_fd)));
+		if (all || process->is_gone)
+			VEC_PUSH(&retired, (uint32_t)slot->key_a);
+		process->is_gone = kill((pid_t)slot->key_a, 0) != 0 && errno == ESRCH;
+	}
+	VEC_EACH(pid, &retired) {
+		struct jit_process *process = map_get_pointer(&jit->by_pid, *pid, 0);
+		if (process->wanted)
+			process_announce(jit, *pid, process);
+		map_remove(&jit->by_pid, *pid, 0);
+		process_destroy(process);
 	}
 	pthread_mutex_unlock(&jit->lock);
+	VEC_FREE(&retired);
+}
+
+void jit_files_tend(struct jit_files *jit)
+{
+	processes_retire(jit, false);
+}
+
+void jit_files_announce(struct jit_files *jit)
+{
+	processes_retire(jit, true);
 }

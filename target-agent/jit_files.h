@@ -1,5 +1,5 @@
 // The files in which JIT runtimes name their code. They grow until their process ends, so they are
-// found while it lives, and announced when the collection is over. Any thread may call these.
+// found while it lives, and announced once it or the collection is over. Any thread may call these.
 #pragma once
 
 #include "target-agent/files.h"
@@ -20,4 +20,9 @@ void jit_files_notice(struct jit_files *jit, uint32_t pid, const struct mapping 
 // A sample touched this process's anonymous code.
 void jit_files_want(struct jit_files *jit, uint32_t pid);
 
+// Announces the files of the processes that have ended, and lets go of those. Call it twice a
+// second.
+void jit_files_tend(struct jit_files *jit);
+
+// The same for all processes.
 void jit_files_announce(struct jit_files *jit);

@@ -41,6 +41,7 @@ void lane_init(struct lane *lane, struct worker_context *context, uint32_t numbe
 		.code_mask = plan->signed_addresses
 				     ? UINT64_MAX >> __builtin_clzll((uintptr_t)&layout)
 				     : UINT64_MAX,
+		.wake_fd = file_holds_add_reader(&context->sideband->files->holds),
 		.flushed_ns = clock_now_ns(),
 		.segment_ns = clock_now_ns(),
 	};
@@ -62,7 +63,7 @@ static void announce_regions(struct lane *lane)
 	struct sideband *sideband = lane->context->sideband;
 	size_t len;
 	const Pb__Definitions__Region *regions = encoder_new_regions(lane->encoder, &len);
-	for (size_t i = 0; i < len; i++) {
+	for (size_t i = lane->regions_announced; i < len; i++) {
 		if (regions[i].kind == REGION(FILE))
 			files_announce(sideband->files, regions[i].id);
 		else if (regions[i].kind == REGION(KERNEL))
@@ -70,6 +71,7 @@ static void announce_regions(struct lane *lane)
 		else if (regions[i].kind == REGION(ANONYMOUS))
 			jit_files_want(sideband->jit, regions[i].id);
 	}
+	lane->regions_announced = len;
 }
 
 void lane_flush(struct lane *lane)
@@ -81,6 +83,7 @@ void lane_flush(struct lane *lane)
 	record.chunk = &chunk;
 	lane->flushed_ns = clock_now_ns();
 	announce_regions(lane);
+	lane->regions_announced = 0;
 	if (!encoder_flush(lane->encoder, &chunk))
 		return;
 	bool kept = context->recent ? recent_add(context->recent, &chunk)
@@ -199,11 +202,12 @@ static int event_compare(const void *left, const void *right)
 // The sieve must know the mappings first, so the samples' heads are fixed before the sideband is
 // read. An event is applied when a later sample comes, or after waiting for a whole round: by then
 // every earlier sample, and every earlier event on another CPU, has been seen.
-uint64_t lane_round_begin(struct lane *lane)
+uint64_t lane_round_begin(struct lane *lane, uint64_t began_ns)
 {
 	struct task_event_vec *pending = &lane->pending;
 	uint64_t settled_ns = pending->len ? VEC_LAST(pending).time_ns : 0;
 	lane->round++;
+	lane->round_ns = began_ns;
 	sideband_collect(lane->context->sideband, lane->number, pending);
 	VEC_SORT(pending, event_compare);
 	return settled_ns;
@@ -218,6 +222,8 @@ void lane_round_end(struct lane *lane, uint64_t settled_ns)
 		memmove(pending->at, pending->at + lane->applied,
 			pending->len * sizeof(*pending->at));
 	lane->applied = 0;
+	announce_regions(lane);
+	file_holds_drained(&lane->context->sideband->files->holds, lane->number, lane->round_ns);
 }
 
 void lane_take_task(struct lane *lane, struct perf_sample *sample, const struct extra *extra,

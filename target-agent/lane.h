@@ -15,7 +15,9 @@ struct lane {
 	struct task_event_vec pending; // by time
 	size_t applied;
 	uint64_t round, code_mask, roll_calls;
-	uint64_t flushed_ns, segment_ns;
+	uint64_t round_ns, flushed_ns, segment_ns;
+	size_t regions_announced;	      // of the chunk in progress
+	int wake_fd;			      // readable when a round is wanted at once; borrowed
 	uint64_t task_items, task_items_lost; // in the chunk in progress, and in dropped ones
 	struct buf record_scratch, peek_scratch;
 };
@@ -45,9 +47,9 @@ void lane_take(struct lane *lane, struct ring *ring);
 void lane_take_task(struct lane *lane, struct perf_sample *sample, const struct extra *extra,
 		    uint64_t stack_top);
 
-// A round of records lies between these two. Fix the heads of their rings before the first, and
-// give the second what the first gave, or UINT64_MAX in the last round.
-uint64_t lane_round_begin(struct lane *lane);
+// A round of records lies between these two. Fix the heads of their rings after `began_ns` and
+// before the first, and give the second what the first gave, or UINT64_MAX in the last round.
+uint64_t lane_round_begin(struct lane *lane, uint64_t began_ns);
 void lane_round_end(struct lane *lane, uint64_t settled_ns);
 
 void lane_apply_until(struct lane *lane, uint64_t time_ns);

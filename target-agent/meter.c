@@ -72,7 +72,7 @@ static uint64_t reading_take(struct meter *meter, bool thorough)
 		now = family_usage(meter, &accounts);
 	else if (read(meter->clock_fd, &now.cpu_ns, sizeof(now.cpu_ns)) > 0 && now.cpu_ns &&
 		 thorough)
-		program_census(meter->program, &now.system_ns);
+		now.system_ns = program_system_ns(meter->program);
 	// A sum falls when a process leaves the family, or a CPU goes offline.
 	meter->latest.cpu_ns = MAX(meter->latest.cpu_ns, now.cpu_ns);
 	meter->latest.system_ns = MAX(meter->latest.system_ns, now.system_ns);

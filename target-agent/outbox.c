@@ -85,6 +85,14 @@ bool outbox_rewind(struct outbox *outbox, uint64_t stored)
 	return holds;
 }
 
+bool outbox_is_stored(struct outbox *outbox)
+{
+	pthread_mutex_lock(&outbox->lock);
+	bool is_stored = outbox->backlog.stored == backlog_end(&outbox->backlog);
+	pthread_mutex_unlock(&outbox->lock);
+	return is_stored;
+}
+
 uint64_t outbox_bytes(struct outbox *outbox)
 {
 	pthread_mutex_lock(&outbox->lock);

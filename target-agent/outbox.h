@@ -34,6 +34,9 @@ void outbox_acknowledge(struct outbox *outbox, uint64_t stored);
 // Goes on from what a new link's host has stored; false if it cannot have that.
 bool outbox_rewind(struct outbox *outbox, uint64_t stored);
 
+// Whether the host has acknowledged all.
+bool outbox_is_stored(struct outbox *outbox);
+
 // The length of the stream so far.
 uint64_t outbox_bytes(struct outbox *outbox);
 

@@ -1,5 +1,7 @@
 #include "target-agent/owner.h"
 
+#include <sys/fsuid.h>
+
 // False if this process is the owner's already.
 static bool owner_differs(uid_t *user, gid_t *group)
 {
@@ -22,6 +24,22 @@ void owner_act_end(const bool *acting)
 	// The real ids are root's, so this is always permitted.
 	if (*acting && (seteuid(getuid()) != 0 || setegid(getgid()) != 0))
 		abort();
+}
+
+void owner_read_begin(void)
+{
+	uid_t user;
+	gid_t group;
+	if (!owner_differs(&user, &group))
+		return;
+	setfsgid(group);
+	setfsuid(user);
+}
+
+void owner_read_end(void)
+{
+	setfsuid(geteuid());
+	setfsgid(getegid());
 }
 
 bool owner_become(void)

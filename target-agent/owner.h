@@ -11,5 +11,9 @@ void owner_act_end(const bool *acting);
 
 #define SCOPED_AS_OWNER SCOPED(owner_act_end) __attribute__((unused)) bool as_owner_ = owner_act()
 
+// Between these two, the calling thread alone has only the owner's rights to files.
+void owner_read_begin(void);
+void owner_read_end(void);
+
 // Gives up root for good, before a program is run. It clears PR_SET_PDEATHSIG.
 MUST_USE bool owner_become(void);

@@ -127,7 +127,8 @@ static void mapping_parse(struct cursor *in, bool has_identity, struct mapping *
 		mapping->device = (uint64_t)cursor_u32(in) << 32;
 		mapping->device |= cursor_u32(in);
 		mapping->inode = cursor_u64(in);
-		cursor_take(in, 16); // generation, protection, flags
+		mapping->generation = cursor_u64(in);
+		cursor_take(in, 8); // protection, flags
 	}
 	mapping->path = cursor_string(in);
 	in->failed |= mapping->end <= mapping->start;

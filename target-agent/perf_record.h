@@ -40,6 +40,7 @@ struct mapping {
 	uint64_t device, inode; // 0 where unknown
 	bool executable, writable;
 	const char *path;
+	uint64_t generation; // tells the files of a reused inode apart; 0 where unknown
 };
 
 enum task_change {

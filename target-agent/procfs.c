@@ -40,6 +40,7 @@ bool procfs_next_mapping(char **text, struct mapping *mapping)
 		mapping->device |= take_number(&line, 16);
 		mapping->inode = take_number(&line, 10);
 		mapping->path = line + strspn(line, " ");
+		mapping->generation = 0;
 		return true;
 	}
 	return false;
@@ -125,6 +126,16 @@ void procfs_descriptors(struct u32_vec *fds)
 	ids_list("/proc/self/fd", fds);
 }
 
+void procfs_close_inherited(void)
+{
+	struct u32_vec fds = { 0 };
+	procfs_descriptors(&fds);
+	VEC_EACH(fd, &fds)
+		if (*fd > STDERR_FILENO && fcntl((int)*fd, F_GETFD) == 0)
+			close((int)*fd);
+	VEC_FREE(&fds);
+}
+
 void procfs_threads(uint32_t pid, struct u32_vec *tids)
 {
 	SCOPED_FREE char *path = str_format("/proc/%u/task", pid);
@@ -200,32 +211,40 @@ size_t procfs_memory(uint32_t pid, uint64_t address, void *out, size_t len)
 	return got < 0 ? 0 : (size_t)got;
 }
 
-static bool descends_from(const struct map *parents, uint64_t pid, uint64_t root)
+struct process_link {
+	uint32_t parent, pid;
+};
+
+static int parent_compare(const void *a, const void *b)
 {
-	// The scan is no snapshot, so a reused pid could close a loop.
-	for (size_t steps = 0; pid && steps < parents->len; steps++) {
-		pid = map_get(parents, pid, 0);
-		if (pid == root)
-			return true;
-	}
-	return false;
+	return ORDER(((const struct process_link *)a)->parent,
+		     ((const struct process_link *)b)->parent);
 }
 
-void procfs_descendants(uint32_t root, struct u32_vec *pids, uint64_t *system_ns)
+void procfs_descendants(uint32_t root, uint32_t except, struct u32_vec *pids, uint64_t *system_ns)
 {
-	SCOPED(map_deinit) struct map parents = { 0 };
-	struct u32_vec all = { 0 };
+	VEC(struct process_link) links = { 0 };
+	struct u32_vec queue = { 0 };
 	struct process_stat stat;
-	procfs_processes(&all);
-	VEC_EACH(pid, &all)
-		if (procfs_stat(*pid, &stat) && stat.parent)
-			map_claim(&parents, *pid, 0)->value = stat.parent;
-	VEC_EACH(pid, &all) {
-		if (!descends_from(&parents, *pid, root) || !procfs_stat(*pid, &stat))
+	procfs_processes(&queue);
+	// Without the root, no pid that was reused during the scan can close a loop below it.
+	VEC_EACH(pid, &queue)
+		if (*pid != root && *pid != except && procfs_stat(*pid, &stat))
+			VEC_PUSH(&links, { stat.parent, *pid });
+	VEC_SORT(&links, parent_compare);
+	queue.len = 0;
+	VEC_PUSH(&queue, root);
+	for (size_t next = 0; next < queue.len; next++) {
+		uint32_t pid = queue.at[next];
+		for (size_t i = VEC_COUNT_UP_TO(&links, parent, pid);
+		     i-- && links.at[i].parent == pid;)
+			VEC_PUSH(&queue, links.at[i].pid);
+		if (!next || !procfs_stat(pid, &stat))
 			continue;
 		*system_ns += procfs_ticks_ns(stat.system_ticks + stat.child_system_ticks);
 		if (process_is_alive(&stat))
-			VEC_PUSH(pids, *pid);
+			VEC_PUSH(pids, pid);
 	}
-	VEC_FREE(&all);
+	VEC_FREE(&queue);
+	VEC_FREE(&links);
 }

@@ -41,6 +41,10 @@ void procfs_threads(uint32_t pid, struct u32_vec *tids);
 
 void procfs_descriptors(struct u32_vec *fds); // of this process, but for 0
 
+// Closes what this process has inherited beyond stdin, stdout and stderr. The agent opens its own
+// descriptors with O_CLOEXEC.
+void procfs_close_inherited(void);
+
 // The caller frees these.
 char *procfs_name(uint32_t id);	      // the kernel's, cut to 15 bytes
 char *procfs_whole_name(uint32_t id); // completed from its file's name, where that fits
@@ -53,5 +57,6 @@ uint64_t procfs_status_mask(uint32_t pid, const char *label); // in hexadecimal
 // Reads another process's memory, without stopping it; gives how many bytes it could.
 size_t procfs_memory(uint32_t pid, uint64_t address, void *out, size_t len);
 
-// Appends the descendants of `root` that have not exited, and adds their kernel time so far.
-void procfs_descendants(uint32_t root, struct u32_vec *pids, uint64_t *system_ns);
+// Appends the descendants of `root` that have not exited, parents first, and adds their kernel time
+// so far. It passes over the process `except`.
+void procfs_descendants(uint32_t root, uint32_t except, struct u32_vec *pids, uint64_t *system_ns);

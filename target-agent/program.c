@@ -1,142 +1,31 @@
 #include "target-agent/program.h"
 
-#include <signal.h>
-#include <sys/prctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "proto/keeping.h"
 #include "proto/message.h"
+#include "proto/signal_state.h"
 #include "sonde/clock.h"
-#include "sonde/io.h"
-#include "target-agent/exec_error.h"
-#include "target-agent/owner.h"
+#include "sonde/limits.h"
 #include "target-agent/procfs.h"
-#include "target-agent/shortage.h"
-#include "target-agent/signals.h"
 
-#define REPORT_MAX_BYTES (16 * KIB)
+// The end of a process brings a SIGCHLD only if it was our child.
+#define SEARCH_INTERVAL_NS NS_PER_S
+#define NO_GROUP INT32_MIN
+#define STATUS_UNKNOWN (-1)
 
-static void signals_restore(void)
+struct program *program_create(void)
 {
-	signals_unblock();
-	// The transport and the agent ignore these.
-	signal(SIGINT, SIG_DFL);
-	signal(SIGQUIT, SIG_DFL);
-	signal(SIGPIPE, SIG_DFL);
-	signal(SIGXFSZ, SIG_DFL);
+	void *shared = mmap(NULL, sizeof(struct program), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	return mem_check(shared == MAP_FAILED ? NULL : shared);
 }
 
-// Makes this child what the launcher would have started, once the keeper knows of it.
-static bool keeper_meet(int fd)
+void program_destroy(struct program *program)
 {
-	struct heritage heritage;
-	char answer;
-	if (!keeping_receive(fd, &heritage, sizeof(heritage)))
-		return false;
-	signals_block_only(UINT64_MAX);
-	signals_ignore_only(heritage.ignored);
-	if (heritage.group)
-		setpgid(0, (pid_t)heritage.group);
-	if (!keeping_send(fd, &(struct tidings){ getpid() }, sizeof(struct tidings)) ||
-	    !keeping_receive(fd, &answer, 1))
-		return false;
-	signals_block_only(heritage.blocked);
-	return true;
-}
-
-static void environment_set(const Pb__Program *request)
-{
-	if (request->whole_environment)
-		clearenv();
-	for (size_t i = 0; i < request->n_environment; i++)
-		putenv(pb_to_text(request->environment[i]));
-}
-
-// Returns only if it fails.
-static struct err *program_become(const struct program *program, char *const *argv)
-{
-	if (program->working_dir && chdir(program->working_dir) != 0)
-		return err_new(ERR_FAILED, "cannot enter %s: %s; check -app-working-dir",
-			       program->working_dir, strerror(errno));
-	execvp(program->file, argv);
-	return exec_error(program->file, errno, !program->own_group);
-}
-
-// The agent has no other thread yet, so the child may allocate.
-_Noreturn static void child_run(const struct program *program, const Pb__Program *request,
-				const int stdio[3], const struct rlimit *descriptor_limit)
-{
-	struct str_vec argv = { 0 };
-	for (size_t i = 0; i < request->n_argv; i++)
-		VEC_PUSH(&argv, pb_to_text(request->argv[i]));
-	environment_set(request);
-	if (program->own_group)
-		setsid();
-	for (int fd = 0; fd < 3; fd++)
-		dup2(stdio[fd], fd);
-	setrlimit(RLIMIT_NOFILE, descriptor_limit);
-	if (!owner_become())
-		_exit(127);
-	prctl(PR_SET_PTRACER, getppid()); // Yama then admits the agent's tracer
-	if (!program->keeper_fd) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL); // or a killed agent would leave it running
-		signals_restore();
-	}
-
-	char go;
-	if (read(program->go_fd, &go, 1) != 1 ||
-	    (program->keeper_fd && !keeper_meet(program->keeper_fd)))
-		_exit(127);
-	const struct err *err = program_become(program, str_vec_argv(&argv));
-	io_write_all(program->report_fd, err->message, MIN(strlen(err->message), REPORT_MAX_BYTES));
-	_exit(127);
-}
-
-struct err *program_fork(struct program *program, const Pb__Program *request,
-			 const char *uploaded_path, const int stdio[3], bool own_group,
-			 const struct rlimit *descriptor_limit)
-{
-	int go[2];
-	int report[2];
-	*program = (struct program){
-		.own_group = own_group,
-		.go_fd = -1,
-		.report_fd = -1,
-		.file = uploaded_path ? str_dup(uploaded_path) : pb_to_text(request->argv[0]),
-		.working_dir = request->has_working_dir ? pb_to_text(request->working_dir) : NULL,
-		.keeper_fd = request->keeper_fd,
-	};
-	if (program->keeper_fd) {
-		fcntl(program->keeper_fd, F_SETFD, FD_CLOEXEC);
-		signals_leave_to_program();
-	}
-	if (pipe2(go, O_CLOEXEC) != 0 || pipe2(report, O_CLOEXEC) != 0)
-		return shortage_of_descriptors(errno, "make a pipe");
-	// Orphans then stay our descendants, so that they can be found, counted and ended.
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	pid_t pid = fork();
-	int reason = errno;
-	bool is_child = pid == 0;
-	program->go_fd = go[!is_child];
-	program->report_fd = report[is_child];
-	close(go[is_child]);
-	close(report[!is_child]);
-	if (is_child)
-		child_run(program, request, stdio, descriptor_limit);
-	if (pid < 0)
-		return shortage_of_processes(reason);
-	program->pid = pid;
-	return NULL;
-}
-
-struct err *program_release(struct program *program)
-{
-	SCOPED_BUF struct buf report = { 0 };
-	io_write_all(program->go_fd, "", 1);
-	fd_release(&program->go_fd);
-	io_read_all(program->report_fd, &report, REPORT_MAX_BYTES);
-	fd_release(&program->report_fd);
-	return report.len ? err_new(ERR_FAILED, "%s", buf_text(&report)) : NULL;
+	munmap(program, sizeof(*program));
 }
 
 bool program_has_ended(const struct program *program)
@@ -150,12 +39,15 @@ bool program_has_ended(const struct program *program)
 	return program->exited || info.si_pid == program->pid;
 }
 
-// The keeper hears of the end before the reaping, so that the status cannot die with the agent.
-static void program_note_end(struct program *program, const siginfo_t *info)
+// It comes before the reaping, so that the status cannot die with the agent.
+static void end_note(struct program *program, const siginfo_t *info)
 {
-	program->exited = true;
+	program->group = getpgid(program->pid);
 	program->status = info->si_code == CLD_EXITED ? info->si_status << 8 : info->si_status;
-	struct tidings tidings = { program->pid, true, program->status, program->signalled };
+	program->group_lives = program->asked_signal;
+	program->exited = true;
+	program->changes++;
+	struct tidings tidings = { program->pid, true, program->status, program->asked_signal };
 	if (program->keeper_fd)
 		keeping_send(program->keeper_fd, &tidings, sizeof(tidings));
 }
@@ -168,52 +60,174 @@ bool program_reap(struct program *program)
 			return true;
 		if (!info.si_pid)
 			return false;
-		if (info.si_pid == program->pid)
-			program_note_end(program, &info);
+		if (info.si_pid == program->pid && !program->exited)
+			end_note(program, &info);
+		if (info.si_pid == program->tracer_pid)
+			program->tracer_pid = 0;
 		waitpid(info.si_pid, NULL, 0);
+		program->search_ns = 0;
 	}
 }
 
-// The other ranks depend on it, so only the user's wish ends it.
-bool program_is_spared(const struct program *program, Pb__StopReason reason)
+// Parents come before their children. Without /proc, only the program itself is found.
+static void processes_list(struct program *program, struct u32_vec *pids, uint64_t *system_ns)
 {
-	return program->keeper_fd && reason != PB__STOP_REASON__STOP_DURATION &&
-	       reason != PB__STOP_REASON__STOP_REQUESTED;
+	if (!program_reap(program))
+		procfs_descendants((uint32_t)getpid(), (uint32_t)program->tracer_pid, pids,
+				   system_ns);
+	if (!pids->len && !program->exited)
+		VEC_PUSH(pids, (uint32_t)program->pid);
 }
 
-void program_signal(struct program *program, int signal)
+static void group_list(struct program *program, struct u32_vec *pids)
+{
+	size_t kept = 0;
+	processes_list(program, pids, &(uint64_t){ 0 });
+	for (size_t i = 0; i < pids->len; i++)
+		if (getpgid((pid_t)pids->at[i]) == program->group)
+			pids->at[kept++] = pids->at[i];
+	pids->len = kept;
+}
+
+// A group that the program does not lead also holds the controller, and whatever started that.
+static void group_signal(struct program *program, int signal)
 {
 	struct u32_vec pids = { 0 };
-	uint64_t system_ns = 0;
-	program->signalled = true;
-	procfs_descendants((uint32_t)getpid(), &pids, &system_ns);
-	if (!pids.len && !program->exited && program->pid > 0) // no /proc
-		kill(program->own_group ? -program->pid : program->pid, signal);
+	if (program->group == program->pid)
+		kill(-program->group, signal);
+	else
+		group_list(program, &pids);
 	VEC_EACH(pid, &pids)
 		kill((pid_t)*pid, signal);
 	VEC_FREE(&pids);
 }
 
-size_t program_census(struct program *program, uint64_t *system_ns)
+// A shell's background jobs ignore SIGINT, and nobody would wait for them.
+static bool group_is_ending(struct program *program)
+{
+	struct u32_vec pids = { 0 };
+	bool found = false;
+	group_list(program, &pids);
+	VEC_EACH(pid, &pids)
+		found = found || program->kill_ns ||
+			!(procfs_status_mask(*pid, "SigIgn:") & SIGNAL_BIT(program->asked_signal));
+	VEC_FREE(&pids);
+	return found;
+}
+
+// `signalled_group` is one that has had the signal already, or NO_GROUP.
+static void ask_to_end(struct program *program, Pb__StopReason reason, int signal,
+		       pid_t signalled_group)
+{
+	uint64_t now_ns = clock_now_ns();
+	if (!program->exited)
+		program->group = getpgid(program->pid);
+	bool has_had_it = program->group == signalled_group;
+	if (!has_had_it && !program_is_alive(program))
+		return;
+	program->deadline_ns = 0;
+	uint64_t kill_ns = now_ns + program->kill_after_ns;
+	if (program->kill_after_ns && (!program->kill_ns || kill_ns < program->kill_ns)) {
+		program->kill_ns = kill_ns;
+		program->changes++;
+	}
+	// To many servers, a second SIGTERM means "do not save".
+	if (signal == SIGTERM && program->asked_signal == SIGTERM &&
+	    now_ns - program->asked_ns < PROGRAM_PATIENCE_S * NS_PER_S)
+		return;
+	program->asked_signal = signal;
+	program->asked_for = reason;
+	program->asked_by_others = has_had_it;
+	program->asked_ns = now_ns;
+	program->group_lives = program->exited;
+	program->search_ns = 0;
+	program->changes++;
+	if (!has_had_it)
+		group_signal(program, signal);
+}
+
+void program_command(struct program *program, const Pb__Command *command)
+{
+	if (!program->pid || program->released)
+		return;
+	program_reap(program);
+	if (command->kill_after_ns)
+		program->kill_after_ns = command->kill_after_ns;
+	if (command->signal == SIGINT || command->signal == SIGTERM)
+		ask_to_end(program, command->reason, (int)command->signal,
+			   command->has_signalled_group ? command->signalled_group : NO_GROUP);
+	if (command->reason == STOP(DETACHED)) {
+		program->deadline_ns = 0;
+		program->released = true;
+		program->changes++;
+	}
+}
+
+static bool is_due(uint64_t due_ns, uint64_t now_ns, uint64_t *next_ns)
+{
+	if (due_ns > now_ns)
+		*next_ns = MIN(*next_ns, due_ns);
+	return due_ns && due_ns <= now_ns;
+}
+
+int program_step(struct program *program)
+{
+	uint64_t now_ns = clock_now_ns();
+	uint64_t next_ns = now_ns + SEARCH_INTERVAL_NS;
+	// Before Linux 3.4, the program of a killed agent goes to init, and its status with it.
+	if (program_reap(program) && program->pid && !program->exited && kill(program->pid, 0)) {
+		program->status = STATUS_UNKNOWN;
+		program->exited = true;
+		program->changes++;
+	}
+	if (program_is_alive(program) && is_due(program->deadline_ns, now_ns, &next_ns))
+		ask_to_end(program, STOP(DURATION), SIGTERM, NO_GROUP);
+	if (program->group_lives && now_ns >= program->search_ns) {
+		program->group_lives = group_is_ending(program);
+		program->search_ns = now_ns + SEARCH_INTERVAL_NS;
+		program->changes += !program->group_lives;
+	}
+	if (program_is_alive(program) && is_due(program->kill_ns, now_ns, &next_ns)) {
+		program->kill_ns = now_ns + SEARCH_INTERVAL_NS; // for a child that was being forked
+		program->changes += !program->killed;
+		program->killed = true;
+		group_signal(program, SIGKILL);
+	}
+	return (int)((next_ns - now_ns) / NS_PER_MS) + 1;
+}
+
+void program_describe(struct program *program, Pb__End *end)
+{
+	struct u32_vec pids = { 0 };
+	if (!program->pid)
+		return;
+	processes_list(program, &pids, &(uint64_t){ 0 });
+	PB_SET(end, left_running, (uint32_t)pids.len);
+	end->running_pids = pids.at;
+	end->n_running_pids = MIN(pids.len, RUNNING_PIDS_MAX);
+	PB_SET(end, pending, program_is_awaited(program));
+	PB_SET(end, asked_signal, (uint32_t)program->asked_signal);
+	if (program->asked_signal) {
+		PB_SET(end, asked_for, program->asked_for);
+		PB_SET(end, asked_by_others, program->asked_by_others);
+		PB_SET(end, kill_due, program->kill_ns && !program->killed);
+		PB_SET(end, killed, program->killed);
+	}
+	if (!program->exited || program->status == STATUS_UNKNOWN)
+		return;
+	if (WIFSIGNALED(program->status))
+		PB_SET(end, exit_signal, (uint32_t)WTERMSIG(program->status));
+	else
+		PB_SET(end, exit_code, (uint32_t)WEXITSTATUS(program->status));
+}
+
+uint64_t program_system_ns(struct program *program)
 {
 	struct u32_vec pids = { 0 };
 	struct rusage reaped;
-	*system_ns = 0;
-	if (!program_reap(program))
-		procfs_descendants((uint32_t)getpid(), &pids, system_ns);
+	uint64_t system_ns = 0;
+	processes_list(program, &pids, &system_ns);
+	VEC_FREE(&pids);
 	getrusage(RUSAGE_CHILDREN, &reaped);
-	*system_ns += timeval_ns(reaped.ru_stime);
-	free(pids.at);
-	return pids.len;
-}
-
-void program_deinit(struct program *program)
-{
-	if (!program->file)
-		return;
-	fd_release(&program->go_fd);
-	fd_release(&program->report_fd);
-	free(program->file);
-	free(program->working_dir);
-	*program = (struct program){ 0 };
+	return system_ns + timeval_ns(reaped.ru_stime);
 }

@@ -1,33 +1,38 @@
-// The launched program and its descendants.
+// Looks after the launched program, whose processes are the caller's descendants. It is signalled
+// only on request, and only its process group is, as by a terminal.
 #pragma once
 
-#include <sys/resource.h>
+#include <sys/types.h>
 
 #include "proto/control.pb-c.h"
-#include "sonde/err.h"
-#include "sonde/vec.h"
+#include "sonde/base.h"
 
+#define STOP(reason) PB__STOP_REASON__STOP_##reason
+
+// The agent's shim shares this memory, and goes on with it if the agent is killed.
 struct program {
-	pid_t pid;
+	pid_t pid;	  // 0 where none was launched
+	pid_t group;	  // its process group, when last seen
+	pid_t tracer_pid; // a descendant that is not the program's, or 0
+	int keeper_fd;	  // for a rank of a job, else 0: the socket to its keeper
 	bool exited;
 	int status;
-	bool own_group;
-	int go_fd, report_fd; // between fork and exec
-	char *file, *working_dir;
-	// For a rank of a job, else 0: the socket to its keeper, which takes over if the agent
-	// leaves.
-	int keeper_fd;
-	bool signalled;
+	bool released;			     // nobody is to wait for it, or end it
+	uint64_t deadline_ns, kill_after_ns; // 0 for never
+
+	// The last request to end.
+	int asked_signal; // 0 if there was none
+	Pb__StopReason asked_for;
+	bool asked_by_others, killed;
+	uint64_t asked_ns, kill_ns;
+
+	bool group_lives;   // it has exited, and others that were asked to end have not
+	uint64_t search_ns; // when to look at that again
+	uint32_t changes;   // counts what a new End would tell of
 };
 
-// Forks a child that waits for program_release(). It will have `stdio` as 0, 1 and 2, and
-// `descriptor_limit`. `uploaded_path` may be NULL.
-MUST_USE struct err *program_fork(struct program *program, const Pb__Program *request,
-				  const char *uploaded_path, const int stdio[3], bool own_group,
-				  const struct rlimit *descriptor_limit);
-
-// Lets the child exec, and waits until it has.
-MUST_USE struct err *program_release(struct program *program);
+struct program *program_create(void);
+void program_destroy(struct program *program);
 
 // It leaves the program unreaped, so that /proc still shows its CPU time.
 bool program_has_ended(const struct program *program);
@@ -35,14 +40,26 @@ bool program_has_ended(const struct program *program);
 // Collects exited children. True if none are left.
 bool program_reap(struct program *program);
 
-// Whether the program runs on after a collection that stopped for this reason.
-bool program_is_spared(const struct program *program, Pb__StopReason reason);
+// Carries out the program's part of a command to stop or cancel.
+void program_command(struct program *program, const Pb__Command *command);
 
-// Signals the program and all its descendants.
-void program_signal(struct program *program, int signal);
+// Reaps, and sends the signals that are due. Gives the milliseconds until it is to be called again,
+// unless a SIGCHLD comes sooner.
+int program_step(struct program *program);
 
-// How many descendants still run, and the kernel time of all, running or not.
-size_t program_census(struct program *program, uint64_t *system_ns);
+// Whether the program, or a process that was asked to end with it, still ran at the last step.
+static inline bool program_is_alive(const struct program *program)
+{
+	return program->pid && (!program->exited || program->group_lives);
+}
 
-// A child that was not released exits.
-void program_deinit(struct program *program);
+static inline bool program_is_awaited(const struct program *program)
+{
+	return program_is_alive(program) && !program->released;
+}
+
+// Fills in all but the reason. The caller frees `running_pids`.
+void program_describe(struct program *program, Pb__End *end);
+
+// The kernel time of all descendants, running or not.
+uint64_t program_system_ns(struct program *program);

@@ -7,6 +7,7 @@
 #include "sonde/limits.h"
 #include "target-agent/owner.h"
 #include "target-agent/shortage.h"
+#include "target-agent/uplink.h"
 
 #define OUTPUT_STEP_BYTES (32 * KIB)
 #define OUTPUT_MEMORY_BYTES (2 * STDIO_WINDOW_BYTES)
@@ -48,14 +49,17 @@ static bool has_more(const struct relay *relay, int fd)
 	return relay->fds[fd] >= 0 && relay->left[fd];
 }
 
+static bool may_read(const struct relay *relay, int fd)
+{
+	return relay->fds[fd] >= 0 &&
+	       (relay->has_room || !relay->left[fd] || relay->overflow == OVERFLOW_DROPS);
+}
+
 void relay_watch(const struct relay *relay, struct pollfd fds[RELAY_WATCHES])
 {
 	fds[0] = (struct pollfd){ .fd = relay->input.len ? relay->fds[0] : -1, .events = POLLOUT };
 	for (int fd = 1; fd < 3; fd++)
-		fds[fd] = (struct pollfd){ .fd = relay->has_room && has_more(relay, fd)
-							 ? relay->fds[fd]
-							 : -1,
-					   .events = POLLIN };
+		fds[fd] = (struct pollfd){ may_read(relay, fd) ? relay->fds[fd] : -1, POLLIN, 0 };
 }
 
 static void input_step(struct relay *relay)
@@ -66,29 +70,28 @@ static void input_step(struct relay *relay)
 		relay->input.len ? write(relay->fds[0], relay->input.at, relay->input.len) : 0;
 	if (done > 0) {
 		buf_consume(&relay->input, (size_t)done);
-		Pb__FromAgent message = PB__FROM_AGENT__INIT;
-		message.body_case = PB__FROM_AGENT__BODY_INPUT_WRITTEN;
-		message.input_written = relay->input_written += (uint64_t)done;
-		link_send(relay->link, &message.base);
+		relay->input_written += (uint64_t)done;
+		LINK_SEND(relay->link, INPUT_WRITTEN, input_written, relay->input_written);
 	}
 	if ((done < 0 && !io_would_block()) || (relay->input_ended && !relay->input.len))
 		fd_release(&relay->fds[0]);
 }
 
-static ssize_t output_read(struct relay *relay, int fd, uint64_t most)
+static void output_step(struct relay *relay, int fd)
 {
+	uint64_t most = relay->left[fd] ? relay->left[fd] : UINT64_MAX;
 	relay->scratch.len = 0;
 	ssize_t got =
 		io_read_some(relay->fds[fd], &relay->scratch, (size_t)MIN(most, OUTPUT_STEP_BYTES));
 	if (got == 0 || (got < 0 && !io_would_block()))
 		fd_release(&relay->fds[fd]);
-	return got;
-}
-
-static void output_step(struct relay *relay, int fd)
-{
-	if (!has_more(relay, fd) || output_read(relay, fd, relay->left[fd]) <= 0)
+	if (got <= 0 || !relay->left[fd])
 		return;
+	relay->left[fd] -= relay->scratch.len;
+	if (!relay->has_room) {
+		relay->dropped_bytes += relay->scratch.len;
+		return;
+	}
 	Pb__Output output = PB__OUTPUT__INIT;
 	Pb__FromAgent message = PB__FROM_AGENT__INIT;
 	output.fd = (uint32_t)fd;
@@ -96,24 +99,28 @@ static void output_step(struct relay *relay, int fd)
 	message.body_case = PB__FROM_AGENT__BODY_OUTPUT;
 	message.output = &output;
 	backlog_add(&relay->output, &message.base);
-	relay->left[fd] -= relay->scratch.len;
 }
 
 void relay_step(struct relay *relay)
 {
 	struct backlog *output = &relay->output;
 	input_step(relay);
-	relay->has_room = relay->unattended
-				  ? backlog_make_room(output)
-				  : backlog_end(output) - output->stored < STDIO_WINDOW_BYTES;
-	for (int fd = 1; fd < 3 && relay->has_room; fd++)
-		output_step(relay, fd);
+	relay->has_room = relay->overflow == OVERFLOW_WAITS
+				  ? backlog_end(output) - output->stored < STDIO_WINDOW_BYTES
+				  : backlog_make_room(output);
+	for (int fd = 1; fd < 3; fd++)
+		if (may_read(relay, fd))
+			output_step(relay, fd);
 }
 
 bool relay_send(struct relay *relay, size_t enough)
 {
 	struct buf *out = &relay->link->out;
 	size_t unwritten = (size_t)(relay->output.sent - relay->output.stored);
+	if (relay->overflow == OVERFLOW_WAITS && relay->dropped_told != relay->dropped_bytes) {
+		LINK_SEND(relay->link, OUTPUT_DROPPED, output_dropped, relay->dropped_bytes);
+		relay->dropped_told = relay->dropped_bytes;
+	}
 	if (unwritten >= STDIO_WINDOW_BYTES)
 		return true;
 	return backlog_send(&relay->output, out,
@@ -139,6 +146,7 @@ void relay_resume(struct relay *relay, const Pb__Resume *request, Pb__Resumed *a
 	bool known =
 		request->has_output_bytes && backlog_holds(&relay->output, request->output_bytes);
 	backlog_rewind(&relay->output, known ? request->output_bytes : relay->output.stored);
+	relay->dropped_told = 0;
 	answer->output_bytes = relay->output.sent;
 	answer->input_received = relay->input_received;
 	answer->input_written = relay->input_written;
@@ -151,22 +159,21 @@ void relay_finish(struct relay *relay)
 		int waiting = 0;
 		if (relay->fds[fd] >= 0)
 			ioctl(relay->fds[fd], FIONREAD, &waiting);
-		relay->left[fd] = (uint64_t)waiting;
+		relay->left[fd] = MIN(relay->left[fd], (uint64_t)waiting);
 	}
 }
 
 bool relay_is_done(const struct relay *relay)
 {
 	return !has_more(relay, STDOUT_FILENO) && !has_more(relay, STDERR_FILENO) &&
-	       relay->output.sent == backlog_end(&relay->output);
+	       relay->output.sent == backlog_end(&relay->output) &&
+	       relay->dropped_told == relay->dropped_bytes;
 }
 
-bool relay_discard(struct relay *relay, int wait_ms)
+void relay_discard(struct relay *relay)
 {
-	struct pollfd fds[] = { { relay->fds[1], POLLIN, 0 }, { relay->fds[2], POLLIN, 0 } };
-	poll(fds, ARRAY_LEN(fds), wait_ms);
-	for (int fd = 1; fd < 3; fd++)
-		if (fds[fd - 1].revents)
-			output_read(relay, fd, UINT64_MAX);
-	return relay->fds[1] >= 0 || relay->fds[2] >= 0;
+	fd_release(&relay->fds[0]);
+	relay->input.len = 0;
+	relay->left[STDOUT_FILENO] = relay->left[STDERR_FILENO] = 0;
+	backlog_deinit(&relay->output);
 }

@@ -8,15 +8,23 @@
 
 #define RELAY_WATCHES 3
 
+// What becomes of output that the window has no room for.
+enum overflow {
+	OVERFLOW_WAITS,	 // as for any slow reader
+	OVERFLOW_SPOOLS, // and waits once the spool is full, for a link that may be right back
+	OVERFLOW_DROPS,	 // once the spool is full
+};
+
 struct relay {
 	struct link *link;
 	int fds[3];	  // our ends of the pipes; -1 once closed
-	uint64_t left[3]; // to read before the output counts as complete
+	uint64_t left[3]; // to read before the output counts as complete; what follows is discarded
 	struct buf input, scratch;
 	bool input_ended;
 	uint64_t input_received, input_written;
 	struct backlog output;
-	bool unattended; // no host is listening, so output is spooled beyond the window
+	enum overflow overflow;
+	uint64_t dropped_bytes, dropped_told;
 	bool has_room;
 };
 
@@ -39,10 +47,15 @@ void relay_close_output(struct relay *relay, uint32_t fd);
 // Goes on from where a new link's host is, and says where that is.
 void relay_resume(struct relay *relay, const Pb__Resume *request, Pb__Resumed *answer);
 
-// The collection has ended: pass on what the pipes hold now, whoever else still has them open.
+// The program has ended: pass on what the pipes hold now, whoever else still has them open.
 void relay_finish(struct relay *relay);
 bool relay_is_done(const struct relay *relay);
 
-// Reads and drops output for up to `wait_ms`, to spare a program that runs on from SIGPIPE. False
-// once nobody can write any more.
-bool relay_discard(struct relay *relay, int wait_ms);
+// From now on output is only read, to spare whoever writes it from SIGPIPE.
+void relay_discard(struct relay *relay);
+
+// Whether any process may still write.
+static inline bool relay_has_writers(const struct relay *relay)
+{
+	return relay->fds[STDOUT_FILENO] >= 0 || relay->fds[STDERR_FILENO] >= 0;
+}

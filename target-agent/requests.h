@@ -2,34 +2,32 @@
 #pragma once
 
 #include "target-agent/collection.h"
-#include "target-agent/door.h"
 #include "target-agent/file_service.h"
 #include "target-agent/pace.h"
+#include "target-agent/shim_client.h"
 
 struct server {
 	const char *path; // of the agent
 	char *home;	  // its folder
-	struct link link;
+	struct uplink uplink;
 	struct pace pace;
-	struct door door;
-	int signal_fd;
+	struct signals signals;
 	struct survey survey;
 	struct collection collection;
 	struct file_service file_service;
+	struct shim_client shim;
 	bool spoken_to; // until then the link may yet go to another agent, so nothing is sent
-	bool start_tried, linked, finished, quit;
-	uint64_t patience_ns; // with a silent host; UINT64_MAX when detached
-	uint64_t timeout_ns;  // what that becomes once a detached collection is picked up
-	uint64_t heard_ns, spoke_ns, turn_ns;
+	bool start_tried;
+	bool is_local;	// so a silent controller is only suspended
+	bool detached;	// and not yet picked up
+	bool signalled; // to end, so it stays only for a controller that is there
+	// Of the controller on this link: it waits for the program no longer; it has been sent all.
+	bool leaving, finished;
+	bool cancelled;
+	bool quit;
+	uint64_t timeout_ns; // of the sampling, with no controller
+	uint64_t linger_ns;  // of the agent, with no controller and no program
 };
-
-#define SERVER_SEND(server, kind, field, value) \
-	do { \
-		Pb__FromAgent message_ = PB__FROM_AGENT__INIT; \
-		message_.body_case = PB__FROM_AGENT__BODY_##kind; \
-		message_.field = (value); \
-		link_send(&(server)->link, &message_.base); \
-	} while (0)
 
 // Takes the host's messages that have arrived, and lets go of a link that is closed or garbled.
 void requests_receive(struct server *server);

@@ -75,9 +75,8 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 	sampler->injection = setup->injection;
 	family_init(&sampler->family, subject->pid, subject->with_children,
 		    subject->kind == SUBJECT(LAUNCHED) && sampler->feed != FEED_NONE);
-	jit_files_init(&sampler->jit, setup->files);
 	if (subject->kind != SUBJECT(LAUNCHED)) // the processes are older than the collection
-		sampler->jit.not_before = 0;
+		setup->jit->not_before = 0;
 	meter_init(&sampler->meter, subject, &sampler->family, setup->program);
 	recent_init(&sampler->recent, request->ring_buffer_ns,
 		    request->data_limit_bytes ? (size_t)MIN(request->data_limit_bytes, SIZE_MAX / 4)
@@ -139,7 +138,7 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 	struct err *err = rings_make(sampler, setup);
 	size_t workers =
 		(sampler->events.samplers.len + plan->cpus_per_worker - 1) / plan->cpus_per_worker;
-	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, &sampler->jit,
+	sideband_init(&sampler->sideband, &sampler->events.sidebands, setup->files, setup->jit,
 		      &sampler->family, workers + setup->injection->is_offered);
 	sampler->sideband.execs_look_like_renames = !plan->mmap2;
 	if (!err && sampler->feed == FEED_EVENTS)
@@ -298,7 +297,6 @@ void sampler_destroy(struct sampler *sampler)
 	hindrance_deinit(&sampler->hindrance);
 	coverage_deinit(&sampler->coverage);
 	sideband_deinit(&sampler->sideband);
-	jit_files_deinit(&sampler->jit);
 	recent_deinit(&sampler->recent);
 	meter_deinit(&sampler->meter);
 	family_deinit(&sampler->family);

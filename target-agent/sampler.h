@@ -16,6 +16,7 @@ struct sampler_setup {
 	const struct subject *subject;
 	struct program *program;
 	struct files *files;
+	struct jit_files *jit;
 	struct injection *injection;
 	size_t descriptor_limit;
 };
@@ -33,7 +34,6 @@ struct sampler {
 	enum feed feed;
 	struct events events;
 	struct family family;
-	struct jit_files jit;
 	struct sideband sideband;
 	struct coverage coverage;
 	struct tracer tracer; // takes the place of the coverage and its events

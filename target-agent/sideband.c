@@ -26,7 +26,7 @@ void sideband_deinit(struct sideband *sideband)
 struct code_range sideband_resolve(struct sideband *sideband, uint32_t pid, uint32_t tid,
 				   const struct mapping *mapping)
 {
-	struct code_range range = files_resolve(sideband->files, tid, mapping);
+	struct code_range range = files_resolve(sideband->files, pid, tid, mapping);
 	if (range.kind == REGION(ANONYMOUS)) {
 		range.id = pid;
 		jit_files_notice(sideband->jit, pid, mapping);
@@ -62,6 +62,10 @@ static void record_take(struct sideband *sideband, struct cursor bytes, uint32_t
 			 __ATOMIC_RELAXED);
 	if (!is_ours)
 		return;
+	// When the root ends, so does the collection, and its files are fetched from where they
+	// are.
+	if (record.change != TASK_EXIT || record.pid != sideband->family->root)
+		file_holds_follow(&sideband->files->holds, &record);
 	struct task_event event = {
 		.change = record.change,
 		.time_ns = record.time_ns,

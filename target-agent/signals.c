@@ -1,32 +1,28 @@
 #include "target-agent/signals.h"
 
-#include <signal.h>
-#include <stddef.h>
 #include <sys/signalfd.h>
 
-#include "proto/keeping.h"
+#define REQUESTS_TO_END (SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM))
 
-int signals_open(void)
+void signals_open(struct signals *signals)
 {
-	sigset_t set;
-	sigemptyset(&set);
-	sigaddset(&set, SIGCHLD);
-	sigaddset(&set, SIGHUP);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	sigprocmask(SIG_BLOCK, &set, NULL);
+	sigset_t all;
+	signals->inherited = signal_state_read();
+	signals_block_only(~SIGNAL_FAULTS);
 	signal(SIGCHLD, SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	sigfillset(&all);
+	signals->fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-void signals_leave_to_program(void)
+bool signals_take(const struct signals *signals)
 {
-	signal(SIGHUP, SIG_IGN);
-	signal(SIGINT, SIG_IGN);
-	signal(SIGTERM, SIG_IGN);
-	signals_block_only(SIGNAL_BIT(SIGCHLD)); // a blocked signal is kept, even if ignored
+	uint64_t taken = 0;
+	struct signalfd_siginfo info;
+	while (read(signals->fd, &info, sizeof(info)) == sizeof(info))
+		taken |= SIGNAL_BIT(info.ssi_signo);
+	return taken & REQUESTS_TO_END & ~signals->inherited.ignored;
 }
 
 void signals_unblock(void)

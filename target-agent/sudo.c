@@ -87,8 +87,8 @@ static struct err *login_hand_over(struct sudo *sudo)
 void sudo_run(char *const *argv)
 {
 	struct sudo sudo = { .listen_fd = -1, .error_fd = -1 };
-	signal(SIGPIPE, SIG_IGN);
 	SCOPED(err_release) struct err *err = sudo_start(&sudo, argv);
+	signal(SIGPIPE, SIG_IGN); // only now, or the program would inherit that
 	if (!err)
 		err = login_hand_over(&sudo);
 	fd_release(&sudo.listen_fd);

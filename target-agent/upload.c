@@ -52,14 +52,19 @@ void upload_append(struct upload *upload, const char *home, const Pb__Upload *sl
 		upload->failure = upload_write(upload, home, slice);
 }
 
+void upload_remove(const struct upload *upload)
+{
+	if (!upload->path)
+		return;
+	SCOPED_AS_OWNER;
+	unlink(upload->path);
+	rmdir(upload->dir);
+}
+
 void upload_deinit(struct upload *upload)
 {
-	if (upload->path) {
-		SCOPED_AS_OWNER;
-		unlink(upload->path);
-		rmdir(upload->dir);
+	if (upload->path)
 		fd_release(&upload->lock_fd);
-	}
 	free(upload->path);
 	free(upload->dir);
 	err_destroy(upload->failure);

@@ -1,4 +1,4 @@
-// A program or a library that the host sends, kept in a folder of its own until the agent ends.
+// A program or a library that the host sends, kept in a folder of its own while it may be needed.
 #pragma once
 
 #include "proto/control.pb-c.h"
@@ -15,4 +15,5 @@ struct upload {
 void upload_append(struct upload *upload, const char *home, const Pb__Upload *slice);
 
 // Removes the file and its folder.
+void upload_remove(const struct upload *upload);
 void upload_deinit(struct upload *upload);

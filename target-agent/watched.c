@@ -13,8 +13,13 @@
 void watchlist_init(struct watchlist *list, const Pb__Watch *plan)
 {
 	*list = (struct watchlist){ 0 };
-	for (size_t i = 0; i < MIN(plan->n_files, WATCHED_MAX); i++)
-		VEC_PUSH(&list->all, { pb_to_text(plan->files[i]), list->next_id++ });
+	for (size_t i = 0; i < MIN(plan->n_files, WATCHED_MAX); i++) {
+		char *path = pb_to_text(plan->files[i]);
+		// An agent under sudo would read anything else as root.
+		if (!str_starts(path, "/sys/") || strstr(path, "/../"))
+			*path = 0;
+		VEC_PUSH(&list->all, { path, list->next_id++ });
+	}
 	for (size_t i = 0; i < plan->n_nodes; i++)
 		VEC_PUSH(&list->nodes, pb_to_text(plan->nodes[i]));
 }

@@ -1,5 +1,7 @@
 #include "target-agent/worker.h"
 
+#include <sys/eventfd.h>
+
 #include "sonde/clock.h"
 #include "sonde/io.h"
 #include "target-agent/lane.h"
@@ -46,9 +48,10 @@ static struct ring *ring_oldest(const struct worker *worker)
 static void drain(struct worker *worker, bool is_last)
 {
 	struct lane *lane = &worker->lane;
+	uint64_t began_ns = clock_now_ns();
 	for (size_t i = 0; i < worker->rings.len; i++)
 		ring_refresh(worker->rings.at[i]);
-	uint64_t settled_ns = lane_round_begin(lane);
+	uint64_t settled_ns = lane_round_begin(lane, began_ns);
 	for (struct ring *ring; (ring = ring_oldest(worker));)
 		lane_take(lane, ring);
 	lane_round_end(lane, is_last ? UINT64_MAX : settled_ns);
@@ -71,6 +74,7 @@ static void *worker_run(void *argument)
 	lane_thread_favor();
 	VEC(struct pollfd) fds = { 0 };
 	VEC_PUSH(&fds, { lane->context->stop_fd, POLLIN, 0 });
+	VEC_PUSH(&fds, { lane->wake_fd, POLLIN, 0 });
 	for (size_t i = 0; i < worker->rings.len; i++)
 		VEC_PUSH(&fds, { worker->rings.at[i]->fd, POLLIN, 0 });
 	size_t own_fds = fds.len;
@@ -87,6 +91,8 @@ static void *worker_run(void *argument)
 		else
 			poll(fds.at, fds.len, wake_ms(lane));
 		stopping = fds.at[0].revents;
+		if (fds.at[1].revents)
+			eventfd_read(lane->wake_fd, &(eventfd_t){ 0 });
 		drain(worker, stopping);
 		if (lane->context->plan->waits && !stopping)
 			lane_look(lane);

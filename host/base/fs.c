@@ -1,7 +1,10 @@
 #include "host/base/fs.h"
 
+#include <dirent.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+
+#define DRAFT_PREFIX ".draft-"
 
 static bool dirs_make(const char *path, mode_t parents_mode, mode_t mode)
 {
@@ -31,6 +34,15 @@ bool fs_make_dirs(const char *path, mode_t mode)
 bool fs_make_private_dir(const char *path)
 {
 	return dirs_make(path, 0777, FS_PRIVATE_DIR);
+}
+
+// What cannot be opened has nothing of ours in it, and some file systems do not sync folders.
+int fs_sync(const char *path)
+{
+	SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return errno == ENOENT || errno == EACCES ? 0 : errno;
+	return fsync(fd) == 0 || errno == EINVAL ? 0 : errno;
 }
 
 struct err *fs_map(struct mapped_file *file, const char *path)
@@ -74,7 +86,7 @@ struct err *draft_open_with_mode(struct draft *draft, const char *dir, mode_t mo
 	unsigned long long tag = (unsigned long long)getpid();
 	if (getrandom(&tag, sizeof(tag), 0) < 0)
 		return err_os(errno, "name a file in %s", dir);
-	SCOPED_FREE char *path = str_format("%s/.draft-%llx", dir, tag);
+	SCOPED_FREE char *path = str_format("%s/" DRAFT_PREFIX "%llx", dir, tag);
 	draft->fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	if (draft->fd < 0)
 		return err_os(errno, "write in %s", dir);
@@ -123,6 +135,17 @@ void draft_deinit(struct draft *draft)
 	if (draft->path)
 		unlink(draft->path);
 	str_replace(&draft->path, NULL);
+}
+
+void drafts_remove(const char *dir)
+{
+	DIR *entries = opendir(dir);
+	if (!entries)
+		return;
+	for (struct dirent *entry; (entry = readdir(entries));)
+		if (str_starts(entry->d_name, DRAFT_PREFIX))
+			unlinkat(dirfd(entries), entry->d_name, 0);
+	closedir(entries);
 }
 
 struct err *fs_replace(const char *path, const void *bytes, size_t len)

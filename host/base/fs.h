@@ -15,6 +15,9 @@ bool fs_make_dirs(const char *path, mode_t mode);
 // The same for a private folder. Its parents get the usual mode, and one that exists keeps its own.
 bool fs_make_private_dir(const char *path);
 
+// Waits until a file, or a folder's entries, would survive a loss of power. Gives 0 or the reason.
+int fs_sync(const char *path);
+
 // A whole regular file, read-only. All zeros is empty.
 struct mapped_file {
 	const uint8_t *bytes;
@@ -46,6 +49,9 @@ MUST_USE struct err *draft_write(struct draft *draft, const void *bytes, size_t 
 MUST_USE struct err *draft_copy(struct draft *draft, int from_fd);
 MUST_USE struct err *draft_publish(struct draft *draft, const char *path);
 void draft_deinit(struct draft *draft);
+
+// Those that a killed process left in a folder.
+void drafts_remove(const char *dir);
 
 // Writes a private file through a draft.
 MUST_USE struct err *fs_replace(const char *path, const void *bytes, size_t len);

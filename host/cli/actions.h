@@ -4,6 +4,7 @@
 #include "host/cli/arguments.h"
 #include "host/cli/terminal.h"
 #include "host/report/report.h"
+#include "proto/signal_state.h"
 
 enum exit_status {
 	EXIT_DONE = 0,
@@ -19,6 +20,7 @@ struct invocation {
 	struct terminal *terminal;
 	struct console *console;
 	int status;
+	struct signal_state signals; // as sonde was started
 };
 
 // What sonde exits with. `err` may be NULL.

@@ -1,6 +1,5 @@
 // The action `clean`.
-#include <signal.h>
-
+#include "host/base/signals.h"
 #include "host/base/text.h"
 #include "host/cli/fleet.h"
 #include "host/cli/request.h"
@@ -13,7 +12,7 @@ struct err *action_clean(struct invocation *invocation)
 		return fleet_each(invocation, action_clean);
 	SCOPED(route_deinit) struct route route = { 0 };
 	Pb__Cleaned tally = PB__CLEANED__INIT;
-	signal(SIGPIPE, SIG_IGN);
+	signals_defuse_writes();
 	route_read(invocation->arguments, &route);
 	if (!route.target_text) {
 		struct cache_trim trim;

@@ -22,9 +22,12 @@ void collect_deinit(struct collect *collect)
 struct err *collect_common_read(struct collect *collect)
 {
 	const struct arguments *arguments = collect->invocation->arguments;
-	// A closed pipe or socket, or a full quota, is an error to handle, not a reason to die.
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
+	signals_defuse_writes();
+	if (argument(arguments, OPT_NO_STDIN)) {
+		SCOPED_FD int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+		if (dup2(nothing, STDIN_FILENO) < 0)
+			return err_os(errno, "open /dev/null for -no-stdin");
+	}
 	TRY(output_from_arguments(arguments, &collect->output));
 	TRY(query_from_arguments(arguments, &collect->query));
 	return search_init(&collect->search, &arguments->values[OPT_SEARCH_DIR]);
@@ -71,6 +74,7 @@ struct err *collect_settings_read(struct collect *collect)
 	if (argument(arguments, OPT_DRY_RUN))
 		collect->way.survey |= SURVEY_FILES_ONLY;
 	TRY(launch_read(arguments, &collect->launch, &collect->ticket));
+	collect->launch.signals = collect->invocation->signals;
 	TRY(attached_rank_read(collect));
 	collect->knobs.system_wide = launch_is_system_wide(&collect->launch);
 	collect->knobs.attached = collect->launch.pid || collect->launch.process_name;
@@ -114,6 +118,18 @@ static struct err *look(struct collect *collect, struct facts facts)
 	return NULL;
 }
 
+// A controller that picks a collection up does not know yet whether that has a program.
+struct err *collect_interrupts_catch(struct collect *collect, bool shares_terminal)
+{
+	enum interrupts_subject subject = INTERRUPTS_REMOTE_PROGRAM;
+	if (shares_terminal)
+		subject = INTERRUPTS_LOCAL_PROGRAM;
+	else if (collect->analysis && !collect->launch.argv->len)
+		subject = INTERRUPTS_NO_PROGRAM;
+	return interrupts_catch(&collect->interrupts, subject, collect->invocation->console,
+				collect->result.dir);
+}
+
 struct session_setup collect_session_setup(struct collect *collect, struct connection *connection,
 					   const Pb__Plan *plan)
 {
@@ -126,7 +142,7 @@ struct session_setup collect_session_setup(struct collect *collect, struct conne
 		.receipt = &collect->receipt,
 		.search = &collect->search,
 		.console = collect->invocation->console,
-		.interrupt_fd = collect->interrupts.fds[0],
+		.stop_source = collect->interrupts.source.take ? &collect->interrupts.source : NULL,
 	};
 }
 
@@ -137,7 +153,9 @@ static struct err *run_connected(struct collect *collect, struct connection *con
 		TRY(collect_prepare(collect, connection, &plan));
 		TRY(result_begin(collect));
 	}
-	TRY(interrupts_catch(&collect->interrupts, collect->result.dir));
+	TRY(collect_interrupts_catch(
+		collect,
+		collect->analysis && launch_shares_terminal(&collect->launch, &collect->ticket)));
 	struct session_setup setup = collect_session_setup(collect, connection, &plan);
 	struct err *err = session_run(&setup, &collect->outcome);
 	interrupts_collection_over(&collect->interrupts);
@@ -222,11 +240,23 @@ void collect_detached_tell(const struct collect *collect, const char *where)
 		where, buf_text(&dir));
 }
 
+struct err *outcome_output_failure(const struct session_outcome *outcome)
+{
+	if (!outcome->output_errno)
+		return NULL;
+	return err_os(outcome->output_errno, "write all of the program's %s",
+		      outcome->output_fd == STDOUT_FILENO ? "stdout" : "stderr");
+}
+
 static struct err *run_and_conclude(struct collect *collect)
 {
 	struct invocation *invocation = collect->invocation;
 	const struct session_outcome *outcome = &collect->outcome;
 	SCOPED(err_release) struct err *err = run(collect);
+	// Otherwise the summary, or its warnings, will say so.
+	if (outcome->running_pid && (outcome->cancelled || collect_defers(collect)))
+		console_note(invocation->console, "warning: the program (pid %u) is left running",
+			     outcome->running_pid);
 	if (outcome->cancelled)
 		return collect_cancelled(collect);
 	if (!outcome->started && collect->analysis && collect->result.meta)
@@ -244,6 +274,11 @@ static struct err *run_and_conclude(struct collect *collect)
 		invocation->status = EXIT_PARTIAL;
 	}
 	struct err *concluding = collect_conclude(collect);
+	SCOPED(err_release) struct err *cut = outcome_output_failure(outcome);
+	if (cut) {
+		terminal_error(invocation->terminal, cut->message);
+		invocation->status = EXIT_FAILED;
+	}
 	if (outcome->exit_code && argument(invocation->arguments, OPT_RETURN_APP_EXITCODE))
 		invocation->status = outcome->exit_code;
 	return concluding;

@@ -45,6 +45,9 @@ bool collect_only_looks(const struct collect *collect);
 MUST_USE struct err *collect_prepare(struct collect *collect, struct connection *connection,
 				     Pb__Plan *plan);
 
+// Takes signals from now on, with `collect->result` as the result.
+MUST_USE struct err *collect_interrupts_catch(struct collect *collect, bool shares_terminal);
+
 // For session_run(), with what is in `collect`.
 struct session_setup collect_session_setup(struct collect *collect, struct connection *connection,
 					   const Pb__Plan *plan);
@@ -57,6 +60,9 @@ MUST_USE struct err *collect_alone(struct collect *collect);
 
 // Finalizes `result` and prints its summary, as far as the options want either.
 MUST_USE struct err *collect_conclude(struct collect *collect);
+
+// Why not all of the program's output was written, or NULL.
+MUST_USE struct err *outcome_output_failure(const struct session_outcome *outcome);
 
 // The other ends: there was nothing left to pick up, `result` is to be removed, or it runs on.
 MUST_USE struct err *collect_conclude_over(struct collect *collect);

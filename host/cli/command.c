@@ -1,8 +1,7 @@
 #include "host/cli/command.h"
 
-#include <signal.h>
-
 #include "host/base/nearest.h"
+#include "host/base/signals.h"
 #include "host/base/text.h"
 #include "host/cli/fleet.h"
 #include "host/cli/request.h"
@@ -14,7 +13,8 @@
 #define VERB(name) PB__COMMAND__VERB__##name
 
 static const struct verb verbs[] = {
-	{ "stop", "end the collection, and a program that sonde launched", VERB(STOP), "stopped" },
+	{ "stop", "end the collection, and ask a program that sonde launched to end", VERB(STOP),
+	  "stopped" },
 	{ "detach", "end the collection, and leave the program running", VERB(STOP), "stopped" },
 	{ "cancel", "stop, and remove the result", VERB(CANCEL), "cancelled" },
 	{ "pause", "take no samples for now; the program runs on", VERB(PAUSE), "paused" },
@@ -60,6 +60,8 @@ json_t *status_json(const char *state, bool has_controller, const Pb__Status *st
 			out, json_pack("{s:f, s:I, s:I}", "elapsed_s", ns_to_s(status->elapsed_ns),
 				       "samples", (json_int_t)(status->samples & INT64_MAX),
 				       "lost_samples", (json_int_t)(status->lost & INT64_MAX)));
+	if (status && status->has_awaited_pid)
+		json_object_set_new(out, "running_pid", json_integer(status->awaited_pid));
 	return out;
 }
 
@@ -72,6 +74,8 @@ void status_line_print(const char *name, const char *state, const Pb__Status *st
 	if (status && status->has_samples)
 		printf(", %.1f s, %s samples, %s lost", ns_to_s(status->elapsed_ns),
 		       text_count(status->samples).text, text_count(status->lost).text);
+	if (status && status->has_awaited_pid)
+		printf("; the program (pid %u) still runs", status->awaited_pid);
 	printf("%s%s\n", *safe ? "; " : "", safe);
 }
 
@@ -115,12 +119,14 @@ static struct err *answer_status(struct control *control, const Pb__Status *stat
 			     status, remark);
 		return NULL;
 	}
-	if (ended && verb != VERB(STOP) && (verb != VERB(CANCEL) || !status->has_samples))
+	if (ended && verb != VERB(STOP) && (verb != VERB(CANCEL) || !status->command))
 		return control_answer_over(control);
 	if (verb == VERB(CANCEL) && !control->has_controller)
 		result_discard(&control->result);
-	console_note(control->invocation->console, "%s %s at %.3f s%s%s", control->verb->done,
-		     control->result.dir, ns_to_s(status->elapsed_ns), *remark ? "; " : "", remark);
+	SCOPED_FREE char *when =
+		str_format(status->has_elapsed_ns ? " at %.3f s" : "", ns_to_s(status->elapsed_ns));
+	console_note(control->invocation->console, "%s %s%s%s%s", control->verb->done,
+		     control->result.dir, when, *remark ? "; " : "", remark);
 	return NULL;
 }
 
@@ -145,9 +151,11 @@ struct err *control_ask(struct control *control, const Pb__FromAgent **answer)
 	Pb__Command command = PB__COMMAND__INIT;
 	command.verb = control->verb->verb;
 	PB_SET(&command, label, pb_text(label ? label : ""));
+	bool detaches = str_eq(control->verb->name, "detach");
 	PB_SET(&command, reason,
-	       str_eq(control->verb->name, "detach") ? PB__STOP_REASON__STOP_DETACHED
-						     : PB__STOP_REASON__STOP_REQUESTED);
+	       detaches ? PB__STOP_REASON__STOP_DETACHED : PB__STOP_REASON__STOP_REQUESTED);
+	PB_SET(&command, signal, detaches ? 0 : SIGTERM);
+	PB_SET(&command, kill_after_ns, control->kill_after_ns);
 	*answer = NULL;
 	struct err *err = ticket_read(arguments, &control->result, &control->ticket);
 	if (err && !result_is_live(&control->result)) { // it has just ended
@@ -188,13 +196,19 @@ struct err *action_command(struct invocation *invocation)
 	const struct arguments *arguments = invocation->arguments;
 	const char *label = argument(arguments, OPT_LABEL);
 	SCOPED(control_deinit) struct control control = { invocation };
-	signal(SIGPIPE, SIG_IGN);
+	signals_defuse_writes();
 	TRY(verb_find(arguments->subject, &control.verb));
 	if (label && (control.verb->verb != VERB(MARK) || strlen(label) > MARK_LABEL_MAX_BYTES))
 		return err_new(ERR_USAGE,
 			       "-label names a mark; use it with 'command mark', and keep "
 			       "it within %d bytes",
 			       MARK_LABEL_MAX_BYTES);
+	if (argument(arguments, OPT_KILL_AFTER) && !str_eq(control.verb->name, "stop") &&
+	    control.verb->verb != VERB(CANCEL))
+		return err_new(ERR_USAGE,
+			       "-kill-after follows a request to end the program; use it "
+			       "with 'command stop' or 'command cancel'");
+	TRY(kill_after_read(arguments, &control.kill_after_ns));
 	TRY(output_from_arguments(arguments, &control.output));
 	if (control.output.format == FORMAT_CSV && str_eq(control.verb->name, "status"))
 		return err_new(ERR_USAGE, "a status is no table; use -format text or json");

@@ -10,10 +10,11 @@ struct verb {
 	const char *done; // NULL for those that change nothing
 };
 
-// Set the first two, and open the result.
+// Set the first three, and open the result.
 struct control {
 	struct invocation *invocation;
 	const struct verb *verb;
+	uint64_t kill_after_ns;
 	struct output output;
 	struct result result;
 	struct ticket ticket;

@@ -22,7 +22,8 @@ static struct err *work(struct deputy *deputy, struct invocation *invocation)
 {
 	const struct control *whole = deputy->squad->context;
 	struct standing *standing = &deputy->member->standing;
-	SCOPED(control_deinit) struct control control = { invocation, whole->verb };
+	SCOPED(control_deinit)
+	struct control control = { invocation, whole->verb, whole->kill_after_ns };
 	const Pb__FromAgent *answer;
 	result_open_stream(&control.result, &whole->result, deputy->member->stream);
 	TRY(control_ask(&control, &answer));

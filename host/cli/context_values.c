@@ -1,6 +1,5 @@
 // The action `context-value-list`.
-#include <signal.h>
-
+#include "host/base/signals.h"
 #include "host/base/text.h"
 #include "host/cli/fleet.h"
 #include "host/cli/request.h"
@@ -40,7 +39,7 @@ struct err *action_context_values(struct invocation *invocation)
 	struct connection_options way;
 	struct connection connection;
 	struct output output;
-	signal(SIGPIPE, SIG_IGN);
+	signals_defuse_writes();
 	TRY(output_from_arguments(invocation->arguments, &output));
 	TRY(route_choose(invocation->arguments, &route, &way));
 	way.survey = SURVEY_EVERYTHING;

@@ -5,8 +5,8 @@
 struct arguments member_arguments(const struct delegation *delegation, struct member *member)
 {
 	static const enum option of_the_subject[] = {
-		OPT_UPLOAD,	    OPT_APP_WORKING_DIR, OPT_ENV,  OPT_TARGET_PID,
-		OPT_TARGET_PROCESS, OPT_NO_FOLLOW_CHILD, OPT_RANKS
+		OPT_UPLOAD,	    OPT_APP_WORKING_DIR, OPT_ENV,   OPT_TARGET_PID,
+		OPT_TARGET_PROCESS, OPT_NO_FOLLOW_CHILD, OPT_RANKS, OPT_KILL_AFTER
 	};
 	static const enum option of_named_targets[] = { OPT_SUDO, OPT_AGENT, OPT_TARGET_INSTALL_DIR,
 							OPT_TARGET_TMP_DIR };
@@ -39,7 +39,8 @@ static struct err *member_invoke(struct deputy *deputy)
 	const struct delegation *delegation = (struct delegation *)deputy->squad;
 	struct arguments arguments = member_arguments(delegation, deputy->member);
 	struct invocation invocation = { &arguments, delegation->invocation->terminal,
-					 &deputy->console };
+					 &deputy->console,
+					 .signals = delegation->invocation->signals };
 	terminal_disown(invocation.terminal);
 	struct err *err = delegation->work(deputy, &invocation);
 	deputy->member->standing.status = invocation.status;

@@ -48,12 +48,18 @@ static struct err *conclude(struct fleet *fleet)
 		return NULL;
 	}
 	int exit_code = 0;
+	SCOPED(err_release) struct err *cut = NULL;
 	for (size_t i = 0; i < squad->members.len; i++) {
 		const struct session_outcome *outcome = &squad->members.at[i].standing.outcome;
 		exit_code = exit_code ? exit_code : outcome->exit_code;
+		cut = cut ? cut : outcome_output_failure(outcome);
 		collect->outcome.mid_line |= outcome->mid_line && squad->runners == 1;
 	}
 	struct err *err = collect_conclude(collect);
+	if (cut) {
+		terminal_error(invocation->terminal, cut->message);
+		invocation->status = EXIT_FAILED;
+	}
 	if (exit_code && argument(invocation->arguments, OPT_RETURN_APP_EXITCODE))
 		invocation->status = exit_code;
 	return err;
@@ -94,9 +100,11 @@ static struct err *tend(struct fleet *fleet, bool starts)
 {
 	struct collect *collect = &fleet->collect;
 	const struct launch *launch = &collect->launch;
-	TRY(interrupts_catch(&collect->interrupts, collect->result.dir));
+	TRY(collect_interrupts_catch(collect,
+				     starts && !squad_labels_output(&fleet->delegation.squad) &&
+					     launch_shares_terminal(launch, &collect->ticket)));
 	struct lead lead = { &fleet->delegation.squad, collect->result.dir,
-			     collect->interrupts.fds[0], collect->ticket.detached,
+			     &collect->interrupts.source, collect->ticket.detached,
 			     argument(&fleet->arguments, OPT_RECONNECT_TIMEOUT) };
 	SCOPED_BUF struct buf dir = { 0 };
 	text_put_shell_word(&dir, collect->result.dir);

@@ -54,7 +54,7 @@ static void orders_take(struct part *part, struct session *session)
 	struct dispatch order;
 	while (dispatch_receive(part->fellowship.fd, &order) > 0) {
 		if (order.kind == DISPATCH_STOP)
-			desk_stop(&session->desk, (Pb__StopReason)order.number);
+			conversation_request(session, &order.request);
 		else if (order.kind == DISPATCH_HURRY)
 			session->patience_ns = MIN(session->patience_ns, order.number);
 	}
@@ -69,7 +69,11 @@ static void turn(struct fellowship *fellowship, struct session *session)
 	orders_take(part, session);
 	if (fellowship->gauge && now_ns - part->saved_ns >= ORIGIN_INTERVAL_NS)
 		err_destroy(origin_store(part)); // it is tried again at the end
-	if (standing->begun == intake->begun && standing->ended == intake->ended &&
+	bool ended = intake_has_ended(intake) || (session->leaving && intake->stopped);
+	struct run_state state = conversation_state(session);
+	if (standing->begun == intake->begun && standing->ended == ended &&
+	    standing->state.program_pid == state.program_pid &&
+	    standing->state.is_waiting == state.is_waiting &&
 	    standing->troubled == session->lifeline.troubled &&
 	    now_ns - part->told_ns < TELL_INTERVAL_NS)
 		return;
@@ -79,7 +83,8 @@ static void turn(struct fellowship *fellowship, struct session *session)
 	}
 	standing->begun = intake->begun;
 	standing->paused = intake->paused;
-	standing->ended = intake->ended;
+	standing->ended = ended;
+	standing->state = state;
 	standing->troubled = session->lifeline.troubled;
 	standing->samples = intake->samples;
 	standing->lost = intake->lost;
@@ -111,9 +116,7 @@ static struct err *start_await(struct part *part, struct dispatch *go)
 
 static bool is_labelled(const struct deputy *deputy)
 {
-	// One program that runs beside watched machines keeps its output as it is.
-	const struct squad *squad = deputy->squad;
-	return !deputy->member->watched && (squad->runners > 1 || squad->members.len == 1);
+	return !deputy->member->watched && squad_labels_output(deputy->squad);
 }
 
 static struct err *run(struct part *part, const char *label, const Pb__Plan *plan)
@@ -125,10 +128,17 @@ static struct err *run(struct part *part, const char *label, const Pb__Plan *pla
 		(struct fellowship){ turn, part->deputy->member->fd, part->deputy->squad->turns_fd,
 				     plan ? &part->gauge : NULL };
 	struct session_setup setup = collect_session_setup(collect, &part->connection, plan);
-	setup.interrupt_fd = -1;
 	setup.fellowship = &part->fellowship;
-	struct err *err = session_run(&setup, &part->standing->outcome);
-	if (!err && !part->standing->outcome.started && !part->standing->outcome.cancelled)
+	struct session_outcome *outcome = &part->standing->outcome;
+	struct err *err = session_run(&setup, outcome);
+	labeller_finish(&part->labeller);
+	for (int fd = STDERR_FILENO; fd >= STDOUT_FILENO; fd--) {
+		if (part->labeller.outputs[fd - 1].error) {
+			outcome->output_errno = part->labeller.outputs[fd - 1].error;
+			outcome->output_fd = fd;
+		}
+	}
+	if (!err && !outcome->started && !outcome->cancelled)
 		return connection_nonsense(part->connection.name, "an end with no data");
 	return err;
 }
@@ -182,6 +192,8 @@ struct err *member_collect(struct deputy *deputy, struct invocation *invocation)
 	deputy->muted = true;
 	TRY(collect_settings_read(&part.collect));
 	deputy->muted = false;
+	// The labeller's pipes would end with this process, and the program may outlive it.
+	part.collect.launch.is_relayed = is_labelled(deputy);
 	return connect_and(&part, collect_connected);
 }
 

@@ -1,5 +1,6 @@
 // `import`: from a perf.data to a result, and its summary.
 #include "host/import/import.h"
+#include "host/base/signals.h"
 
 #include <signal.h>
 
@@ -111,8 +112,7 @@ struct err *action_import(struct invocation *invocation)
 {
 	SCOPED(importing_deinit) struct importing importing = { .invocation = invocation };
 	// A closed connection or a full quota is an error to handle, not a reason to die.
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
+	signals_defuse_writes();
 	TRY(settings_read(&importing));
 	TRY(convert(&importing));
 	return conclude(&importing);

@@ -1,19 +1,36 @@
-// Turns the first Ctrl-C, SIGTERM or hang-up during a collection into a byte on a pipe. The second
-// ends the process at once, whatever it is doing: raw data is safe at any moment.
+// Takes the signals that come during a collection. The first Ctrl-C or SIGTERM stops it, the second
+// leaves a program that is waited for, and any other ends the process at once: raw data is safe at
+// any moment. Beside a local program, sonde shares its process group, and stands in for it.
 #pragma once
 
-#include <signal.h>
-
+#include "host/base/console.h"
+#include "host/base/signals.h"
+#include "host/job/witness.h"
+#include "host/session/stop_request.h"
 #include "sonde/err.h"
 
-struct interrupts {
-	int fds[2];
-	struct sigaction saved[3];
-	char *farewells[2];
+enum interrupts_subject {
+	INTERRUPTS_NO_PROGRAM,
+	INTERRUPTS_REMOTE_PROGRAM, // or one that has no terminal in common with sonde
+	INTERRUPTS_LOCAL_PROGRAM,
 };
 
-// There is one at a time. Read fds[0]. The result's folder is for the parting message.
-MUST_USE struct err *interrupts_catch(struct interrupts *interrupts, const char *result_dir);
+struct interrupts {
+	struct stop_source source; // first, so that its callback can find the rest
+	enum interrupts_subject subject;
+	struct console *console;
+	int write_fd;
+	uint64_t caught;
+	struct sigaction saved[SIGNAL_LAST + 1];
+	struct witness witness;
+	unsigned requests;
+	char *result_dir, *farewells[2];
+};
+
+// There is one at a time. The result's folder is for the parting message.
+MUST_USE struct err *interrupts_catch(struct interrupts *interrupts,
+				      enum interrupts_subject subject, struct console *console,
+				      const char *result_dir);
 
 // The target has nothing more to give, so even the first request ends the process.
 void interrupts_collection_over(struct interrupts *interrupts);

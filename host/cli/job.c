@@ -128,7 +128,6 @@ static struct err *take_part(struct collect *collect, struct membership *members
 struct err *job_collect(struct invocation *invocation)
 {
 	const struct arguments *arguments = invocation->arguments;
-	struct heritage heritage = heritage_take();
 	SCOPED(membership_deinit) struct membership membership = { 0 };
 	SCOPED(collect_deinit) struct collect collect = { invocation, .is_rank = true };
 	membership_of(arguments, &membership);
@@ -142,7 +141,7 @@ struct err *job_collect(struct invocation *invocation)
 		return err_new(ERR_USAGE, "a rank cannot -detach, since its launcher would end it; "
 					  "leave the option out, and submit the job as a batch");
 	struct ward ward = { collect.launch.argv, collect.launch.environment,
-			     collect.launch.working_dir, heritage };
+			     collect.launch.working_dir, collect.launch.signals };
 	if (membership_is_chosen(&membership))
 		return take_part(&collect, &membership, &ward);
 	TRY(bystander_check(&collect, &membership));

@@ -54,6 +54,7 @@ static struct err *dispatch(struct invocation *invocation)
 
 int main(int argc, char **argv)
 {
+	struct signal_state signals = signal_state_read();
 	standard_descriptors_fill();
 	setlocale(LC_CTYPE, ""); // only that: numbers keep their decimal point
 	SCOPED(arguments_deinit) struct arguments arguments;
@@ -61,7 +62,8 @@ int main(int argc, char **argv)
 	struct err *err = arguments_parse(&arguments, argc ? (size_t)argc - 1 : 0, argv + 1);
 	struct terminal terminal;
 	terminal_init(&terminal, argument(&arguments, OPT_QUIET) || job_mutes_notes(&arguments));
-	struct invocation invocation = { &arguments, &terminal, &terminal.console, EXIT_DONE };
+	struct invocation invocation = { &arguments, &terminal, &terminal.console, EXIT_DONE,
+					 signals };
 	if (!err)
 		err = dispatch(&invocation);
 	if (err)

@@ -80,10 +80,9 @@ static struct err *collect_connected(struct rank_run *run, struct connection *co
 	if (!is_first_here)
 		node_leave_counters(&plan);
 	if (!has_program)
-		TRY(interrupts_catch(&collect->interrupts, collect->result.dir));
+		TRY(collect_interrupts_catch(collect, false));
 	struct session_setup setup = collect_session_setup(collect, connection, &plan);
 	setup.console = &run->console;
-	setup.interrupt_fd = has_program ? -1 : setup.interrupt_fd;
 	setup.no_cache = true;
 	setup.no_return = true;
 	if (run->origin.rank != membership_first(run->membership))
@@ -129,6 +128,15 @@ static bool stream_settle(struct rank_run *run, const struct err *err)
 	return false;
 }
 
+// The keeper has the status also where the agent did not live to tell it.
+static void status_record(struct collect *collect, int wait_status)
+{
+	if (collect->outcome.has_status || !collect->launch.keeper_fd)
+		return;
+	ending_from_status(&collect->receipt.ending, wait_status);
+	err_destroy(receipt_save(&collect->receipt, &collect->result));
+}
+
 static void stream_finalize(void *context)
 {
 	struct rank_run *run = context;
@@ -146,6 +154,8 @@ static struct err *rank_work(struct rank_run *run, struct vigil *vigil)
 	SCOPED(err_release) struct err *err = stream_collect(run);
 	bool has_data = stream_settle(run, err);
 	struct tidings program = vigil_outwait(vigil);
+	if (has_data)
+		status_record(collect, program.status);
 	if (has_data && !collect_defers(collect))
 		node_work_modestly(&run->membership->rank, stream_finalize, run);
 	return rank_finish(run, program.status || program.cut_short);

@@ -3,6 +3,7 @@
 #include "sonde/clock.h"
 
 #define DEFAULT_PATIENCE_NS (60 * NS_PER_S)
+#define DEFAULT_LINGER_NS (3600 * NS_PER_S)
 #define MEGABYTES_MAX 1e9
 
 static struct err *pid_read(const struct arguments *arguments, struct launch *launch)
@@ -28,7 +29,8 @@ static struct err *cpus_check(const char *list)
 
 static struct err *subject_read(const struct arguments *arguments, struct launch *launch)
 {
-	static const enum option for_programs[] = { OPT_UPLOAD, OPT_APP_WORKING_DIR, OPT_ENV };
+	static const enum option for_programs[] = { OPT_UPLOAD, OPT_APP_WORKING_DIR, OPT_ENV,
+						    OPT_KILL_AFTER };
 	TRY(pid_read(arguments, launch));
 	TRY(cpus_check(launch->cpus));
 	int given = (launch->argv->len > 0) + (launch->pid > 0) + (launch->process_name != NULL);
@@ -66,6 +68,14 @@ static struct err *seconds_or_none(const struct arguments *arguments, enum optio
 	return NULL;
 }
 
+struct err *kill_after_read(const struct arguments *arguments, uint64_t *ns)
+{
+	TRY(seconds_or_none(arguments, OPT_KILL_AFTER, ns));
+	const char *text = argument(arguments, OPT_KILL_AFTER);
+	*ns += text && str_eq(text, "0"); // at once, where 0 would be never
+	return NULL;
+}
+
 static struct err *data_limit_read(const struct arguments *arguments, uint64_t *bytes)
 {
 	const char *text = argument(arguments, OPT_DATA_LIMIT);
@@ -84,18 +94,25 @@ static struct err *data_limit_read(const struct arguments *arguments, uint64_t *
 static struct err *timing_read(const struct arguments *arguments, struct launch *launch,
 			       struct ticket *ticket)
 {
-	const char *patience = argument(arguments, OPT_RECONNECT_TIMEOUT);
+	static const enum option bounded[] = { OPT_RECONNECT_TIMEOUT, OPT_LINGER };
 	ticket->patience_ns = DEFAULT_PATIENCE_NS;
+	launch->linger_ns = DEFAULT_LINGER_NS;
 	ticket->detached = argument(arguments, OPT_DETACH);
 	TRY(argument_seconds(arguments, OPT_DURATION, &launch->duration_ns));
 	TRY(seconds_or_none(arguments, OPT_RESUME_AFTER, &launch->resume_after_ns));
 	TRY(seconds_or_none(arguments, OPT_RING_BUFFER, &launch->ring_buffer_ns));
 	TRY(seconds_or_none(arguments, OPT_RECONNECT_TIMEOUT, &ticket->patience_ns));
+	TRY(seconds_or_none(arguments, OPT_LINGER, &launch->linger_ns));
+	TRY(kill_after_read(arguments, &launch->kill_after_ns));
 	TRY(data_limit_read(arguments, &launch->data_limit_bytes));
 	launch->paused = argument(arguments, OPT_START_PAUSED) || launch->resume_after_ns;
-	if (patience && str_eq(patience, "unlimited"))
-		return err_new(ERR_USAGE, "-reconnect-timeout must have an end; give a number of "
-					  "seconds, or use -detach");
+	ARRAY_EACH(option, bounded)
+		if (argument(arguments, *option) &&
+		    str_eq(argument(arguments, *option), "unlimited"))
+			return err_new(
+				ERR_USAGE,
+				"-%s must have an end; give a number of seconds, or use -detach",
+				option_table[*option].name);
 	if (launch->duration_ns && launch->resume_after_ns >= launch->duration_ns)
 		return err_new(ERR_USAGE,
 			       "-duration counts from the start, so it would be over before "
@@ -120,6 +137,7 @@ struct err *launch_read(const struct arguments *arguments, struct launch *launch
 		.process_name = argument(arguments, OPT_TARGET_PROCESS),
 		.cpus = argument(arguments, OPT_CPU_MASK),
 		.no_children = argument(arguments, OPT_NO_FOLLOW_CHILD),
+		.process_group = getpgrp(),
 	};
 	if (launch->cpus && str_eq(launch->cpus, "all"))
 		launch->cpus = NULL;

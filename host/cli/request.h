@@ -8,6 +8,9 @@
 MUST_USE struct err *launch_read(const struct arguments *arguments, struct launch *launch,
 				 struct ticket *ticket);
 
+// It leaves *ns, which is 0, as it is for never.
+MUST_USE struct err *kill_after_read(const struct arguments *arguments, uint64_t *ns);
+
 // What is given replaces what the route holds. With nothing given or held, the target stays NULL.
 void route_read(const struct arguments *arguments, struct route *route);
 

@@ -1,6 +1,5 @@
 // The action `self-check`: tries every analysis over one login, and says what is ready.
-#include <signal.h>
-
+#include "host/base/signals.h"
 #include "host/base/text.h"
 #include "host/base/version.h"
 #include "host/cli/fleet.h"
@@ -171,7 +170,7 @@ struct err *action_self_check(struct invocation *invocation)
 		return err_new(ERR_USAGE, "a self-check is no table; use -format text or json");
 	if (fleet_is_asked(invocation->arguments))
 		return fleet_each(invocation, action_self_check);
-	signal(SIGPIPE, SIG_IGN);
+	signals_defuse_writes();
 	// A collection passes stdin on to its program, and would use up what is meant for others.
 	if (!freopen("/dev/null", "r", stdin))
 		return err_os(errno, "read /dev/null");

@@ -38,14 +38,21 @@ void terminal_disown(struct terminal *terminal)
 	row_is_reserved = terminal->shows_status = false;
 }
 
+// The kernel does not stop a process group that nobody could continue, so Ctrl-Z stays SIGTSTP.
 static void restore_and_raise(int number)
 {
+	int saved_errno = errno;
+	sigset_t own;
+	sigemptyset(&own);
+	sigaddset(&own, number);
 	terminal_restore();
-	if (number != SIGTSTP)
-		signal(number, SIG_DFL);
-	raise(number == SIGTSTP ? SIGSTOP : number);
-	if (number == SIGTSTP && silenced_fd >= 0) // the rest of the secret is still to come
+	signal(number, SIG_DFL);
+	pthread_sigmask(SIG_UNBLOCK, &own, NULL);
+	raise(number);
+	signal(number, restore_and_raise);
+	if (silenced_fd >= 0) // the rest of the secret is still to come
 		echo_set(silenced_fd, false);
+	errno = saved_errno;
 }
 
 static struct winsize window_size(int fd)
@@ -80,6 +87,9 @@ static void status(struct console *console, const char *text)
 	SCOPED_BUF struct buf out = { 0 };
 	struct winsize size = window_size(STDERR_FILENO);
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	// A terminal that is held, as by Ctrl-S, must not hold up the collection.
+	if (text && poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 0) <= 0)
+		return;
 	if (!text || !terminal->shows_status || size.ws_row < 3 ||
 	    (foreground > 0 && foreground != getpgrp())) {
 		buf_put_text(&out, row_is_reserved ? RELEASE_ROW : "");

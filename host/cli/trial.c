@@ -54,7 +54,9 @@ static struct err *arguments_make(const struct trial *trial, struct arguments *a
 			VEC_PUSH(&words, str_format("-%s%s%s", option_table[*option].name,
 						    *option == OPT_SUDO ? "" : "=", *value));
 	VEC_PUSH(&words, str_format("-result-dir=%s", trial->result_dir));
-	str_vec_split(&words, "-duration=" DURATION_LIMIT_S " -finalization-mode=deferred --", " ");
+	str_vec_split(&words,
+		      "-duration=" DURATION_LIMIT_S " -linger=60 -finalization-mode=deferred --",
+		      " ");
 	VEC_PUSH(&words, pb_to_text(trial->connection->agent_path));
 	str_vec_add(&words, WORKLOAD_ARGUMENT);
 
@@ -83,7 +85,8 @@ static struct err *steps_run(const struct trial *trial, struct console *console,
 			     struct viewing *viewing)
 {
 	SCOPED(arguments_deinit) struct arguments arguments = { 0 };
-	struct invocation invocation = { &arguments, trial->invocation->terminal, console };
+	struct invocation invocation = { &arguments, trial->invocation->terminal, console,
+					 .signals = trial->invocation->signals };
 	TRY(arguments_make(trial, &arguments));
 	TRY(collect_over(&invocation, trial->connection));
 	TRY(viewing_open(viewing, &invocation, &arguments.values[OPT_RESULT_DIR]));

@@ -1,11 +1,14 @@
 // The life of a member's process.
-#include <signal.h>
 #include <sys/prctl.h>
 
+#include "host/base/signals.h"
 #include "host/fleet/squad.h"
 #include "sonde/clock.h"
 
 #define ALIVE_INTERVAL_NS NS_PER_S
+
+// A handler can reach nothing but globals.
+static volatile pid_t lead_pid;
 
 void deputy_tell(const struct deputy *deputy, enum dispatch_kind kind, const char *text)
 {
@@ -36,16 +39,14 @@ static char *ask(struct console *console, const char *prompt, bool secret)
 	return own->ask(own, prompt, secret);
 }
 
-// Unlike SIG_IGN, a handler is not passed on to a program.
-static void leave_to_lead(int number)
+// A launcher may have children of its own. The signal comes from others too, when a program in this
+// process group sends it to all.
+static void leave(int number, siginfo_t *info, void *context)
 {
 	(void)number;
-}
-
-// A launcher may have children of its own.
-static void leave(int number)
-{
-	(void)number;
+	(void)context;
+	if (info->si_pid != lead_pid)
+		return;
 	if (getpgrp() == getpid())
 		kill(0, SIGTERM);
 	_exit(EXIT_FAILURE);
@@ -53,12 +54,12 @@ static void leave(int number)
 
 static void signals_set(pid_t lead)
 {
-	static const int requests[] = { SIGINT, SIGTERM, SIGHUP };
 	sigset_t dismissal;
-	ARRAY_EACH(number, requests)
-		if (signal(*number, leave_to_lead) == SIG_IGN)
-			signal(*number, SIG_IGN);
-	signal(DEPUTY_DISMISSAL, leave);
+	lead_pid = lead;
+	signals_defuse(SIGNALS_FROM_OUTSIDE); // they are the lead's to take
+	sigaction(DEPUTY_DISMISSAL,
+		  &(struct sigaction){ .sa_sigaction = leave, .sa_flags = SA_SIGINFO | SA_RESTART },
+		  NULL);
 	sigemptyset(&dismissal);
 	sigaddset(&dismissal, DEPUTY_DISMISSAL);
 	sigprocmask(SIG_UNBLOCK, &dismissal, NULL);

@@ -4,14 +4,24 @@
 
 #include "sonde/io.h"
 
+static void packet_send(int fd, const struct dispatch *dispatch)
+{
+	size_t bytes = offsetof(struct dispatch, text) + strlen(dispatch->text) + 1;
+	while (send(fd, dispatch, bytes, MSG_NOSIGNAL) < 0 && errno == EINTR)
+		;
+}
+
 void dispatch_send(int fd, enum dispatch_kind kind, uint64_t number,
 		   const struct standing *standing, const char *text)
 {
 	struct dispatch dispatch = { kind, number, standing ? *standing : (struct standing){ 0 } };
 	snprintf(dispatch.text, sizeof(dispatch.text), "%s", text ? text : "");
-	size_t bytes = offsetof(struct dispatch, text) + strlen(dispatch.text) + 1;
-	while (send(fd, &dispatch, bytes, MSG_NOSIGNAL) < 0 && errno == EINTR)
-		;
+	packet_send(fd, &dispatch);
+}
+
+void dispatch_send_stop(int fd, const struct stop_request *request)
+{
+	packet_send(fd, &(struct dispatch){ DISPATCH_STOP, .request = *request });
 }
 
 int dispatch_receive(int fd, struct dispatch *dispatch)

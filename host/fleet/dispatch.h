@@ -14,13 +14,14 @@ enum dispatch_kind {
 	DISPATCH_DONE,	   // the text is an error, or empty
 	// From the lead.
 	DISPATCH_GO,	// at the time in `number`; the text is the result's folder
-	DISPATCH_STOP,	// for the reason in `number`
+	DISPATCH_STOP,	// with `request`
 	DISPATCH_HURRY, // wait only `number` ns for a link that is lost
 };
 
 // How a member is doing.
 struct standing {
 	bool begun, paused, ended, troubled;
+	struct run_state state;
 	bool has_controller; // in the answer to a command
 	uint64_t delay_ns;   // of its link, one way
 	uint64_t began_ns;   // by the host's clock; 0 if unknown
@@ -33,12 +34,15 @@ struct dispatch {
 	enum dispatch_kind kind;
 	uint64_t number;
 	struct standing standing;
+	struct stop_request request;
 	char text[DISPATCH_TEXT_BYTES];
 };
 
 // `standing` and `text` may be NULL. Longer text is cut.
 void dispatch_send(int fd, enum dispatch_kind kind, uint64_t number,
 		   const struct standing *standing, const char *text);
+
+void dispatch_send_stop(int fd, const struct stop_request *request);
 
 // It never waits. Gives 1 for a dispatch, 0 for none yet, and -1 if the other end is gone.
 int dispatch_receive(int fd, struct dispatch *dispatch);

@@ -54,11 +54,14 @@ static void lines_write(const struct labeller *labeller, struct labelled *output
 		done += len + (end != NULL);
 	}
 	buf_consume(&output->line, done);
-	if (!out.len)
+	if (!out.len || output->error)
 		return;
 	turn_await(labeller->turns_fd, output->turn);
-	if (!io_write_all(output->to_fd, out.at, out.len))
+	bool written = io_write_all(output->to_fd, out.at, out.len);
+	if (!written && errno == EPIPE)
 		fd_release(&output->from_fd); // the writer then learns that nobody reads
+	else if (!written)
+		output->error = errno;
 	turn_end(labeller->turns_fd, output->turn);
 }
 

@@ -12,6 +12,7 @@
 struct labelled {
 	int from_fd, to_fd;
 	uint64_t turn;
+	int error;	 // why lines are dropped, or 0
 	struct buf line; // that is not whole yet
 };
 

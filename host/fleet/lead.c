@@ -1,7 +1,5 @@
 #include "host/fleet/lead.h"
 
-#include <signal.h>
-
 #include "host/base/text.h"
 #include "host/fleet/start.h"
 #include "sonde/clock.h"
@@ -41,24 +39,36 @@ struct census census_take(const struct squad *squad, bool runners, bool watched)
 	return census;
 }
 
-static void order_all(const struct squad *squad, bool runners, enum dispatch_kind kind,
-		      uint64_t number)
+static void stop_all(const struct squad *squad, bool runners, const struct stop_request *request)
 {
 	for (size_t i = 0; i < squad->members.len; i++) {
 		const struct member *member = &squad->members.at[i];
 		if (member->fd >= 0 && (runners || member->watched))
-			dispatch_send(member->fd, kind, number, NULL, NULL);
+			dispatch_send_stop(member->fd, request);
 	}
+}
+
+// A pid means something here only where one target runs the program.
+static struct run_state state_take(const struct squad *squad)
+{
+	struct run_state all = { 0 };
+	for (size_t i = 0; i < squad->runners; i++) {
+		const struct member *member = &squad->members.at[i];
+		if (member->state == MEMBER_DONE)
+			continue;
+		all.is_waiting |= member->standing.state.is_waiting;
+		all.program_pid = squad->runners == 1 ? member->standing.state.program_pid : 0;
+	}
+	return all;
 }
 
 // Those who have not been started or reached by now are let go, as are those who lag.
 static void stop(struct lead *lead)
 {
 	struct squad *squad = lead->squad;
-	uint8_t signal = 0;
-	if (read(lead->interrupt_fd, &signal, 1) != 1)
+	struct stop_request request;
+	if (!lead->stop_source->take(lead->stop_source, state_take(squad), &request))
 		return;
-	squad_note(squad, "stopping, and saving the result; interrupt again to leave at once");
 	for (size_t i = 0; i < squad->members.len; i++) {
 		struct member *member = &squad->members.at[i];
 		if (lead->lag_told && member->state != MEMBER_DONE)
@@ -71,18 +81,19 @@ static void stop(struct lead *lead)
 				squad, member,
 				str_dup("it was interrupted before its turn; run sonde again"));
 	}
-	order_all(squad, true, DISPATCH_STOP,
-		  signal == SIGINT ? PB__STOP_REASON__STOP_INTERRUPTED
-				   : PB__STOP_REASON__STOP_REQUESTED);
+	stop_all(squad, true, &request);
 	lead->stopped = true;
 }
 
 // When only lost links are waited for, the wait is kept in proportion to the run.
 static void hurry(struct lead *lead)
 {
-	if (!lead->hurried && !lead->is_patient)
-		order_all(lead->squad, true, DISPATCH_HURRY,
-			  MAX(HURRY_NS, (clock_now_ns() - lead->started_ns) / 2));
+	const struct squad *squad = lead->squad;
+	uint64_t patience_ns = MAX(HURRY_NS, (clock_now_ns() - lead->started_ns) / 2);
+	for (size_t i = 0; !lead->hurried && !lead->is_patient && i < squad->members.len; i++)
+		if (squad->members.at[i].fd >= 0)
+			dispatch_send(squad->members.at[i].fd, DISPATCH_HURRY, patience_ns, NULL,
+				      NULL);
 	lead->hurried = true;
 }
 
@@ -107,7 +118,8 @@ static void steer(struct lead *lead)
 	if (runners.ended || !runners.living)
 		hurry(lead);
 	if (!lead->watch_over && !lead->stopped && !runners.troubled) {
-		order_all(squad, false, DISPATCH_STOP, PB__STOP_REASON__STOP_REQUESTED);
+		stop_all(squad, false,
+			 &(struct stop_request){ true, PB__STOP_REASON__STOP_REQUESTED });
 		lead->watch_over = true;
 	}
 }
@@ -167,7 +179,7 @@ void lead_tend(struct lead *lead)
 		steer(lead);
 		lag_tell(lead);
 		status_show(lead);
-		if (squad_step(lead->squad, lead->interrupt_fd))
+		if (squad_step(lead->squad, lead->stop_source->fd))
 			stop(lead);
 	}
 	steer(lead);

@@ -7,7 +7,7 @@
 struct lead {
 	struct squad *squad;
 	const char *result_dir;
-	int interrupt_fd; // gives the number of a signal that asks to stop
+	struct stop_source *stop_source;
 	bool detaches;
 	bool is_patient;   // the user said how long a lost link is waited for
 	bool runners_wait; // for the watched targets to begin

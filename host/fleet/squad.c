@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "host/base/signals.h"
 #include "host/fleet/labeller.h"
 #include "host/session/turns.h"
 #include "host/transport/transport.h"
@@ -38,7 +39,7 @@ struct err *squad_open(struct squad *squad, size_t fan_out)
 	squad->note_turn = output_turn(STDERR_FILENO);
 	TRY(descriptors_raise(squad));
 	transport_prepare_for_many();
-	signal(SIGPIPE, SIG_IGN);
+	signals_defuse_writes();
 	squad->turns_fd = turns_open();
 	return squad->turns_fd < 0 ? err_os(errno, "make a file for locks") : NULL;
 }

@@ -83,6 +83,12 @@ static inline bool squad_is_done(const struct squad *squad)
 	return squad->counts[MEMBER_DONE] == squad->members.len;
 }
 
+// One program that runs beside watched machines keeps its output as it is.
+static inline bool squad_labels_output(const struct squad *squad)
+{
+	return squad->runners > 1 || squad->members.len == 1;
+}
+
 // Steps until then, and shows how far it is.
 void squad_finish(struct squad *squad);
 

@@ -1,19 +1,5 @@
-// What a program inherits from its launcher.
+// Runs a rank's program without the agent.
 #include "host/job/keeper.h"
-
-struct heritage heritage_take(void)
-{
-	struct heritage heritage = { .group = getpgrp() };
-	sigset_t blocked;
-	sigprocmask(SIG_BLOCK, NULL, &blocked);
-	for (int number = 1; number <= SIGNAL_LAST; number++) {
-		if (signal_is_set_aside(number))
-			heritage.ignored |= SIGNAL_BIT(number);
-		if (sigismember(&blocked, number) > 0)
-			heritage.blocked |= SIGNAL_BIT(number);
-	}
-	return heritage;
-}
 
 struct err *ward_exec(const struct ward *ward)
 {
@@ -25,8 +11,8 @@ struct err *ward_exec(const struct ward *ward)
 			       ward->working_dir, strerror(errno));
 	for (size_t i = 0; i < ward->argv->len; i++)
 		VEC_PUSH(&words, ward->argv->at[i]);
-	signals_ignore_only(ward->heritage.ignored);
-	signals_block_only(ward->heritage.blocked);
+	signals_ignore_only(ward->signals.ignored);
+	signals_block_only(ward->signals.blocked);
 	execvp(ward->argv->at[0], str_vec_argv(&words));
 	struct err *err = err_os(errno, "run %s", ward->argv->at[0]);
 	VEC_FREE(&words);

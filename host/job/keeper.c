@@ -12,7 +12,6 @@
 #define AGENT_FD_FLOOR 64 // above what shells use for themselves
 // Past this, the collector is stuck, as on a file system that does not answer.
 #define START_LIMIT_NS (120 * NS_PER_S)
-#define FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL))
 #define NOT_FATAL \
 	(SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGTSTP) | \
 	 SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
@@ -20,7 +19,8 @@
 struct keeper {
 	const struct ward *ward;
 	bool own_status;
-	int signal_fd, witness_fd, agent_fd, collector_fd;
+	struct witness *inside, *outside; // of this process group
+	int signal_fd, agent_fd, collector_fd;
 	pid_t collector; // 0 once it is gone
 	struct tidings program;
 };
@@ -105,16 +105,35 @@ static void children_reap(struct keeper *keeper)
 	}
 }
 
+static bool signal_was_repeated(int number)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	return sigtimedwait(&set, NULL, &(struct timespec){ 0 }) > 0;
+}
+
 static void signal_pass(struct keeper *keeper, int number)
 {
-	const struct heritage *heritage = &keeper->ward->heritage;
+	const struct signal_state *signals = &keeper->ward->signals;
 	pid_t pid = keeper->program.pid;
-	if (!pid && !(SIGNAL_BIT(number) & (NOT_FATAL | heritage->ignored | heritage->blocked)))
+	if (!pid && !(SIGNAL_BIT(number) & (NOT_FATAL | signals->ignored | signals->blocked)))
 		die_by(number);
-	// A program that has left the group, as `timeout` does, misses what is sent to that.
-	if (!keeper->program.ended &&
-	    (!witness_saw(keeper->witness_fd, number) || getpgid(pid) != getpgrp()) && pid)
+	if (keeper->program.ended)
+		return;
+	bool to_group = witness_saw(keeper->inside, number);
+	bool to_all = to_group && witness_saw(keeper->outside, number);
+	while (to_group && signal_was_repeated(number)) {
+		witness_forget(keeper->inside, number);
+		witness_forget(keeper->outside, number);
+	}
+	pid_t group = pid ? getpgid(pid) : -1;
+	if (group < 0 || to_all)
+		return;
+	if (!to_group)
 		kill(pid, number);
+	else if (group != getpgrp()) // it has left ours, as `timeout` does
+		kill(-group, number);
 }
 
 static void signal_take(struct keeper *keeper)
@@ -147,8 +166,8 @@ _Noreturn static void keeper_run(struct keeper *keeper)
 			program_start_plain(keeper);
 	}
 	// Nothing of sonde's is to be left when the launcher looks.
-	if (shutdown(keeper->witness_fd, SHUT_WR) == 0)
-		keeping_receive(keeper->witness_fd, &(char){ 0 }, 1);
+	witness_stop(keeper->inside);
+	witness_stop(keeper->outside);
 	children_reap(keeper);
 	if (program->cut_short && !keeper->own_status)
 		_exit(0);
@@ -158,17 +177,17 @@ _Noreturn static void keeper_run(struct keeper *keeper)
 }
 
 // Slurm signals every process of a step. What is ignored stays so in the agent, through its shell.
-static void collector_become(const struct heritage *heritage)
+static void collector_become(void)
 {
-	if (heritage->group)
+	if (getpgrp()) // a group from outside this pid namespace could not be joined again
 		setpgid(0, 0);
 	prctl(PR_SET_NAME, "sonde-collector");
-	signals_ignore_only(~(FAULTS | SIGNAL_BIT(SIGCHLD)));
+	signals_ignore_only(~(SIGNAL_FAULTS | SIGNAL_BIT(SIGCHLD)));
 	signals_block_only(0);
 }
 
 // The far end is one that the agent inherits.
-static bool agent_socket_open(const struct heritage *heritage, int *near_fd, int *far_fd)
+static bool agent_socket_open(int *near_fd, int *far_fd)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -176,22 +195,23 @@ static bool agent_socket_open(const struct heritage *heritage, int *near_fd, int
 	*near_fd = ends[0];
 	*far_fd = fcntl(ends[1], F_DUPFD, AGENT_FD_FLOOR);
 	close(ends[1]);
-	return *far_fd >= 0 && keeping_send(*near_fd, heritage, sizeof(*heritage));
+	return *far_fd >= 0;
 }
 
 struct err *keeper_split(const struct ward *ward, bool own_status, int *agents_fd, int *tidings_fd)
 {
-	const struct heritage *heritage = &ward->heritage;
+	SCOPED(witness_stop) struct witness inside = { 0 };
+	SCOPED(witness_stop) struct witness outside = { 0 };
 	sigset_t all;
 	int line[2];
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	signal(SIGCHLD, SIG_DFL);
-	SCOPED_FD int witness_fd = witness_start();
 	SCOPED_FD int signal_fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 	SCOPED_FD int agent_fd = -1;
 	SCOPED_FD int far_fd = -1;
-	if (witness_fd < 0 || signal_fd < 0 || !agent_socket_open(heritage, &agent_fd, &far_fd) ||
+	if (!witness_start(&inside, false) || !witness_start(&outside, true) || signal_fd < 0 ||
+	    !agent_socket_open(&agent_fd, &far_fd) ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line) != 0)
 		return err_os(errno, "prepare to stand in for the program");
 	SCOPED_FD int collector_fd = line[0];
@@ -202,7 +222,10 @@ struct err *keeper_split(const struct ward *ward, bool own_status, int *agents_f
 			       "cannot start a process: %s; free some memory, or raise 'ulimit -u'",
 			       strerror(errno));
 	if (pid == 0) {
-		collector_become(heritage);
+		collector_become();
+		close(inside.fd);
+		close(outside.fd);
+		inside = outside = (struct witness){ 0 };
 		*agents_fd = fd_take(&far_fd);
 		*tidings_fd = fd_take(&keeper_fd);
 		return NULL;
@@ -210,6 +233,6 @@ struct err *keeper_split(const struct ward *ward, bool own_status, int *agents_f
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	fd_release(&far_fd);
 	fd_release(&keeper_fd);
-	keeper_run(&(struct keeper){ ward, own_status, signal_fd, witness_fd, agent_fd,
+	keeper_run(&(struct keeper){ ward, own_status, &inside, &outside, signal_fd, agent_fd,
 				     collector_fd, pid });
 }

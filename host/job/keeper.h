@@ -2,7 +2,7 @@
 // fail or block. It passes on signals and the exit status, and leaves the profiling to a child:
 //
 //     launcher - keeper - collector - agent - program
-//                       ` witness
+//                       ` witnesses
 //
 // The collector and the agent have a process group of their own, so that they can close the stream
 // of a program that is killed with its group. The program can outlive both, and is then the
@@ -10,18 +10,16 @@
 #pragma once
 
 #include "proto/keeping.h"
+#include "proto/signal_state.h"
 #include "sonde/err.h"
 #include "sonde/vec.h"
 
 // What a rank runs. All of it is borrowed.
 struct ward {
 	const struct str_vec *argv, *environment;
-	const char *working_dir; // may be NULL
-	struct heritage heritage;
+	const char *working_dir;     // may be NULL
+	struct signal_state signals; // as the launcher left them
 };
-
-// Call it before anything changes how this process takes signals.
-struct heritage heritage_take(void);
 
 // Becomes the program, as if sonde had not been there. It returns only on failure.
 MUST_USE struct err *ward_exec(const struct ward *ward);

@@ -1,5 +1,6 @@
 #include "host/job/vigil.h"
 
+#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "host/base/text.h"

@@ -76,6 +76,16 @@ char *summary_title(const json_t *summary)
 	return buf_take_text(&title);
 }
 
+// Where the program's end is what ended the sampling, that is said once.
+static char *end_text(const json_t *summary)
+{
+	const char *reason = json_get_text(summary, "stop_reason");
+	const char *program = json_get_text(summary, "program_end");
+	if (str_starts(program, reason))
+		return str_dup(program);
+	return str_format("%s%s%s", reason, *program ? "; " : "", program);
+}
+
 static void put_heading(const struct output *output, const json_t *summary)
 {
 	SCOPED_FREE char *title = summary_title(summary);
@@ -88,10 +98,10 @@ static void put_heading(const struct output *output, const json_t *summary)
 	bool partial = str_eq(json_get_text(summary, "status"), "partial");
 	summary_put_targets(output, summary);
 	summary_put_members(output, summary);
-	summary_put_line(output,
-			 partial || json_get_number(summary, "exit_code") != 0 ? STYLE_ALERT
-									       : STYLE_FAINT,
-			 "Ended", "%s%s", json_get_text(summary, "stop_reason"),
+	SCOPED_FREE char *end = end_text(summary);
+	bool is_unusual = partial || json_get_number(summary, "exit_code") != 0 ||
+			  json_array_size(json_object_get(summary, "left_running"));
+	summary_put_line(output, is_unusual ? STYLE_ALERT : STYLE_FAINT, "Ended", "%s%s", end,
 			 partial ? "; the result is partial" : "");
 	put_times(output, summary);
 }

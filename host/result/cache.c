@@ -4,6 +4,8 @@
 #include <pwd.h>
 #include <sys/file.h>
 
+#include "sonde/disk.h"
+
 static char *cache_root(void)
 {
 	const char *base = getenv("XDG_CACHE_HOME");
@@ -141,6 +143,8 @@ static struct err *draft_from(struct draft *draft, const char *dir, const char *
 	if (fd < 0)
 		return err_os(errno, "read %s", path);
 	TRY(draft_open(draft, dir));
+	if (!disk_has_room(draft->fd, (uint64_t)status.st_size))
+		return err_os(errno, "write in %s", dir);
 	return draft_copy(draft, fd);
 }
 

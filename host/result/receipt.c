@@ -1,11 +1,13 @@
 #include "host/result/receipt.h"
 
+#include "host/base/fs.h"
 #include "host/base/text.h"
 
 void receipt_deinit(struct receipt *receipt)
 {
 	free(receipt->failure);
 	str_vec_deinit(&receipt->notes);
+	ending_deinit(&receipt->ending);
 	json_decref(receipt->files);
 	*receipt = (struct receipt){ 0 };
 }
@@ -25,6 +27,8 @@ struct err *receipt_load(struct receipt *receipt, const struct result *result)
 	receipt->stream_bytes = json_get_count(in, "stream_bytes");
 	receipt->samples = json_get_count(in, "samples");
 	receipt->reconnections = json_get_count(in, "reconnections");
+	receipt->dropped_output_bytes = json_get_count(in, "dropped_output_bytes");
+	ending_from_json(&receipt->ending, json_object_get(in, "ending"));
 	if (*json_get_text(in, "failure"))
 		receipt->failure = str_dup(json_get_text(in, "failure"));
 	size_t i;
@@ -37,7 +41,7 @@ struct err *receipt_load(struct receipt *receipt, const struct result *result)
 	return NULL;
 }
 
-struct err *receipt_save(const struct receipt *receipt, const struct result *result)
+char *receipt_text(const struct receipt *receipt)
 {
 	json_t *notes = json_array();
 	VEC_EACH(note, &receipt->notes)
@@ -48,11 +52,21 @@ struct err *receipt_save(const struct receipt *receipt, const struct result *res
 		(json_int_t)receipt->uploaded_agent_bytes, "failure",
 		receipt->failure ? json_text(receipt->failure) : NULL, "notes", notes, "files",
 		receipt->files);
-	json_object_update_new(out, json_pack("{s:I, s:I, s:I}", "stream_bytes",
-					      (json_int_t)receipt->stream_bytes, "samples",
-					      (json_int_t)receipt->samples, "reconnections",
-					      (json_int_t)receipt->reconnections));
-	return json_write(result->receipt_path, out);
+	json_object_update_new(out,
+			       json_pack("{s:I, s:I, s:I, s:I, s:o*}", "stream_bytes",
+					 (json_int_t)receipt->stream_bytes, "samples",
+					 (json_int_t)receipt->samples, "reconnections",
+					 (json_int_t)receipt->reconnections, "dropped_output_bytes",
+					 (json_int_t)(receipt->dropped_output_bytes & INT64_MAX),
+					 "ending", ending_to_json(&receipt->ending)));
+	SCOPED_FREE char *text = mem_check(json_dumps(out, JSON_INDENT(2)));
+	return str_format("%s\n", text);
+}
+
+struct err *receipt_save(const struct receipt *receipt, const struct result *result)
+{
+	SCOPED_FREE char *text = receipt_text(receipt);
+	return fs_replace(result->receipt_path, text, strlen(text));
 }
 
 static struct short_text id_key(uint32_t id)

@@ -2,6 +2,7 @@
 // is, what the transfer cost, and what went wrong with it.
 #pragma once
 
+#include "host/result/ending.h"
 #include "host/result/result.h"
 #include "sonde/digest.h"
 
@@ -10,7 +11,9 @@ struct receipt {
 	uint64_t wire_bytes, fetched_bytes, uploaded_agent_bytes;
 	uint64_t stream_bytes, samples; // stored when this was written
 	uint64_t reconnections;
-	char *failure; // why the transfer ended early, or NULL
+	uint64_t dropped_output_bytes; // of the program's, while no controller was there
+	struct ending ending;	       // if the host knows more of that than the stream says
+	char *failure;		       // why the transfer ended early, or NULL
 	struct str_vec notes;
 	json_t *files;
 };
@@ -20,6 +23,9 @@ void receipt_deinit(struct receipt *receipt);
 // A result whose controller was killed early may have none; it then stays empty.
 MUST_USE struct err *receipt_load(struct receipt *receipt, const struct result *result);
 MUST_USE struct err *receipt_save(const struct receipt *receipt, const struct result *result);
+
+// What receipt_save() would write. The caller frees it.
+char *receipt_text(const struct receipt *receipt);
 
 void receipt_set_file(struct receipt *receipt, uint32_t id, const struct digest *digest);
 void receipt_set_problem(struct receipt *receipt, uint32_t id, const char *problem);

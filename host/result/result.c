@@ -6,6 +6,7 @@
 #include "host/base/version.h"
 #include "host/result/folder.h"
 #include "sonde/clock.h"
+#include "sonde/disk.h"
 
 #define HASH_MIN_DIGITS 16
 
@@ -34,6 +35,12 @@ struct err *result_check_free(const char *pattern, const char *suffix)
 		return err_new(ERR_FAILED,
 			       "cannot make a result in %s: %s; choose another -result-dir",
 			       existing, strerror(errno));
+	SCOPED_FD int fd = open(existing, O_PATH | O_CLOEXEC);
+	if (!disk_has_room(fd, 0))
+		return err_new(ERR_FAILED,
+			       "the disk of %s is nearly full, and sonde leaves the last of it to "
+			       "others; free some space, or choose another -result-dir",
+			       existing);
 	return NULL;
 }
 
@@ -200,6 +207,7 @@ static void stream_discard(const struct result *whole, uint32_t number)
 	unlink(stream.ticket_path);
 	unlink(stream.reserve_path);
 	unlink(stream.profile_path);
+	drafts_remove(stream.data_dir);
 	rmdir(stream.data_dir);
 }
 

@@ -1,5 +1,6 @@
 #include "host/session/desk.h"
 
+#include "proto/command.h"
 #include "proto/rendezvous.h"
 #include "sonde/limits.h"
 
@@ -56,10 +57,9 @@ void desk_watch(const struct desk *desk, struct pollfd fds[DESK_WATCHES])
 
 static void order_add(struct desk *desk, const Pb__Command *given, int client_fd)
 {
-	struct order order = { PB__COMMAND__INIT, client_fd };
+	struct order order = { *given, client_fd };
+	order.command.base.n_unknown_fields = 0;
 	order.command.id = ++desk->next_id;
-	order.command.verb = given->verb;
-	PB_SET(&order.command, reason, given->reason);
 	PB_SET(&order.command, label,
 	       pb_text(str_from(given->label.data, MIN(given->label.len, MARK_LABEL_MAX_BYTES))));
 	VEC_PUSH(&desk->orders, order);
@@ -82,9 +82,20 @@ void desk_listen(struct desk *desk, const struct pollfd fds[DESK_WATCHES])
 	}
 }
 
-void desk_stop(struct desk *desk, Pb__StopReason reason)
+void desk_request(struct desk *desk, const struct stop_request *request)
 {
-	order_add(desk, &(Pb__Command){ .verb = PB__COMMAND__VERB__STOP, .reason = reason }, -1);
+	Pb__Command stop = PB__COMMAND__INIT;
+	Pb__Command leave = PB__COMMAND__INIT;
+	stop.verb = PB__COMMAND__VERB__STOP;
+	leave.verb = PB__COMMAND__VERB__LEAVE;
+	PB_SET(&stop, reason, request->reason);
+	PB_SET(&stop, signal, (uint32_t)request->signal);
+	if (request->reached_group)
+		PB_SET(&stop, signalled_group, getpgrp());
+	if (request->stops)
+		order_add(desk, &stop, -1);
+	if (request->leaves)
+		order_add(desk, &leave, -1);
 }
 
 void desk_send(struct desk *desk, struct link *link)
@@ -98,13 +109,15 @@ void desk_send(struct desk *desk, struct link *link)
 	desk->first_sent = true;
 }
 
-void desk_answered(struct desk *desk, const Pb__Status *status)
+bool desk_answered(struct desk *desk, const Pb__Status *status)
 {
 	if (!desk->orders.len || desk->orders.at[0].command.id != status->command)
-		return;
-	desk->cancelled |= desk->orders.at[0].command.verb == PB__COMMAND__VERB__CANCEL;
+		return false;
+	Pb__Command__Verb verb = desk->orders.at[0].command.verb;
+	desk->cancelled |= verb == PB__COMMAND__VERB__CANCEL;
 	status_tell(desk->orders.at, status);
 	order_drop(desk, 0);
+	return command_ends(verb);
 }
 
 void desk_excuse(struct desk *desk, const char *text)

@@ -2,6 +2,7 @@
 // One is on its way at a time, so that repeating it on a new link does no harm.
 #pragma once
 
+#include "host/session/stop_request.h"
 #include "host/session/ticket.h"
 
 #define DESK_WATCHES 2
@@ -31,11 +32,13 @@ void desk_watch(const struct desk *desk, struct pollfd fds[DESK_WATCHES]);
 void desk_listen(struct desk *desk, const struct pollfd fds[DESK_WATCHES]);
 
 // The controller's own request.
-void desk_stop(struct desk *desk, Pb__StopReason reason);
+void desk_request(struct desk *desk, const struct stop_request *request);
 
 // Sends the first command, unless it is on its way on this link.
 void desk_send(struct desk *desk, struct link *link);
-void desk_answered(struct desk *desk, const Pb__Status *status);
+
+// True if the command was one that another `finished` follows.
+bool desk_answered(struct desk *desk, const Pb__Status *status);
 
 // Tells those who wait why no answer comes. Their commands stay queued.
 void desk_excuse(struct desk *desk, const char *text);

@@ -55,6 +55,8 @@ void fetcher_deinit(struct fetcher *fetcher)
 		job_destroy(slot->pointer);
 	map_deinit(&fetcher->jobs);
 	map_deinit(&fetcher->asked);
+	str_vec_deinit(&fetcher->stored_paths);
+	VEC_FREE(&fetcher->done_files);
 	cache_deinit(&fetcher->depot.cache);
 	buf_deinit(&fetcher->depot.slice);
 	err_destroy(fetcher->failure);
@@ -124,17 +126,26 @@ static void companion_skip(struct fetcher *fetcher, struct job *job, const char 
 		transfer_seek(&job->transfer, paths, job->owner);
 }
 
+static struct err *store(struct fetcher *fetcher, const struct transfer *transfer, const char *name)
+{
+	const char *dir = fetcher->context.result->binaries_dir;
+	TRY(cache_export(&fetcher->depot.cache, &transfer->digest, dir, name));
+	VEC_PUSH(&fetcher->stored_paths, str_format("%s/%s", dir, name));
+	VEC_PUSH(&fetcher->done_files, transfer->file);
+	fetcher->receipt_changed = true;
+	return NULL;
+}
+
 static struct err *companion_arrived(struct fetcher *fetcher, struct job *job)
 {
-	const struct cache *cache = &fetcher->depot.cache;
-	SCOPED_FREE char *cached = cache_path(cache, &job->transfer.digest);
+	SCOPED_FREE char *cached = cache_path(&fetcher->depot.cache, &job->transfer.digest);
 	const char *mismatch = companion_mismatch(&job->companion, cached);
 	if (mismatch) {
+		VEC_PUSH(&fetcher->done_files, job->transfer.file);
 		companion_skip(fetcher, job, mismatch);
 		return NULL;
 	}
-	TRY(cache_export(cache, &job->transfer.digest, fetcher->context.result->binaries_dir,
-			 job->companion.name));
+	TRY(store(fetcher, &job->transfer, job->companion.name));
 	if (job->companion.kind == COMPANION_DEBUG)
 		companions_seek(fetcher, job->owner, job->owner_path, &job->owner_digest);
 	return NULL;
@@ -143,11 +154,8 @@ static struct err *companion_arrived(struct fetcher *fetcher, struct job *job)
 static struct err *file_arrived(struct fetcher *fetcher, const struct job *job)
 {
 	const struct transfer *transfer = &job->transfer;
-	TRY(cache_export(&fetcher->depot.cache, &transfer->digest,
-			 fetcher->context.result->binaries_dir,
-			 digest_text(&transfer->digest).text));
+	TRY(store(fetcher, transfer, digest_text(&transfer->digest).text));
 	receipt_set_file(fetcher->context.receipt, job->id, &transfer->digest);
-	fetcher->receipt_changed = true;
 	if (transfer->kind == PB__FILE_KIND__FILE_ELF)
 		companions_seek(fetcher, transfer->file, transfer->path, &transfer->digest);
 	return NULL;
@@ -180,6 +188,23 @@ static void job_advance(struct fetcher *fetcher, struct job *job, struct err *er
 	job_destroy(job);
 }
 
+// The agent has let go of what an earlier controller stored.
+static bool is_stored(struct fetcher *fetcher, const Pb__File *file)
+{
+	struct digest digest;
+	if (!receipt_file(fetcher->context.receipt, file->id, &digest))
+		return false;
+	SCOPED_FREE char *stored =
+		result_binary_path(fetcher->context.result, digest_text(&digest).text);
+	SCOPED_FREE char *path = str_from(file->path.data, MIN(file->path.len, PATH_MAX_BYTES));
+	if (!file_has_digest(stored, &digest))
+		return false;
+	VEC_PUSH(&fetcher->done_files, file->id);
+	if (file->kind == PB__FILE_KIND__FILE_ELF)
+		companions_seek(fetcher, file->id, path, &digest);
+	return true;
+}
+
 struct err *fetcher_want(struct fetcher *fetcher, const Pb__File *file)
 {
 	if (!file->id || file->id > FILES_MAX + 1 ||
@@ -190,6 +215,8 @@ struct err *fetcher_want(struct fetcher *fetcher, const Pb__File *file)
 		return err_new(ERR_FAILED,
 			       "the agent lists more than 32 MiB of file names; use the "
 			       "agent that came with this sonde");
+	if (is_stored(fetcher, file))
+		return NULL;
 	struct job *job = job_create(file->id);
 	transfer_begin(&job->transfer, &fetcher->depot, file);
 	job_advance(fetcher, job, NULL);

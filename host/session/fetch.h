@@ -25,6 +25,10 @@ struct fetcher {
 	uint32_t next_request;
 	const char *current; // the path being received, or NULL
 	bool receipt_changed;
+	// Since the last checkpoint: what is new in the result, and the agent's files that are done
+	// with.
+	struct str_vec stored_paths;
+	struct u32_vec done_files;
 	bool linked;	     // until then, requests only wait
 	size_t job_bytes;    // of the paths so far
 	struct err *failure; // the first file that could not be stored; the others still may be

@@ -4,9 +4,11 @@
 
 #include "host/session/connection.h"
 #include "sonde/clock.h"
+#include "sonde/disk.h"
 #include "sonde/limits.h"
 
 #define RESERVE_BYTES (64 * KIB)
+#define ROOM_STEP_BYTES (64 * KIB)
 #define LOCK_TRIES 20
 
 static void reserve_make(const struct intake *intake)
@@ -49,6 +51,14 @@ struct err *intake_create(struct intake *intake)
 	return NULL;
 }
 
+void intake_note_end(struct intake *intake, const Pb__End *end)
+{
+	intake->stopped = true;
+	intake->reason = end->reason;
+	intake->ending_is_stored = false;
+	ending_from_record(&intake->ending, end);
+}
+
 static struct err *record_note(struct intake *intake, const Pb__Record *record)
 {
 	intake->sequence = record->sequence + 1;
@@ -56,12 +66,14 @@ static struct err *record_note(struct intake *intake, const Pb__Record *record)
 	switch (record->body_case) {
 	case PB__RECORD__BODY_BEGIN:
 		intake->begun_ns = record->begin->time_ns;
+		if (record->begin->subject == PB__SUBJECT__SUBJECT_LAUNCHED)
+			intake->program_pid = record->begin->pid;
 		break;
 	case PB__RECORD__BODY_CHUNK:
-		intake->samples += record->chunk->samples;
+		intake->samples += intake->failure ? 0 : record->chunk->samples;
 		break;
 	case PB__RECORD__BODY_FILE:
-		return fetcher_want(intake->fetcher, record->file);
+		return intake->failure ? NULL : fetcher_want(intake->fetcher, record->file);
 	case PB__RECORD__BODY_COUNTERS:
 		intake->lost = record->counters->ring_lost + record->counters->spool_lost;
 		intake->elapsed_ns = record->counters->time_ns - intake->begun_ns;
@@ -71,11 +83,8 @@ static struct err *record_note(struct intake *intake, const Pb__Record *record)
 			intake->paused = record->mark->kind == PB__MARK__KIND__PAUSE;
 		break;
 	case PB__RECORD__BODY_END:
-		intake->ended = true;
-		intake->exit_code =
-			(int)((record->end->has_exit_signal ? 128 + record->end->exit_signal
-							    : record->end->exit_code) &
-			      0xff);
+		intake_note_end(intake, record->end);
+		intake->ending_is_stored = !intake->failure;
 		break;
 	default:
 		break;
@@ -83,7 +92,7 @@ static struct err *record_note(struct intake *intake, const Pb__Record *record)
 	return NULL;
 }
 
-struct err *intake_reopen(struct intake *intake)
+struct err *intake_reopen(struct intake *intake, uint64_t synced_bytes)
 {
 	const char *path = intake->result->stream_path;
 	SCOPED(fs_unmap) struct mapped_file file = { 0 };
@@ -98,7 +107,10 @@ struct err *intake_reopen(struct intake *intake)
 	TRY(fs_map(&file, path));
 	struct cursor in = cursor_over(file.bytes, file.len);
 	struct frame frame;
-	for (uint64_t skipped = 0; frame_salvage(&in, &frame, &skipped);) {
+	for (uint64_t skipped = 0; frame_salvage(&in, &frame, &skipped); skipped = 0) {
+		// A loss of power can leave a hole, and the agent still has what was there.
+		if (skipped && intake->bytes >= synced_bytes)
+			break;
 		SCOPED_PARCEL struct parcel parcel = { 0 };
 		const Pb__FromAgent *message =
 			parcel_unpack(&parcel, &pb__from_agent__descriptor, frame.body);
@@ -110,6 +122,7 @@ struct err *intake_reopen(struct intake *intake)
 		return err_os(errno, "write %s", path);
 	intake->fd = fd_take(&fd);
 	unlink(intake->result->profile_path); // a report may have stored one of the first part
+	drafts_remove(intake->result->data_dir);
 	reserve_make(intake);
 	return NULL;
 }
@@ -122,21 +135,39 @@ static bool path_climbs(ProtobufCBinaryData path)
 	return strstr(framed, "/../") != NULL;
 }
 
+static struct err *frame_write(struct intake *intake, struct cursor frame)
+{
+	const char *path = intake->result->stream_path;
+	if (intake->bytes + frame.left > intake->room_bytes) {
+		if (!disk_has_room(intake->fd, frame.left))
+			return err_new(ERR_FAILED,
+				       "cannot write %s: %s but what sonde leaves to others; free "
+				       "some space there",
+				       path, strerror(errno));
+		intake->room_bytes = intake->bytes + frame.left + ROOM_STEP_BYTES;
+	}
+	if (!io_write_all(intake->fd, frame.at, frame.left))
+		return err_os(errno, "write %s", path);
+	intake->bytes += frame.left;
+	return NULL;
+}
+
 struct err *intake_store(struct intake *intake, const Pb__Record *record, struct cursor frame)
 {
-	if (record->sequence < intake->sequence || record->sequence == UINT64_MAX)
+	// A new link goes on from what is stored.
+	if ((record->sequence < intake->sequence && !intake->failure) ||
+	    record->sequence == UINT64_MAX)
 		return connection_nonsense(intake->target, "records out of order");
 	if (record->body_case == PB__RECORD__BODY_FILE && path_climbs(record->file->path))
 		return connection_nonsense(intake->target, "a path with '..' in it");
-	if (!io_write_all(intake->fd, frame.at, frame.left)) {
-		intake->write_failed = true;
-		return err_os(errno, "write %s", intake->result->stream_path);
-	}
-	intake->bytes += frame.left;
+	if (!intake->failure)
+		intake->failure = frame_write(intake, frame);
 	return record_note(intake, record);
 }
 
 void intake_close(struct intake *intake)
 {
 	fd_release(&intake->fd);
+	ending_deinit(&intake->ending);
+	err_release(&intake->failure);
 }

@@ -77,6 +77,8 @@ static void settings_put(Pb__Start *start, const struct launch *launch, const st
 	PB_SET(start, resume_after_ns, launch->resume_after_ns);
 	PB_SET(start, data_limit_bytes, launch->data_limit_bytes);
 	PB_SET(start, ring_buffer_ns, launch->ring_buffer_ns);
+	PB_SET(start, kill_after_ns, launch->kill_after_ns);
+	PB_SET(start, linger_ns, launch->linger_ns);
 	if (launch->spool_dir)
 		PB_SET(start, spool_dir, pb_text(launch->spool_dir));
 	if (launch->pid)
@@ -89,6 +91,21 @@ static void settings_put(Pb__Start *start, const struct launch *launch, const st
 		PB_SET(start, own_cpus, true);
 	if (launch->cpus)
 		PB_SET(start, cpus, pb_text(launch->cpus));
+}
+
+// Elsewhere the program gets what the login, or the launcher, would have given it.
+static void inheritance_put(Pb__Program *program, const struct launch *launch,
+			    const struct ticket *ticket)
+{
+	enum target_kind kind = ticket->route.target.kind;
+	if (kind == TARGET_LOCAL) {
+		PB_SET(program, ignored_signals, launch->signals.ignored);
+		PB_SET(program, blocked_signals, launch->signals.blocked);
+	} else if (kind != TARGET_SSH) {
+		PB_SET(program, restore_sigint, !(launch->signals.ignored & SIGNAL_BIT(SIGINT)));
+	}
+	if (launch_shares_terminal(launch, ticket))
+		PB_SET(program, process_group, launch->process_group);
 }
 
 void launch_start(struct connection *connection, const struct launch *launch, const Pb__Plan *plan,
@@ -114,6 +131,7 @@ void launch_start(struct connection *connection, const struct launch *launch, co
 	program.n_argv = argv.len;
 	program.environment = environment.at;
 	program.n_environment = environment.len;
+	inheritance_put(&program, launch, ticket);
 	PB_SET(&program, uploaded, launch->upload);
 	if (launch->keeper_fd)
 		PB_SET(&program, keeper_fd, launch->keeper_fd);

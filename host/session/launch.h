@@ -2,6 +2,7 @@
 #pragma once
 
 #include "host/session/ticket.h"
+#include "proto/signal_state.h"
 
 // All of this is borrowed.
 struct launch {
@@ -15,14 +16,26 @@ struct launch {
 	const char *cpus; // NULL for all
 	bool no_children, paused;
 	uint64_t duration_ns, resume_after_ns, ring_buffer_ns, data_limit_bytes; // 0 for none
-	int keeper_fd; // for a rank's program, else 0: see proto/keeping.h
-	bool has_rank; // of the processes named `process_name`, only this rank will do
+	uint64_t kill_after_ns, linger_ns;
+	// As sonde was started. A local program gets them.
+	struct signal_state signals;
+	int process_group;
+	bool is_relayed; // even a local program's output goes through pipes
+	int keeper_fd;	 // for a rank's program, else 0: see proto/keeping.h
+	bool has_rank;	 // of the processes named `process_name`, only this rank will do
 	uint32_t rank;
 };
 
 static inline bool launch_is_system_wide(const struct launch *launch)
 {
 	return !launch->argv->len && !launch->pid && !launch->process_name;
+}
+
+// Whether the program has this process's own stdin, stdout, stderr and process group.
+static inline bool launch_shares_terminal(const struct launch *launch, const struct ticket *ticket)
+{
+	return launch->argv->len && ticket->route.target.kind == TARGET_LOCAL &&
+	       !ticket->detached && !launch->is_relayed;
 }
 
 // Fails at once for what the agent could not be told, or the host cannot upload.

@@ -81,11 +81,12 @@ static struct err *give_up(struct lifeline *lifeline, uint64_t silent_ns)
 	if (lifeline->refused)
 		return err_new(ERR_LINK,
 			       "the connection to %s was lost, and sonde cannot log in again by "
-			       "itself (%s); run 'sonde command reconnect' on the result soon",
+			       "itself (%s); run 'sonde command reconnect' on the result",
 			       name, why);
 	return err_new(ERR_LINK,
 		       "the connection to %s was lost, and did not come back in %.0f s (%s); check "
-		       "the link and that the machine is up, or raise -reconnect-timeout",
+		       "the link and that the machine is up, and get the rest with 'sonde command "
+		       "reconnect'",
 		       name, ns_to_s(silent_ns), why && *why ? why : "it does not answer");
 }
 

@@ -1,5 +1,7 @@
 #include "host/session/progress.h"
 
+#include <signal.h>
+
 #include "host/base/text.h"
 #include "sonde/clock.h"
 
@@ -28,9 +30,15 @@ void progress_show_fetching(struct console *console, const struct fetcher *fetch
 void progress_show(struct console *console, const struct intake *intake, bool reconnecting,
 		   uint64_t watched_ns)
 {
-	if (intake->ended && !fetcher_is_idle(intake->fetcher)) {
+	if (intake->stopped && !fetcher_is_idle(intake->fetcher)) {
 		progress_show_fetching(console, intake->fetcher);
-	} else if (!intake->ended) {
+	} else if (intake->ending.pending) {
+		console_status(console, "%s %s  %.1f s  Ctrl-C %s",
+			       reconnecting ? "reconnecting to" : "waiting for the program on",
+			       intake->target, ns_to_s(watched_ns),
+			       intake->ending.asked_signal == SIGINT ? "leaves it running"
+								     : "interrupts it");
+	} else if (!intake->stopped) {
 		const char *doing = intake->paused ? "paused on" : "collecting on";
 		console_status(console, "%s %s  %.1f s  %s samples  %s lost  %s  Ctrl-C stops",
 			       reconnecting ? "reconnecting to" : doing, intake->target,

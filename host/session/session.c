@@ -9,51 +9,84 @@ static struct err *collect(struct session *session)
 	if (setup->launch) {
 		TRY(intake_create(&session->intake));
 		TRY(ticket_save(setup->ticket, setup->result));
-		TRY(conversation_save_receipt(session));
 		session->lifeline.joined = session->is_controller = session->stdio.linked = true;
 		if (!setup->fetch_delay_ns)
 			fetcher_resume(&session->fetcher);
 		launch_start(setup->connection, setup->launch, setup->plan, setup->ticket);
+		link_flush(session->link);
+		conversation_checkpoint(session);
 	} else {
 		session->agent_waits = true;
-		TRY(intake_reopen(&session->intake));
+		TRY(intake_reopen(&session->intake, setup->receipt->stream_bytes));
 		session->agent_waits = false;
 		conversation_resume(session);
 	}
 	return conversation_run(session);
 }
 
-// With the host's disk full, the agent stops, and keeps the rest for as long as it waits.
-static void write_failure_explain(struct session *session, struct err *err)
+// The first of these is what cost the most.
+static struct err *failure_choose(struct session *session, struct err *err)
 {
-	desk_stop(&session->desk, PB__STOP_REASON__STOP_HOST_FAILED);
-	desk_send(&session->desk, session->link);
-	session->agent_waits = true;
-	if (session->setup.no_return)
-		return;
-	str_replace(&err->message,
-		    str_format("%s ('sonde command reconnect' gets the rest within %.0f s)",
-			       err->message, ns_to_s(session->setup.ticket->patience_ns)));
+	struct intake *intake = &session->intake;
+	if (!err && intake->failure) {
+		session->agent_waits = true;
+		return err_new(ERR_FAILED, "%s%s", intake->failure->message,
+			       session->setup.no_return
+				       ? ""
+				       : " ('sonde command reconnect' then gets the rest)");
+	}
+	if (!err)
+		err = MEM_TAKE(session->agent_death);
+	return err ? err : MEM_TAKE(session->fetcher.failure);
+}
+
+static struct err *receipt_finish(struct session *session, const struct err *failure)
+{
+	struct receipt *receipt = session->setup.receipt;
+	struct intake *intake = &session->intake;
+	if (failure)
+		str_replace(&receipt->failure, str_dup(failure->message));
+	if (intake->ending.is_known) {
+		SCOPED_JSON json_t *ending =
+			intake->ending_is_stored ? NULL : ending_to_json(&intake->ending);
+		ending_from_json(&receipt->ending, ending);
+	}
+	intake_spend_reserve(intake);
+	struct err *err = checkpoint_finish(&session->checkpoint, true, NULL);
+	conversation_checkpoint(session);
+	struct err *last = checkpoint_finish(&session->checkpoint, true, NULL);
+	if (err)
+		err_release(&last);
+	return err ? err : last;
 }
 
 static struct err *conclude(struct session *session, struct err *err)
 {
-	struct receipt *receipt = session->setup.receipt;
 	if (session->intake.fd < 0)
 		return err;
-	if (err && session->intake.write_failed && session->intake.begun)
-		write_failure_explain(session, err);
-	if (!err)
-		err = MEM_TAKE(session->fetcher.failure);
-	if (err)
-		str_replace(&receipt->failure, str_dup(err->message));
-	intake_spend_reserve(&session->intake);
-	struct err *saving = conversation_save_receipt(session);
-	if (!session->agent_waits && !session_has_detached(session))
+	err = failure_choose(session, err);
+	struct err *saving = receipt_finish(session, err);
+	session->agent_waits |= saving && session->intake.begun;
+	session->agent_waits &= !session->desk.cancelled;
+	if (session->finished && !session->agent_waits)
+		conversation_acknowledge(session);
+	bool has_left = session->finished && session->intake.ending.pending;
+	if (!session->agent_waits && !has_left && !session_has_detached(session))
 		unlink(session->setup.result->ticket_path);
 	if (err)
 		err_release(&saving);
 	return err ? err : saving;
+}
+
+// A local program that shares the terminal reads it itself, whichever controller there is.
+static bool reads_input(const struct session_setup *setup)
+{
+	const struct launch *launch = setup->launch;
+	if (setup->ticket->detached)
+		return false;
+	if (!launch)
+		return setup->ticket->route.target.kind != TARGET_LOCAL;
+	return launch->argv->len && !launch_shares_terminal(launch, setup->ticket);
 }
 
 struct err *session_run(const struct session_setup *setup, struct session_outcome *outcome)
@@ -64,16 +97,15 @@ struct err *session_run(const struct session_setup *setup, struct session_outcom
 		.setup = *setup,
 		.link = &connection->link,
 		.intake = { setup->result, &session.fetcher, connection->name, .fd = -1 },
-		.stdio = { .link = &connection->link,
-			   .input_open = connection->transport.stdio[0] < 0 &&
-					 !setup->ticket->detached &&
-					 (!launch || launch->argv->len) },
+		.grace = { setup->console, setup->no_return },
 		.acknowledged = PB__ACK__INIT,
 		.started_ns = clock_now_ns(),
 		.patience_ns = setup->ticket->patience_ns,
 		.earlier_wire_bytes = setup->receipt->wire_bytes,
 	};
 	setup->receipt->uploaded_agent_bytes += connection->uploaded_agent_bytes;
+	stdio_relay_init(&session.stdio, session.link, reads_input(setup));
+	checkpoint_init(&session.checkpoint, setup->result, !setup->no_return);
 	lifeline_init(&session.lifeline, connection, setup->ticket, setup->console);
 	fetcher_init(&session.fetcher,
 		     (struct fetch_context){ session.link, setup->result, setup->receipt,
@@ -89,12 +121,18 @@ struct err *session_run(const struct session_setup *setup, struct session_outcom
 			     deaf->message);
 
 	struct err *err = conclude(&session, collect(&session));
-	*outcome = (struct session_outcome){ session.intake.begun,
-					     !err && session_has_detached(&session),
-					     session.desk.cancelled, session.stdio.mid_line,
-					     session.intake.exit_code };
+	*outcome = (struct session_outcome){
+		.started = session.intake.begun,
+		.detached = !err && session_has_detached(&session),
+		.cancelled = session.desk.cancelled,
+		.mid_line = session.stdio.mid_line,
+		.has_status = session.intake.ending.has_status,
+		.exit_code = ending_exit_code(&session.intake.ending),
+	};
+	if (!outcome->has_status && !outcome->detached)
+		outcome->running_pid = session.intake.program_pid;
+	desk_close(&session.desk, session.intake.stopped);
 	intake_close(&session.intake);
-	desk_close(&session.desk, session.intake.ended);
 	connection_close(connection,
 			 session.lifeline.troubled ? FAREWELL_NONE
 			 : session.agent_waits || outcome->detached || !session.lifeline.joined
@@ -102,7 +140,11 @@ struct err *session_run(const struct session_setup *setup, struct session_outcom
 				 : FAREWELL_QUIT);
 	lifeline_deinit(&session.lifeline);
 	stdio_relay_flush(&session.stdio);
+	outcome->output_fd = stdio_relay_failed_fd(&session.stdio);
+	outcome->output_errno = session.stdio.output_errors[outcome->output_fd];
 	stdio_relay_deinit(&session.stdio);
+	checkpoint_deinit(&session.checkpoint);
+	err_destroy(session.agent_death);
 	fetcher_deinit(&session.fetcher);
 	return err;
 }

@@ -6,6 +6,7 @@
 #include "host/result/receipt.h"
 #include "host/session/clock_gauge.h"
 #include "host/session/launch.h"
+#include "host/session/stop_request.h"
 
 struct session;
 
@@ -28,10 +29,10 @@ struct session_setup {
 	struct receipt *receipt;
 	struct search *search;
 	struct console *console;
-	int interrupt_fd;	       // gives one byte, the signal's number, for a request to stop
-	struct fellowship *fellowship; // NULL for a session on its own
-	bool no_cache;		       // files go straight to the result, which other ranks share
-	bool no_return;		       // no other controller can pick the collection up
+	struct stop_source *stop_source; // may be NULL
+	struct fellowship *fellowship;	 // NULL for a session on its own
+	bool no_cache;			 // files go straight to the result, which other ranks share
+	bool no_return;		 // the agent is on this machine, and no other controller can come
 	uint64_t fetch_delay_ns; // another rank goes first, and has most likely stored them by then
 };
 
@@ -40,7 +41,11 @@ struct session_outcome {
 	bool detached;	// the collection goes on by itself
 	bool cancelled; // its data is not wanted
 	bool mid_line;	// the program's stdout does not end with a newline
-	int exit_code;	// as a shell would give it; 0 if unknown
+	bool has_status;
+	uint32_t running_pid; // of a program that was not seen to end, else 0
+	int exit_code;	      // as a shell would give it; 0 if unknown
+	int output_errno,
+		output_fd; // why the program's output could not be written, or 0; and where
 };
 
 // After the start, a failure is also written into the receipt.

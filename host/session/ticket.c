@@ -138,7 +138,7 @@ struct err *ticket_refused(const char *target, Pb__Refusal__Cause cause)
 		return err_new(
 			ERR_FAILED,
 			"the agent on %s is gone: it was killed, the machine restarted, or no "
-			"controller came within -reconnect-timeout; collect again for the rest",
+			"controller came within -linger of the end; collect again for the rest",
 			target);
 	case PB__REFUSAL__CAUSE__REPLACED:
 		return err_new(

@@ -2,6 +2,7 @@
 
 #include "host/session/turns.h"
 #include "proto/slice.h"
+#include "sonde/disk.h"
 
 #define VERB(name) PB__FILE_REQUEST__VERB__##name
 #define PROBLEM_MAX_BYTES 200
@@ -182,6 +183,8 @@ static struct err *slice_arrived(struct transfer *transfer, struct depot *depot,
 	const struct buf *slice = &depot->slice;
 	if (!transfer->draft.path)
 		TRY(draft_open(&transfer->draft, depot->cache.binaries_dir));
+	if (!disk_has_room(transfer->draft.fd, slice->len))
+		return err_os(errno, "write in %s", depot->cache.binaries_dir);
 	TRY(draft_write(&transfer->draft, slice->at, slice->len));
 	transfer->received += slice->len;
 	depot->received_bytes += slice->len;

@@ -17,46 +17,45 @@ static json_t *target_json(struct facts facts)
 			 sheet_fact(facts, "uname.release"), "cpu", json_text(cpu), "cpus", count);
 }
 
-static char *stop_reason(const struct findings *findings)
+static char *stop_reason(const struct findings *findings, const struct ending *ending)
 {
 	const Pb__End *end = findings->stream->end;
 	if (!end)
 		return str_dup("the raw data ends before the collection did");
-	switch (end->reason) {
-	case PB__STOP_REASON__STOP_EXITED:
-		break;
-	case PB__STOP_REASON__STOP_INTERRUPTED:
-		return str_dup("interrupted by Ctrl-C");
-	case PB__STOP_REASON__STOP_DURATION:
-		return str_dup("the duration elapsed");
-	case PB__STOP_REASON__STOP_AGENT_SIGNAL:
-		return str_dup("a signal on the target stopped the agent");
-	case PB__STOP_REASON__STOP_DATA_LIMIT:
-		return str_dup("the data limit was reached");
-	case PB__STOP_REASON__STOP_DETACHED:
-		return str_dup("detached on request, leaving the process running");
-	case PB__STOP_REASON__STOP_HOST_FAILED:
-		return str_dup("stopped early, since the host could not store the data");
-	default:
-		return str_dup("stopped on request");
-	}
-	if (!end->has_exit_signal && !end->has_exit_code)
-		return str_dup("the process exited");
-	if (!end->has_exit_signal)
-		return str_format("the program exited with status %u", end->exit_code);
-	const char *name = sigabbrev_np((int)end->exit_signal);
-	if (!name)
-		return str_format("the program was killed by signal %u", end->exit_signal);
-	return str_format("the program was killed by signal %u, SIG%s (%s)", end->exit_signal, name,
-			  sigdescr_np((int)end->exit_signal));
+	if (end->reason != PB__STOP_REASON__STOP_EXITED)
+		return str_dup(stop_reason_text(end->reason));
+	return ending->has_status ? ending_outcome_text(ending) : str_dup("the process exited");
 }
 
-static json_t *exit_code(const Pb__End *end)
+// A program that was never seen to end still ran when it was last heard of.
+static void ending_find(const struct findings *findings, struct ending *ending)
 {
-	if (!end || (!end->has_exit_code && !end->has_exit_signal))
-		return json_null();
-	return json_integer(end->has_exit_signal ? 128 + (json_int_t)end->exit_signal
-						 : end->exit_code);
+	const Pb__Begin *begin = findings->stream->begin;
+	SCOPED_JSON json_t *later = ending_to_json(&findings->receipt->ending);
+	if (later) {
+		ending_from_json(ending, later);
+	} else if (findings->stream->end) {
+		ending_from_record(ending, findings->stream->end);
+	} else if (begin && begin->subject == PB__SUBJECT__SUBJECT_LAUNCHED &&
+		   result_is_live(findings->result)) {
+		ending->running = 1;
+		VEC_PUSH(&ending->running_pids, begin->pid);
+	}
+}
+
+static void add_ending(json_t *summary, const struct findings *findings,
+		       const struct ending *ending)
+{
+	const Pb__Begin *begin = findings->stream->begin;
+	json_t *pids = json_array();
+	SCOPED_FREE char *text = ending_text(ending);
+	bool is_launched = begin && begin->pid && begin->subject == PB__SUBJECT__SUBJECT_LAUNCHED;
+	VEC_EACH(pid, &ending->running_pids)
+		json_array_append_new(pids, json_integer(*pid));
+	json_object_set_new(summary, "program_end", is_launched ? json_text(text) : json_null());
+	json_object_set_new(summary, "left_running", pids);
+	json_object_set_new(summary, "dropped_output_bytes",
+			    sheet_integer(findings->receipt->dropped_output_bytes));
 }
 
 static bool is_partial(const struct findings *findings)
@@ -171,12 +170,17 @@ json_t *summary_make(const struct findings *findings)
 {
 	const struct stream *stream = findings->stream;
 	const json_t *meta = findings->result->meta;
-	SCOPED_FREE char *reason = stop_reason(findings);
+	SCOPED(ending_deinit) struct ending ending = { 0 };
+	ending_find(findings, &ending);
+	SCOPED_FREE char *reason = stop_reason(findings, &ending);
 	json_t *summary = json_pack(
 		"{s:s, s:s, s:s, s:s, s:o, s:O?}", "analysis", json_get_text(meta, "analysis"),
 		"status", is_partial(findings) ? "partial" : "complete", "stop_reason", reason,
 		"sampler", sampler_name(stream->begin ? stream->begin->plan->sampler : 0),
-		"exit_code", exit_code(stream->end), "command", json_object_get(meta, "command"));
+		"exit_code",
+		ending.has_status ? json_integer(ending_exit_code(&ending)) : json_null(),
+		"command", json_object_get(meta, "command"));
+	add_ending(summary, findings, &ending);
 	set_seconds(summary, "elapsed_s", elapsed_ns(findings));
 	set_seconds(summary, "cpu_time_s", findings->account->total_ns);
 	set_seconds(summary, "paused_s", stream->counters ? stream->counters->paused_ns : 0);
@@ -192,7 +196,7 @@ json_t *summary_make(const struct findings *findings)
 	json_object_set_new(summary, "metrics", json_object());
 	json_object_set_new(summary, "unavailable", json_object());
 	json_object_set_new(summary, "warnings", json_array());
-	summary_warn(summary, findings);
+	summary_warn(summary, findings, &ending);
 	sections_add(summary, findings);
 	return summary;
 }

@@ -27,4 +27,4 @@ static inline uint64_t findings_lost_samples(const struct findings *findings)
 json_t *summary_make(const struct findings *findings);
 
 // What the reader must know before trusting the numbers, each with its remedy.
-void summary_warn(json_t *summary, const struct findings *findings);
+void summary_warn(json_t *summary, const struct findings *findings, const struct ending *ending);

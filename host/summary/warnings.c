@@ -185,10 +185,6 @@ static void warn_of_coverage(json_t *summary, const struct findings *findings)
 			"the target, add -sudo or log in as root",
 			text_count(stream->counters->threads_covered).text,
 			text_count(stream->counters->threads).text);
-	if (stream->end && stream->end->reason == PB__STOP_REASON__STOP_DATA_LIMIT)
-		sheet_warn(summary,
-			   "the collection stopped at its data limit; raise -data-limit, or "
-			   "-knob sampling-interval, to cover more");
 	if (in_kernel >= KERNEL_MATTERS_PERCENT &&
 	    findings->account->kernel_ns >= FEW_SAMPLES * NS_PER_MS) {
 		SCOPED_FREE char *remedy = rights_remedy(stream_facts(stream), 1);
@@ -204,21 +200,62 @@ static void warn_of_coverage(json_t *summary, const struct findings *findings)
 			   "top-down' "
 			   "shows where they end, under [truncated]",
 			   truncated);
-	if (stream->end && stream->end->left_running)
-		sheet_warn(summary,
-			   "%u of the program's processes outlived it, and ran on unsampled; make "
-			   "the program wait for them",
-			   stream->end->left_running);
 }
 
-void summary_warn(json_t *summary, const struct findings *findings)
+static void warn_of_early_end(json_t *summary, const Pb__End *end)
+{
+	if (end->reason == PB__STOP_REASON__STOP_DATA_LIMIT)
+		sheet_warn(summary,
+			   "the collection stopped at its data limit; raise -data-limit, or "
+			   "-knob sampling-interval, to cover more");
+	if (end->reason == PB__STOP_REASON__STOP_CONTROLLER_LOST)
+		sheet_warn(
+			summary,
+			"sampling stopped early, since the link was down or sonde was suspended; "
+			"raise -reconnect-timeout, or use -detach, to cover more");
+}
+
+static void warn_of_program(json_t *summary, const struct findings *findings,
+			    const struct ending *ending)
+{
+	SCOPED_FREE char *pids = ending_pids_text(ending);
+	SCOPED_FREE char *named = str_format(ending->running_pids.len ? " (%s)" : "", pids);
+	if (ending->running && ending->has_status && !ending->asked_signal)
+		sheet_warn(
+			summary,
+			"%u of the program's processes%s outlived it, and ran on unsampled; make "
+			"the program wait for them",
+			ending->running, named);
+	else if (ending->running && (ending->pending || !ending->is_known))
+		sheet_warn(
+			summary,
+			"the program%s was left running; 'sonde command reconnect' waits for it, "
+			"and 'sonde command stop -kill-after SECONDS' ends it",
+			named);
+	else if (ending->running)
+		sheet_warn(summary,
+			   "%s%s %s left running, as sonde was not asked to end %s; use 'kill' for "
+			   "that",
+			   ending->has_status ? "processes of the program" : "the program", named,
+			   ending->has_status ? "were" : "was", ending->has_status ? "them" : "it");
+	if (findings->receipt->dropped_output_bytes)
+		sheet_warn(summary,
+			   "%s bytes of the program's output were dropped, since no controller was "
+			   "there and the spool was full; have the program write to a file",
+			   text_count(findings->receipt->dropped_output_bytes).text);
+}
+
+void summary_warn(json_t *summary, const struct findings *findings, const struct ending *ending)
 {
 	warn_of_data(summary, findings);
+	if (findings->stream->end)
+		warn_of_early_end(summary, findings->stream->end);
 	if (!findings->stream->begin ||
 	    findings->stream->begin->plan->sampler != PB__SAMPLER__SAMPLER_NONE) {
 		warn_of_loss(summary, findings);
 		warn_of_coverage(summary, findings);
 	}
+	warn_of_program(summary, findings, ending);
 	const struct str_vec *lists[] = { &findings->receipt->notes, &findings->stream->warnings,
 					  findings->notes };
 	ARRAY_EACH(list, lists)

@@ -21,7 +21,6 @@ static struct err *spawn(struct str_vec *argv, const int stdio[3], bool dies_wit
 		for (int fd = 0; fd < 3; fd++)
 			dup2(stdio[fd], fd);
 		signal(SIGINT, SIG_IGN);
-		signal(SIGPIPE, SIG_DFL);
 		if (dies_with_us)
 			prctl(PR_SET_PDEATHSIG, SIGTERM);
 		execvp(words[0], words);

@@ -1,5 +1,6 @@
 // One summary from those of many streams.
 #include "host/summary/gpu_sheet.h"
+#include "host/summary/sheet.h"
 #include "host/whole/whole.h"
 
 struct fold {
@@ -8,7 +9,7 @@ struct fold {
 	json_t *common; // what all streams' summaries have alike
 	json_t *marks_seen, *gpu_rows;
 	struct whole_metrics metrics;
-	struct remarks warnings, advice, stops;
+	struct remarks warnings, advice, stops, program_ends;
 	uint32_t *on_host;	// by host: how many streams it has
 	uint32_t *whole_system; // by host: 1 + the place of one that sampled all of it
 	size_t programs;
@@ -31,13 +32,21 @@ static void ending_add(struct fold *fold, uint32_t place, const json_t *part)
 	// Ends that differ in a figure are different ends.
 	const char *reason = json_get_text(part, "stop_reason");
 	remarks_add(&fold->stops, fold->roster, place, reason, reason);
+	const char *end = json_get_text(part, "program_end");
+	if (*end)
+		remarks_add(&fold->program_ends, fold->roster, place, end, end);
+	json_array_extend(json_object_get(summary, "left_running"),
+			  json_object_get(part, "left_running"));
+	json_object_set_new(summary, "dropped_output_bytes",
+			    sheet_integer(json_get_count(summary, "dropped_output_bytes") +
+					  json_get_count(part, "dropped_output_bytes")));
 }
 
 static json_t *member_json(const struct member *member, const json_t *part)
 {
 	static const char *const states[] = { "complete", "partial", "absent" };
-	static const char *const copied[] = { "elapsed_s", "cpu_time_s", "samples", "exit_code",
-					      "sampler" };
+	static const char *const copied[] = { "elapsed_s", "cpu_time_s", "samples",
+					      "exit_code", "sampler",	 "left_running" };
 	const struct stream_info *info = &member->info;
 	json_t *entry = json_pack("{s:I, s:o, s:o*, s:s, s:s}", "stream", (json_int_t)info->number,
 				  "host", json_text(info->host), "rank",
@@ -96,9 +105,8 @@ static void part_add(struct fold *fold, uint32_t place, json_t *part)
 }
 
 // The commonest end needs no names.
-static void stop_reason_put(struct fold *fold)
+static void ends_put(struct fold *fold, const char *key, const struct remarks *stops)
 {
-	const struct remarks *stops = &fold->stops;
 	SCOPED_BUF struct buf text = { 0 };
 	size_t commonest = 0;
 	for (size_t i = 0; i < stops->len; i++)
@@ -116,7 +124,7 @@ static void stop_reason_put(struct fold *fold)
 		   : shown   ? "elsewhere, "
 			     : "",
 		   stops->len ? stops->at[commonest].text : "");
-	json_object_set_new(fold->summary, "stop_reason", json_text(buf_text(&text)));
+	json_object_set_new(fold->summary, key, json_text(buf_text(&text)));
 }
 
 static void overlap_warn(struct fold *fold)
@@ -143,6 +151,7 @@ static void fold_deinit(struct fold *fold)
 	remarks_deinit(&fold->warnings);
 	remarks_deinit(&fold->advice);
 	remarks_deinit(&fold->stops);
+	remarks_deinit(&fold->program_ends);
 	free(fold->on_host);
 	free(fold->whole_system);
 }
@@ -150,15 +159,17 @@ static void fold_deinit(struct fold *fold)
 // It sets the order of the keys.
 static json_t *summary_blank(const json_t *meta)
 {
-	return json_pack(
-		"{s:s, s:s, s:s, s:s, s:n, s:O?, s:f, s:f, s:n, s:[], s:[], s:b, s:i, s:i, "
-		"s:i, s:{}, s:{s:n, s:n}, s:[], s:[], s:{}, s:{}, s:{}, s:[], s:[], s:[]}",
-		"analysis", json_get_text(meta, "analysis"), "status", "complete", "stop_reason",
-		"", "sampler", "", "exit_code", "command", json_object_get(meta, "command"),
-		"elapsed_s", 0.0, "cpu_time_s", 0.0, "paused_s", "marks", "pauses",
-		"stacks_collected", false, "samples", 0, "lost_samples", 0, "unresolved_samples", 0,
-		"stacks", "agent", "cpu_time_s", "peak_rss_bytes", "targets", "streams", "metrics",
-		"metric_details", "unavailable", "warnings", "advice", "tables");
+	return json_pack("{s:s, s:s, s:s, s:s, s:n, s:O?, s:n, s:[], s:i, s:f, s:f, s:n, s:[], "
+			 "s:[], s:b, s:i, s:i, "
+			 "s:i, s:{}, s:{s:n, s:n}, s:[], s:[], s:{}, s:{}, s:{}, s:[], s:[], s:[]}",
+			 "analysis", json_get_text(meta, "analysis"), "status", "complete",
+			 "stop_reason", "", "sampler", "", "exit_code", "command",
+			 json_object_get(meta, "command"), "program_end", "left_running",
+			 "dropped_output_bytes", 0, "elapsed_s", 0.0, "cpu_time_s", 0.0, "paused_s",
+			 "marks", "pauses", "stacks_collected", false, "samples", 0, "lost_samples",
+			 0, "unresolved_samples", 0, "stacks", "agent", "cpu_time_s",
+			 "peak_rss_bytes", "targets", "streams", "metrics", "metric_details",
+			 "unavailable", "warnings", "advice", "tables");
 }
 
 static void fold_finish(struct fold *fold, struct builder *builder)
@@ -170,7 +181,9 @@ static void fold_finish(struct fold *fold, struct builder *builder)
 	if (json_object_size(fold->metrics.events))
 		json_object_set(summary, "events", fold->metrics.events);
 	json_object_update_missing(summary, fold->common);
-	stop_reason_put(fold);
+	ends_put(fold, "stop_reason", &fold->stops);
+	if (fold->program_ends.len)
+		ends_put(fold, "program_end", &fold->program_ends);
 	whole_roll_add(summary, fold->roster);
 	overlap_warn(fold);
 	remarks_append(&fold->warnings, fold->roster, json_object_get(summary, "warnings"));

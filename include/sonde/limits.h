@@ -3,7 +3,7 @@
 
 #include "sonde/base.h"
 
-#define PROTOCOL_VERSION 2
+#define PROTOCOL_VERSION 3
 
 #define FRAME_MAX_BYTES (4 * MIB)
 #define FILE_SLICE_BYTES (256 * KIB) // of a fetched or uploaded file, per frame
@@ -13,6 +13,8 @@
 #define SENSORS_MAX 256
 #define MARKS_MAX 10000
 #define MARK_LABEL_MAX_BYTES 200
+#define RUNNING_PIDS_MAX 1000
+#define PROGRAM_PATIENCE_S 30  // with a program that was asked to end
 #define STDIO_WINDOW_BYTES MIB // of the program's input or output, sent and not yet written
 
 #define STACK_COPY_MAX_BYTES 65528 // the kernel's own limit

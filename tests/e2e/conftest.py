@@ -1,4 +1,5 @@
 import hashlib
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,11 @@ from scratch import pytest_runtest_makereport, shared_scratch  # noqa: F401
 from steal import pytest_runtest_protocol, pytest_terminal_summary  # noqa: F401
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+# Under nohup, or as a script's background job, the tests would pass these on as ignored.
+for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, lambda *_: None)
 
 
 @pytest.fixture

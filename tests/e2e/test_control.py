@@ -55,17 +55,6 @@ def test_paused_throughout_says_so(sonde, server, build):
     assert result.summary()["cpu_time_s"] == 0 and "paused throughout" in result.warnings()
 
 
-def test_stop_ends_a_stubborn_program_within_a_second(sonde, server, steady):
-    with Run(sonde, server, "--", steady, "stubborn") as run:
-        run.await_samples(200)
-        assert len(pids_named(server, "steady")) == 2
-        run.command("stop")
-        wait_until(lambda: not pids_named(server, "steady"), "the program to end", 1)
-        summary = assert_whole(run.finish())
-    assert (summary["stop_reason"], summary["exit_code"]) == ("stopped on request", 137)
-    await_idle(server)
-
-
 def test_local_collection_is_controlled_too(sonde, build, may_sample):
     with Run(sonde, None, "--", build("steady.c")) as run:
         run.await_samples(300)
@@ -114,8 +103,10 @@ def test_second_interrupt_leaves_at_once(sonde, server, steady):
 
 
 def test_data_limit(sonde, server, build):
-    result = sonde.collect(server, server.put(build("bulky.c")), "100",
-                           options=["-data-limit", "2"])
+    with Run(sonde, server, "-data-limit", "2", "--", server.put(build("bulky.c")), "100") as run:
+        wait_until(lambda: run.status()["state"] == "ended", "the limit")
+        assert pids_named(server, "bulky")
+        result = run.stop()
     assert 2e6 <= (result.dir / "data.0/stream").stat().st_size < 3e6
     assert result.summary()["stop_reason"] == "the data limit was reached"
     await_idle(server)
@@ -165,7 +156,8 @@ def test_clean(sonde, server, build, steady):
         assert len(server.files()) == 2, "the upload that is in use stays"
         server.sh(f"kill -9 {' '.join(map(str, pids_named(server, 'sonde-')))}")
         run.finish(status=3)
-    wait_until(lambda: not server.processes(), "the program to die with its agent")
+    server.sh(f"kill {pids_named(server, 'steady')[0]}")
+    wait_until(lambda: not server.processes(), "the program to end")
     sonde.run("clean", *server.options())
     assert server.files() == [steady] and not server.path(f"{HOME}/.cache/sonde").exists()
     cached = sonde.cache / "sonde/binaries"

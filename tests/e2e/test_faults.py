@@ -109,15 +109,16 @@ def test_killed_controller_is_replaced(sonde, server, build):
 @pytest.mark.parametrize("fault", ["killed", "half-open", "session ended"])
 def test_abandoned_agent_cleans_up(sonde, server, wire, build, fault):
     timeout = "100" if fault == "session ended" else "2"
-    with Run(sonde, server, "-reconnect-timeout", timeout, "-upload", "--", build("steady.c"),
-             "stubborn") as run:
+    with Run(sonde, server, "-reconnect-timeout", timeout, "-linger", timeout, "-upload", "--",
+             build("steady.c")) as run:
         run.await_samples(300)
         if fault == "half-open":
             wire.half_open()
         run.kill()
+    # Where the session ends, logind signals all of it.
+    ended = server.processes() if fault == "session ended" else pids_named(server, "steady")
     assert pids_named(server, "steady")
-    if fault == "session ended":  # as logind does it
-        server.sh(f"kill {' '.join(map(str, server.processes()))} 2>/dev/null; true")
+    server.sh(f"kill {' '.join(map(str, ended))} 2>/dev/null; true")
     await_idle(server, 15)
     assert "is gone" in run.command("reconnect", status=3).err
     assert run.result.summary()["status"] == "partial"
@@ -155,9 +156,11 @@ def test_ticket_from_elsewhere_runs_nothing(sonde, stream):
 
 
 def test_killed_agent_is_named(sonde, server, steady):
-    with Run(sonde, server, "--", steady, "stubborn") as run:
+    with Run(sonde, server, "--", steady) as run:
         run.await_samples(1200)
         server.sh(f"kill -9 {pids_named(server, 'sonde-agent')[-1]}")
+        wait_until(lambda: run.status()["state"] == "ended", "the shim to answer")
+        run.command("stop")
         summary = run.finish(status=3).summary()
     assert "killed by signal 9" in run.err and "killed by signal 9" in run.result.warnings()
     assert summary["status"] == "partial" and summary["samples"] >= 1000
@@ -180,26 +183,6 @@ def test_full_disk_on_the_target(sonde, make_server, build):
         summary["cpu_time_s"] / summary["sampling_interval_s"], rel=0.1)
     assert run.result.share_through("main", "scramble") > 90
     assert "samples are known to be lost" in sonde.run("report", "hotspots").err
-
-
-def test_full_disk_on_the_host(sonde, make_server, build):
-    # The server's namespace lends a small file system, which the host reaches through /proc.
-    server = make_server(prepare="mkdir /run/disk; mount -t tmpfs -o size=12m disk /run/disk")
-    disk = server.path("/run/disk")
-    (disk / "ballast").write_bytes(bytes(8_000_000))
-    arguments, result = sonde.collecting(server)
-    arguments[arguments.index("-r") + 1] = result.dir = disk / "result"
-    error = sonde.run(*arguments, "--", server.put(build("bulky.c", "-static")), "100",
-                      status=3).err
-    assert "No space left on device" in error and "No space left" in result.warnings()
-    kept = result.summary()["samples"]
-    assert kept > 100 and result.share_through("main", "scramble") > 90
-    wait_until(lambda: not pids_named(server, "bulky"), "the program to be ended")
-    (disk / "ballast").unlink()
-    sonde.run("command", "reconnect", "-r", result.dir)
-    assert result.summary()["samples"] > kept
-    assert "could not store" in result.summary()["stop_reason"]
-    await_idle(server)
 
 
 def test_full_cache_costs_only_names(sonde, make_server, build):

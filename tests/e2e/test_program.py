@@ -73,7 +73,7 @@ def test_ctrl_c_gives_the_result(sonde, server, build, way):
     if way == "openssh":
         server.configure("BindAddress 127.0.0.1")
     arguments, result = sonde.collecting(None if way == "local" else server)
-    script = f"trap '' INT TERM; {program} 0.3; {program} 600"
+    script = f"{program} 0.3; {program} 600"
     process = sonde.start(*arguments, "--", "sh", "-c", script)
     assert process.stdout.readline().startswith(b"used")
     os.killpg(process.pid, signal.SIGINT)

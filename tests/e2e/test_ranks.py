@@ -61,6 +61,20 @@ def test_signals_arrive_once_however_they_are_sent(user, build):
     assert not processes_in(user.dir)
 
 
+def test_signals_arrive_once_at_a_program_that_has_left_its_group(user, build):
+    process = held(user, 0, 1, "-no-summary", program=["setsid", build("receiver.c")])
+
+    def to_all(_, number):
+        for pid in processes_in(user.dir):
+            os.kill(pid, number)
+    for send in (os.kill, os.killpg, to_all):
+        send(process.pid, signal.SIGTERM)
+        assert int(process.stdout.readline()) == signal.SIGTERM
+        os.kill(process.pid, signal.SIGRTMAX)  # it is passed on after any repeat of that
+        assert int(process.stdout.readline()) == signal.SIGRTMAX
+    assert (finish(process).returncode, process.out) == (0, "")
+
+
 def test_a_rank_that_is_not_chosen_becomes_the_program(user):
     process = rank(user, 3, 16, *collect(user, "-ranks", "0,8-15", "-env", "A=b"), "sh", "-c",
                    "echo $$ $A")
@@ -98,12 +112,14 @@ def test_the_program_outlives_its_profiler(user, victim):
     process.stdin.write("still here\n")
     assert finish(process).returncode == 5 and "still here" in process.out
     await_nothing_left(user)
-    assert result_of(user).summary()["status"] == "partial"
+    summary = result_of(user).summary()
+    assert summary["status"] == "partial"
+    assert victim == "sonde-collector" or summary["exit_code"] == 5
 
 
 def test_a_data_limit_ends_the_collection_and_a_duration_the_program(user):
     process = held(user, 0, 1, "-data-limit", 0.001)
-    wait_until(lambda: not pids_named(user, "sonde-agent"), "the collection to end")
+    assert "the data limit was reached" in next(line for line in process.stderr if "over" in line)
     process.stdin.write("still here\n")
     assert finish(process).returncode == 0 and "still here" in process.out
     assert finish(rank(user, 0, 1, *collect(user, "-d", 0.1), "sleep", 100)).returncode == 0

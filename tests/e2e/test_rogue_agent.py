@@ -24,7 +24,7 @@ def hello_from(begin):
         length = rest[1] if rest[1] < 0x80 else rest[1] & 0x7f | rest[2] << 7
         start = 1 + len(varint(length))
         facts, rest = facts + field(2, rest[start:start + length]), rest[start + length:]
-    return frame(field(2, field(1, 2) + facts))
+    return frame(field(2, field(1, 3) + facts))
 
 
 NONSENSE = {

@@ -63,8 +63,9 @@ static enum verdict volumes_try(void)
 	files_init(&files, NULL, 8);
 	bool right = true;
 	for (uint32_t turn = 0; turn < 4; turn++)
-		right &= files_resolve(&files, (uint32_t)getpid(), turn % 2 ? &other : &one).id ==
-			 1 + turn % 2;
+		right &= files_resolve(&files, (uint32_t)getpid(), (uint32_t)getpid(),
+				       turn % 2 ? &other : &one)
+				 .id == 1 + turn % 2;
 	files_deinit(&files);
 	return right ? TOLD_APART : CONFUSED;
 }

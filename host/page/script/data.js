@@ -85,6 +85,7 @@ import { part } from './dom.js';
  * @typedef {object} Summary
  * @property {string} status
  * @property {string} stop_reason
+ * @property {string | null} [program_end]
  * @property {boolean} [redacted] the export took arguments out of it
  * @property {string} sampler
  * @property {number} elapsed_s

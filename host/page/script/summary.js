@@ -62,7 +62,7 @@ function figures(summary) {
 }
 
 /** @param {Summary} summary */
-function runFacts({ targets, stop_reason: reason, marks = [], redacted }) {
+function runFacts({ targets, stop_reason: reason, program_end: end, marks = [], redacted }) {
   const listed = marks.slice(0, LISTED_MARKS).map((m) => `${formatSeconds(m.time_s)} ${m.label}`);
   if (marks.length > LISTED_MARKS) listed.push(`and ${marks.length - LISTED_MARKS} more`);
   return [
@@ -80,7 +80,7 @@ function runFacts({ targets, stop_reason: reason, marks = [], redacted }) {
         : '',
     ],
     ['Arguments', redacted ? 'left out; to add them, export again with -arguments' : ''],
-    ['Ended', reason],
+    ['Ended', end?.startsWith(reason) ? end : [reason, end].filter(Boolean).join('; ')],
     ['Marks', listed.join(', ')],
   ];
 }

@@ -1,0 +1,261 @@
+#include "target-agent/file_holds.h"
+
+#include <sys/eventfd.h>
+
+#include "sonde/disk.h"
+#include "sonde/io.h"
+#include "target-agent/file_open.h"
+#include "target-agent/scratch.h"
+
+// No record tells of munmap(), so /proc is asked about a few files at a time.
+#define CHECK_INTERVAL_NS (200 * NS_PER_MS)
+#define CHECKS_MAX 64
+#define SPOOL_MAX_BYTES (256 * MIB)
+#define COPY_STEP_BYTES (4 * MIB)
+#define COPY_BLOCK_BYTES (64 * KIB)
+
+static void readers_remove(struct file_holds *holds)
+{
+	VEC_EACH(reader, &holds->readers)
+		fd_release(&reader->wake_fd);
+	VEC_FREE(&holds->readers);
+}
+
+void file_holds_deinit(struct file_holds *holds)
+{
+	readers_remove(holds);
+	VEC_FREE(&holds->active);
+	if (holds->copying)
+		fd_release(&holds->copy_fd);
+}
+
+static void activate(struct file_holds *holds, struct held_file *file)
+{
+	if (!file->is_active)
+		VEC_PUSH(&holds->active, file);
+	file->is_active = true;
+}
+
+void file_holds_keep(struct file_holds *holds, struct held_file *file, int fd)
+{
+	file->fd = fd;
+	holds->descriptors++;
+	activate(holds, file);
+}
+
+void file_holds_close(struct file_holds *holds, struct held_file *file)
+{
+	holds->descriptors -= file->fd >= 0;
+	holds->spooled_bytes -= file->has_spool_share ? file->size : 0;
+	file->has_spool_share = file->is_copy = false;
+	fd_release(&file->fd);
+}
+
+static void mapper_remove(struct file_holds *holds, struct held_file *file, uint32_t pid)
+{
+	map_remove(&file->mappers, pid, 0);
+	if (file->mappers.len || !file_is_pinned(file))
+		return;
+	file->unmapped_ns = clock_now_ns();
+	holds->has_unmapped = true;
+	VEC_EACH(reader, &holds->readers)
+		eventfd_write(reader->wake_fd, 1);
+}
+
+void file_holds_map(struct file_holds *holds, struct held_file *file, uint32_t pid,
+		    const struct mapping *mapping)
+{
+	for (size_t i = 0; i < holds->active.len; i++) {
+		struct held_file *other = holds->active.at[i];
+		if (other != file && map_get(&other->mappers, pid, 0) == mapping->start)
+			mapper_remove(holds, other, pid);
+	}
+	map_claim(&file->mappers, pid, 0)->value = mapping->start;
+	file->mapped_bytes = mapping->end - mapping->start;
+	activate(holds, file);
+}
+
+void file_holds_follow(struct file_holds *holds, const struct perf_task_record *record)
+{
+	bool forks = record->change == TASK_FORK;
+	if (record->pid != record->tid ||
+	    (!forks && record->change != TASK_EXEC && record->change != TASK_EXIT))
+		return;
+	pthread_mutex_lock(holds->lock);
+	for (size_t i = 0; i < holds->active.len; i++) {
+		struct held_file *file = holds->active.at[i];
+		uint64_t address =
+			map_get(&file->mappers, forks ? record->parent_pid : record->pid, 0);
+		if (address && forks)
+			map_claim(&file->mappers, record->pid, 0)->value = address;
+		else if (address)
+			mapper_remove(holds, file, record->pid);
+	}
+	pthread_mutex_unlock(holds->lock);
+}
+
+int file_holds_add_reader(struct file_holds *holds)
+{
+	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	pthread_mutex_lock(holds->lock);
+	VEC_PUSH(&holds->readers, { 0, fd });
+	pthread_mutex_unlock(holds->lock);
+	return fd;
+}
+
+void file_holds_drained(struct file_holds *holds, uint32_t reader, uint64_t time_ns)
+{
+	pthread_mutex_lock(holds->lock);
+	holds->readers.at[reader].drained_ns = time_ns;
+	if (holds->has_unmapped)
+		eventfd_write(holds->wake_fd, 1);
+	pthread_mutex_unlock(holds->lock);
+}
+
+void file_holds_end_sampling(struct file_holds *holds)
+{
+	readers_remove(holds);
+	holds->sampling_over = holds->has_unmapped = true;
+}
+
+// With the lock, which it gives up while /proc is read.
+static void mapper_check(struct file_holds *holds, struct held_file *file, uint32_t pid)
+{
+	uint64_t start = map_get(&file->mappers, pid, 0);
+	struct mapping mapping = { start, start + file->mapped_bytes, .inode = file->inode,
+				   .path = file->path };
+	pthread_mutex_unlock(holds->lock);
+	bool is_mapped = file_is_mapped(pid, &mapping);
+	pthread_mutex_lock(holds->lock);
+	if (map_get(&file->mappers, pid, 0) != start)
+		return;
+	if (is_mapped) {
+		map_claim(&file->mappers, pid, 0)->value = mapping.start;
+		file->mapped_bytes = mapping.end - mapping.start;
+	} else {
+		mapper_remove(holds, file, pid);
+	}
+}
+
+// One process that maps a file is enough to keep it.
+static void mappers_check(struct file_holds *holds)
+{
+	size_t checks = 0;
+	for (size_t left = holds->active.len; left && checks < CHECKS_MAX; left--) {
+		struct held_file *file =
+			holds->active.at[holds->next_checked++ % holds->active.len];
+		for (size_t before = SIZE_MAX;
+		     file_is_pinned(file) && file->mappers.len && file->mappers.len < before;
+		     checks++) {
+			before = file->mappers.len;
+			mapper_check(holds, file, file_any_mapper(file));
+		}
+	}
+}
+
+static uint64_t drained_ns(const struct file_holds *holds)
+{
+	uint64_t least_ns = UINT64_MAX;
+	VEC_EACH(reader, &holds->readers)
+		least_ns = MIN(least_ns, reader->drained_ns);
+	return least_ns;
+}
+
+// Closes a pinned file that is due, or chooses it for copying. False if it is due soon.
+static bool file_settle(struct file_holds *holds, struct held_file *file, enum file_demand demand)
+{
+	if (file->announced) {
+		if (file->mappers.len || demand == FILES_AWAITED)
+			return true;
+		if (!holds->copying) {
+			holds->copying = file;
+			holds->copy_fd = -1;
+			holds->copied_bytes = 0;
+		}
+		return false;
+	}
+	bool is_needed =
+		file->found ? demand != FILES_UNWANTED : file->mappers.len && !holds->sampling_over;
+	if (is_needed)
+		return true;
+	if (file->unmapped_ns > drained_ns(holds))
+		return false;
+	file_holds_close(holds, file);
+	return true;
+}
+
+static void files_settle(struct file_holds *holds, enum file_demand demand)
+{
+	size_t kept = 0;
+	holds->has_unmapped = false;
+	for (size_t i = 0; i < holds->active.len; i++) {
+		struct held_file *file = holds->active.at[i];
+		if (file_is_pinned(file) && !file_settle(holds, file, demand))
+			holds->has_unmapped = true;
+		file->is_active = file_is_pinned(file) || file->mappers.len;
+		if (file->is_active)
+			holds->active.at[kept++] = file;
+		else
+			map_deinit(&file->mappers);
+	}
+	holds->active.len = kept;
+}
+
+// Only this thread closes a file, so its descriptor needs no lock here.
+static bool copy_advance(struct file_holds *holds, const struct held_file *file)
+{
+	uint64_t end = MIN(file->size, holds->copied_bytes + COPY_STEP_BYTES);
+	if (holds->spooled_bytes + file->size > SPOOL_MAX_BYTES)
+		return false;
+	if (holds->copy_fd < 0)
+		holds->copy_fd = scratch_on_disk(holds->spool_dir);
+	if (!disk_has_room(holds->copy_fd, file->size - holds->copied_bytes))
+		return false;
+	SCOPED_FREE uint8_t *block = mem_zalloc(1, COPY_BLOCK_BYTES);
+	while (holds->copied_bytes < end) {
+		ssize_t got = pread(file->fd, block,
+				    (size_t)MIN(end - holds->copied_bytes, COPY_BLOCK_BYTES),
+				    (off_t)holds->copied_bytes);
+		if (got <= 0 || !io_write_all(holds->copy_fd, block, (size_t)got))
+			return false;
+		holds->copied_bytes += (uint64_t)got;
+	}
+	return !file_has_changed(file, file->fd);
+}
+
+// A file that cannot be copied is closed all the same, and sought by its name when it is asked for.
+static void copy_step(struct file_holds *holds)
+{
+	struct held_file *file = holds->copying;
+	bool is_sound = !file->released && copy_advance(holds, file);
+	if (is_sound && holds->copied_bytes < file->size)
+		return;
+	pthread_mutex_lock(holds->lock);
+	file_holds_close(holds, file);
+	if (is_sound) {
+		file->is_copy = file->has_spool_share = true;
+		holds->spooled_bytes += file->size;
+		file_holds_keep(holds, file, fd_take(&holds->copy_fd));
+	}
+	pthread_mutex_unlock(holds->lock);
+	fd_release(&holds->copy_fd);
+	holds->copying = NULL;
+}
+
+bool file_holds_tend(struct file_holds *holds, enum file_demand demand)
+{
+	uint64_t now_ns = clock_now_ns();
+	bool is_due = now_ns - holds->checked_ns >= CHECK_INTERVAL_NS;
+	pthread_mutex_lock(holds->lock);
+	if (is_due) {
+		mappers_check(holds);
+		holds->checked_ns = now_ns;
+	}
+	if (is_due || holds->has_unmapped)
+		files_settle(holds, demand);
+	pthread_mutex_unlock(holds->lock);
+	if (!holds->copying)
+		return false;
+	copy_step(holds);
+	return true;
+}
