@@ -1,6 +1,6 @@
 # The demo, the tests and the linters.
 
-.PHONY: test test-parts test-unit test-e2e test-sanitized fuzz lint format
+.PHONY: test test-all test-parts test-unit test-e2e test-sanitized fuzz lint format
 
 PYTEST ?= /usr/bin/python3 -B -m pytest
 PYTEST_FLAGS ?=
@@ -62,6 +62,11 @@ test: $(TEST_PARTS) ## run the unit and end-to-end tests, most of them under ASa
 	@$(call run_fuzz,-runs=300)
 	$(run_sanitized)
 	$(run_e2e) -m 'unsanitized or twice'
+
+test-all: ## run those, every case of the differential test, and every board
+	$(MAKE) test
+	SONDE_TEST_ALL=1 $(subst loadfile tests/e2e,load tests/e2e/test_harmless.py,$(run_e2e))
+	$(MAKE) test-boards
 
 test-unit: $(UNIT_TESTS) ## run only the unit tests
 	@$(run_unit)
