@@ -1,6 +1,9 @@
 """-sudo, with the real sudo and rules that exist only in the server's own mount namespace."""
+import io
+import json
 import os
 import shlex
+import subprocess
 
 import pexpect
 import pytest
@@ -8,6 +11,7 @@ import pytest
 from driver import AGENT, PROGRAM, Result, assert_split
 from lab import HOME, TESTER_ID, wait_until
 from running import Run, Wire, await_idle, pids_named
+from wire import field, fields, frame, stream_records
 
 pytestmark = pytest.mark.usefixtures("as_root")
 
@@ -132,3 +136,75 @@ def test_local_on_a_terminal(sonde, server, build):
     result = Result(sonde, server.path(os.path.join(HOME, "result")))
     assert "interrupted" in result.summary()["stop_reason"].lower()
     assert_split(result, within=10)
+
+
+class Asker:
+    """Talks to an agent in a controller's place, as docs/format.md describes it."""
+
+    def __init__(self, server, *words):
+        agent, = (path for path in server.files() if "/sonde-agent-" in path)
+        self.ssh = subprocess.Popen(["ssh", "-F", server.config, "lab", agent, "serve", "0", *words],
+                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        self.stream = io.BufferedReader(self.ssh.stdout)
+        assert b"@sonde ready\n" in self.stream
+
+    def ask(self, kind, request, answer_kind):
+        self.ssh.stdin.write(frame(field(kind, request)))
+        while True:
+            message = fields(self.stream.read(int.from_bytes(self.stream.read(16)[4:8], "little")))
+            if answer_kind in message:
+                return fields(message[answer_kind])
+
+    def gets(self, verb, file, path=""):
+        request = field(1, 1) + field(2, verb) + field(3, file) + field(4, path.encode())
+        return 2 not in self.ask(5, request, 5)
+
+    def close(self):
+        self.ssh.stdin.close()
+        self.ssh.wait(60)
+
+
+FIND, DIGEST, OPEN = 0, 1, 3
+
+
+@pytest.fixture
+def roots_files(server, build):
+    """What only root may read: text, another program, and the debug file of the tester's."""
+    steady = build("steady.c", "-g")
+    server.path("/home/root/text").write_text("secret\n")
+    server.path("/home/root/program").write_bytes(build("split.c").read_bytes())
+    subprocess.run(["objcopy", "--only-keep-debug", steady, server.path("/home/root/debug")],
+                   check=True)
+    server.sh("ln -s /home/root/text /tmp/perf-1.map; echo open >~/text")
+    return server.put(steady)
+
+
+def test_a_ticket_gets_only_what_the_profile_needs(sonde, server, roots_files):
+    with Run(sonde, server, "-sudo", "--", roots_files) as run:
+        run.await_samples(300)
+        run.kill()
+    ticket = json.loads((run.result.dir / "data.0/ticket.json").read_text())
+    ids = {fields(record[4])[3].decode(): fields(record[4])[1]
+           for _, _, record in stream_records(run.stream.read_bytes()) if 4 in record}
+    asker = Asker(server)
+    proof = field(1, ticket["name"].encode()) + field(2, ticket["token"].encode()) + field(3, 1)
+    asker.ask(9, field(1, proof) + field(2, run.stored_bytes()), 10)
+    served = [path for verb in (FIND, OPEN)
+              for path in ("/home/root/text", "/home/root/program", "/home/root/debug",
+                           "/tmp/perf-1.map", f"{HOME}/text", "/proc/1/environ", "/proc/kallsyms")
+              if asker.gets(verb, ids[roots_files], path)]
+    assert served == ["/home/root/debug"] and asker.gets(DIGEST, ids[roots_files])
+    asker.close()
+    run.command("stop")
+    run.command("reconnect")
+    assert_split(run.result, within=10)
+
+
+def test_an_import_gets_only_what_a_recording_can_name(sonde, server, roots_files):
+    sonde.collect(server, "true")
+    asker = Asker(server, "sudo")
+    served = [path for path in ("/home/root/text", "/home/root/program", "/tmp/perf-1.map",
+                                "/proc/1/environ", "/proc/1/root/home/root/text", "/proc/kallsyms")
+              if asker.gets(OPEN, 0, path)]
+    asker.close()
+    assert served == ["/home/root/program", "/proc/kallsyms"]
