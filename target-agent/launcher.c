@@ -54,8 +54,9 @@ static struct err *program_become(const struct launcher_setup *setup)
 	if (request->has_working_dir && chdir(dir) != 0)
 		return err_new(ERR_FAILED, "cannot enter %s: %s; check -app-working-dir", dir,
 			       strerror(errno));
-	const char *file = setup->uploaded_path ? setup->uploaded_path : argv.at[0];
-	execvp(file, str_vec_argv(&argv));
+	char *const *words = str_vec_argv(&argv);
+	const char *file = setup->uploaded_path ? setup->uploaded_path : words[0];
+	execvp(file, words);
 	return exec_error(file, errno, request->has_process_group);
 }
 

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 
 #include "proto/control.pb-c.h"
-#include "proto/signal_state.h"
 #include "sonde/err.h"
+#include "sonde/signal_state.h"
 
 // All of this is borrowed.
 struct launcher_setup {

@@ -6,9 +6,9 @@
 
 #include "proto/keeping.h"
 #include "proto/message.h"
-#include "proto/signal_state.h"
 #include "sonde/clock.h"
 #include "sonde/limits.h"
+#include "sonde/signal_state.h"
 #include "target-agent/procfs.h"
 
 // The end of a process brings a SIGCHLD only if it was our child.

@@ -1,7 +1,7 @@
 // The agent takes its signals from a descriptor, between two steps of its work.
 #pragma once
 
-#include "proto/signal_state.h"
+#include "sonde/signal_state.h"
 
 struct signals {
 	int fd;

@@ -1,7 +1,7 @@
 // Signals that must not end sonde.
 #pragma once
 
-#include "proto/signal_state.h"
+#include "sonde/signal_state.h"
 
 // Those that end a process by default, and that only another process or a terminal sends.
 #define SIGNALS_FROM_OUTSIDE \

@@ -4,7 +4,7 @@
 #include "host/cli/arguments.h"
 #include "host/cli/terminal.h"
 #include "host/report/report.h"
-#include "proto/signal_state.h"
+#include "sonde/signal_state.h"
 
 enum exit_status {
 	EXIT_DONE = 0,

@@ -41,6 +41,7 @@ void terminal_disown(struct terminal *terminal)
 // The kernel does not stop a process group that nobody could continue, so Ctrl-Z stays SIGTSTP.
 static void restore_and_raise(int number)
 {
+	// NOLINTBEGIN(bugprone-signal-handler): keeping errno is what makes a handler safe.
 	int saved_errno = errno;
 	sigset_t own;
 	sigemptyset(&own);
@@ -53,6 +54,7 @@ static void restore_and_raise(int number)
 	if (silenced_fd >= 0) // the rest of the secret is still to come
 		echo_set(silenced_fd, false);
 	errno = saved_errno;
+	// NOLINTEND(bugprone-signal-handler)
 }
 
 static struct winsize window_size(int fd)

@@ -10,8 +10,8 @@
 #pragma once
 
 #include "proto/keeping.h"
-#include "proto/signal_state.h"
 #include "sonde/err.h"
+#include "sonde/signal_state.h"
 #include "sonde/vec.h"
 
 // What a rank runs. All of it is borrowed.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/session/ticket.h"
-#include "proto/signal_state.h"
+#include "sonde/signal_state.h"
 
 // All of this is borrowed.
 struct launch {

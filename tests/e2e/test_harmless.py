@@ -2,7 +2,8 @@
 
 Each program goes through each event twice, bare and under sonde, and must show the same signals,
 files, output and status. A feature that touches the program adds a row to one of the four tables.
-`make test` takes one program for each row of the other three, and `make test-all` takes them all."""
+`make test` takes one program for each row of the other three, and `make test-all` takes them all.
+"""
 import contextlib
 import itertools
 import json

@@ -143,8 +143,9 @@ class Asker:
 
     def __init__(self, server, *words):
         agent, = (path for path in server.files() if "/sonde-agent-" in path)
-        self.ssh = subprocess.Popen(["ssh", "-F", server.config, "lab", agent, "serve", "0", *words],
-                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        command = ["ssh", "-F", server.config, "lab", agent, "serve", "0", *words]
+        self.ssh = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                    bufsize=0)
         self.stream = io.BufferedReader(self.ssh.stdout)
         assert b"@sonde ready\n" in self.stream
 

@@ -1,8 +1,8 @@
 // A program that leaves a record, in its working folder, of all that happens to it.
 //   subject [saves] [signals-group]
-// It says "ready", and works until there is a file `gate`. Then it writes more than any buffer on the
-// way holds, copies its stdin to `input`, and exits with 7. With "saves" it notes each signal in
-// `signals`, and after SIGINT or SIGTERM takes a while to write `saved`, and exits with 5. With
+// It says "ready", and works until there is a file `gate`. Then it writes more than any buffer on
+// the way holds, copies its stdin to `input`, and exits with 7. With "saves" it notes each signal
+// in `signals`, and after SIGINT or SIGTERM takes a while to write `saved`, and exits with 5. With
 // "signals-group" it first signals its own process group.
 #include <fcntl.h>
 #include <signal.h>
