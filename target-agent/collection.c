@@ -102,6 +102,7 @@ struct err *collection_launch(struct collection *collection, const Pb__Start *st
 	if (start->plan->computing_tasks)
 		injection_offer(&collection->injection, &collection->library, &request, uploaded,
 				&collection->outbox);
+	file_holds_note_mounts(&collection->files.holds);
 	getrusage(RUSAGE_CHILDREN, &collection->reaped_before);
 	return launcher_fork(&collection->launcher,
 			     &(struct launcher_setup){ &request, uploaded, stdio,

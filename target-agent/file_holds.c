@@ -5,12 +5,14 @@
 #include "sonde/disk.h"
 #include "sonde/io.h"
 #include "target-agent/file_open.h"
+#include "target-agent/procfs.h"
 #include "target-agent/scratch.h"
 
 // No record tells of munmap(), so /proc is asked about a few files at a time.
 #define CHECK_INTERVAL_NS (200 * NS_PER_MS)
 #define CHECKS_MAX 64
 #define SPOOL_MAX_BYTES (256 * MIB)
+#define FLEETING_MAX_BYTES (64 * MIB)
 #define COPY_STEP_BYTES (4 * MIB)
 #define COPY_BLOCK_BYTES (64 * KIB)
 
@@ -25,8 +27,39 @@ void file_holds_deinit(struct file_holds *holds)
 {
 	readers_remove(holds);
 	VEC_FREE(&holds->active);
+	map_deinit(&holds->first_mounts);
+	map_deinit(&holds->headless);
 	if (holds->copying)
 		fd_release(&holds->copy_fd);
+}
+
+void file_holds_note_mounts(struct file_holds *holds)
+{
+	SCOPED_BUF struct buf table = { 0 };
+	procfs_read((uint32_t)getpid(), "mountinfo", &table);
+	for (char *rest = buf_text(&table); rest && *rest;)
+		map_claim(&holds->first_mounts, strtoull(strsep(&rest, "\n"), NULL, 10), 0)->value =
+			1;
+}
+
+static bool is_on_new_mount(const struct file_holds *holds, int fd)
+{
+	SCOPED_FREE char *name = str_format("fdinfo/%d", fd);
+	SCOPED_BUF struct buf info = { 0 };
+	struct stat status;
+	if (!holds->first_mounts.len || fstat(fd, &status) != 0 || !status.st_nlink ||
+	    (uint64_t)status.st_size > FLEETING_MAX_BYTES)
+		return false;
+	procfs_read((uint32_t)getpid(), name, &info);
+	const char *line = strstr(buf_text(&info), "\nmnt_id:");
+	return line &&
+	       !map_get(&holds->first_mounts, strtoull(line + strlen("\nmnt_id:"), NULL, 10), 0);
+}
+
+// A copy that was made ahead of need must go in the same way as a file that is pinned.
+static bool is_watched(const struct held_file *file)
+{
+	return file_is_pinned(file) || (file->has_spool_share && !file->announced);
 }
 
 static void activate(struct file_holds *holds, struct held_file *file)
@@ -41,6 +74,10 @@ void file_holds_keep(struct file_holds *holds, struct held_file *file, int fd)
 	file->fd = fd;
 	holds->descriptors++;
 	activate(holds, file);
+	file->is_fleeting = !file->is_copy && !file->found && is_on_new_mount(holds, fd);
+	holds->has_unmapped |= file->is_fleeting;
+	if (file->is_fleeting)
+		eventfd_write(holds->wake_fd, 1);
 }
 
 void file_holds_close(struct file_holds *holds, struct held_file *file)
@@ -54,7 +91,7 @@ void file_holds_close(struct file_holds *holds, struct held_file *file)
 static void mapper_remove(struct file_holds *holds, struct held_file *file, uint32_t pid)
 {
 	map_remove(&file->mappers, pid, 0);
-	if (file->mappers.len || !file_is_pinned(file))
+	if (file->mappers.len || !is_watched(file))
 		return;
 	file->unmapped_ns = clock_now_ns();
 	holds->has_unmapped = true;
@@ -75,11 +112,24 @@ void file_holds_map(struct file_holds *holds, struct held_file *file, uint32_t p
 	activate(holds, file);
 }
 
+// A process outlives its main thread for as long as it has others.
+static bool ends_process(struct file_holds *holds, const struct perf_task_record *record)
+{
+	if (record->pid != record->tid && !map_get(&holds->headless, record->pid, 0))
+		return false;
+	map_remove(&holds->headless, record->pid, 0);
+	if (!procfs_live_thread(record->pid))
+		return true;
+	map_claim(&holds->headless, record->pid, 0)->value = 1;
+	return false;
+}
+
 void file_holds_follow(struct file_holds *holds, const struct perf_task_record *record)
 {
 	bool forks = record->change == TASK_FORK;
-	if (record->pid != record->tid ||
-	    (!forks && record->change != TASK_EXEC && record->change != TASK_EXIT))
+	if (record->change == TASK_EXIT
+		    ? !ends_process(holds, record)
+		    : record->pid != record->tid || (!forks && record->change != TASK_EXEC))
 		return;
 	pthread_mutex_lock(holds->lock);
 	for (size_t i = 0; i < holds->active.len; i++) {
@@ -145,7 +195,7 @@ static void mappers_check(struct file_holds *holds)
 		struct held_file *file =
 			holds->active.at[holds->next_checked++ % holds->active.len];
 		for (size_t before = SIZE_MAX;
-		     file_is_pinned(file) && file->mappers.len && file->mappers.len < before;
+		     is_watched(file) && file->mappers.len && file->mappers.len < before;
 		     checks++) {
 			before = file->mappers.len;
 			mapper_check(holds, file, file_any_mapper(file));
@@ -164,8 +214,9 @@ static uint64_t drained_ns(const struct file_holds *holds)
 // Closes a pinned file that is due, or chooses it for copying. False if it is due soon.
 static bool file_settle(struct file_holds *holds, struct held_file *file, enum file_demand demand)
 {
-	if (file->announced) {
-		if (file->mappers.len || demand == FILES_AWAITED)
+	bool is_urgent = file->is_fleeting && file->mappers.len && !holds->sampling_over;
+	if (file->announced || is_urgent) {
+		if (!is_urgent && (file->mappers.len || demand == FILES_AWAITED))
 			return true;
 		if (!holds->copying) {
 			holds->copying = file;
@@ -190,9 +241,10 @@ static void files_settle(struct file_holds *holds, enum file_demand demand)
 	holds->has_unmapped = false;
 	for (size_t i = 0; i < holds->active.len; i++) {
 		struct held_file *file = holds->active.at[i];
-		if (file_is_pinned(file) && !file_settle(holds, file, demand))
+		if (is_watched(file) &&
+		    (file == holds->copying || !file_settle(holds, file, demand)))
 			holds->has_unmapped = true;
-		file->is_active = file_is_pinned(file) || file->mappers.len;
+		file->is_active = is_watched(file) || file->mappers.len;
 		if (file->is_active)
 			holds->active.at[kept++] = file;
 		else

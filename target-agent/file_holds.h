@@ -1,5 +1,7 @@
 // Decides for how long a file stays open. While a process maps it, that costs the program nothing.
-// Once none does, it is closed; if the host still needs it, it is first copied to the spool.
+// Once none does, it is closed; if the host still needs it, it is first copied to the spool. A
+// job may take down a mount of its own right after a process's exit, so files there are copied at
+// once.
 #pragma once
 
 #include <pthread.h>
@@ -20,6 +22,8 @@ struct file_holds {
 	const char *spool_dir;		// borrowed; may be NULL
 	VEC(struct held_file *) active; // those that are mapped or pinned
 	VEC(struct file_reader) readers;
+	struct map first_mounts; // by id; empty where no file is fleeting
+	struct map headless;	 // processes whose main thread has exited
 	size_t descriptors;
 	bool has_unmapped, sampling_over;
 	size_t next_checked;
@@ -30,6 +34,9 @@ struct file_holds {
 };
 
 void file_holds_deinit(struct file_holds *holds);
+
+// Call it before a launch.
+void file_holds_note_mounts(struct file_holds *holds);
 
 // Call these three with the lock. The first takes over `fd`.
 void file_holds_keep(struct file_holds *holds, struct held_file *file, int fd);

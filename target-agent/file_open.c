@@ -72,7 +72,7 @@ bool file_is_mapped(uint32_t pid, struct mapping *mapping)
 	struct mapping found;
 	if (link_names(link, mapping))
 		return true;
-	procfs_read(pid, "maps", &maps);
+	procfs_read(procfs_live_thread(pid), "maps", &maps);
 	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &found);) {
 		if (found.executable && same_inode(found.inode, mapping->inode)) {
 			mapping->start = found.start;

@@ -31,6 +31,7 @@ struct held_file {
 	struct map mappers; // the address at which each process maps it
 	uint64_t mapped_bytes, unmapped_ns;
 	bool is_active, has_spool_share;
+	bool is_fleeting; // on a mount that is younger than the launch
 };
 
 // A descriptor on the file itself keeps its mount busy, and its space taken after it is deleted.

@@ -8,6 +8,7 @@
 #include "target-agent/file_open.h"
 
 #define PROC_FILE_MAX_BYTES (64 * MIB)
+#define PF_EXITING 4
 
 bool procfs_read(uint32_t pid, const char *name, struct buf *out)
 {
@@ -50,6 +51,7 @@ bool procfs_stat_parse(const char *text, struct process_stat *stat)
 {
 	enum {
 		PARENT = 4,
+		FLAGS = 9,
 		USER = 14,
 		SYSTEM = 15,
 		CHILD_USER = 16,
@@ -76,6 +78,7 @@ bool procfs_stat_parse(const char *text, struct process_stat *stat)
 		.state = state,
 		.parent = (uint32_t)fields[PARENT],
 		.threads = (uint32_t)fields[THREADS],
+		.is_exiting = fields[FLAGS] & PF_EXITING,
 		.user_ticks = fields[USER],
 		.system_ticks = fields[SYSTEM],
 		.child_user_ticks = fields[CHILD_USER],
@@ -140,6 +143,27 @@ void procfs_threads(uint32_t pid, struct u32_vec *tids)
 {
 	SCOPED_FREE char *path = str_format("/proc/%u/task", pid);
 	ids_list(path, tids);
+}
+
+uint32_t procfs_live_thread(uint32_t pid)
+{
+	struct u32_vec tids = { 0 };
+	struct process_stat stat;
+	uint32_t found = 0;
+	procfs_threads(pid, &tids);
+	for (size_t i = 0; i < tids.len && !found; i++)
+		if (procfs_thread_stat(pid, tids.at[i], &stat) && !stat.is_exiting)
+			found = tids.at[i];
+	VEC_FREE(&tids);
+	return found;
+}
+
+uint32_t procfs_newest_pid(void)
+{
+	SCOPED_BUF struct buf text = { 0 };
+	io_read_file("/proc/loadavg", &text, KIB);
+	const char *last = strrchr(buf_text(&text), ' ');
+	return last ? (uint32_t)strtoul(last, NULL, 10) : 0;
 }
 
 char *procfs_name(uint32_t id)

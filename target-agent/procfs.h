@@ -16,6 +16,7 @@ struct process_stat {
 	char state;
 	uint32_t parent;
 	uint32_t threads;
+	bool is_exiting;
 	uint32_t cpu;	      // where it last ran
 	uint64_t total_bytes; // of its address space
 	uint64_t user_ticks, system_ticks;
@@ -34,6 +35,12 @@ static inline bool process_is_alive(const struct process_stat *stat)
 {
 	return (stat->state != 'Z' && stat->state != 'X') || stat->threads > 1;
 }
+
+// A thread of the process that has not begun to exit, or 0.
+uint32_t procfs_live_thread(uint32_t pid);
+
+// The id that was given out last, or 0.
+uint32_t procfs_newest_pid(void);
 
 // These append.
 void procfs_processes(struct u32_vec *pids);

@@ -8,11 +8,13 @@
 #include "proto/message.h"
 #include "sonde/clock.h"
 #include "sonde/limits.h"
+#include "sonde/map.h"
 #include "sonde/signal_state.h"
 #include "target-agent/procfs.h"
 
 // The end of a process brings a SIGCHLD only if it was our child.
 #define SEARCH_INTERVAL_NS NS_PER_S
+#define PASSES_MAX 16
 #define NO_GROUP INT32_MIN
 #define STATUS_UNKNOWN (-1)
 
@@ -89,17 +91,39 @@ static void group_list(struct program *program, struct u32_vec *pids)
 	pids->len = kept;
 }
 
+// A child gets the signal if its parent had not had it at the fork, which the order of pids tells.
+// One that was forked later may be the parent's way of cleaning up.
+static void members_signal(struct program *program, int signal)
+{
+	SCOPED(map_deinit) struct map signalled = { 0 }; // the newest pid at the time
+	uint32_t first_pid = procfs_newest_pid();
+	for (size_t pass = 0, before = SIZE_MAX; pass < PASSES_MAX && signalled.len != before;
+	     pass++) {
+		struct u32_vec pids = { 0 };
+		before = signalled.len;
+		group_list(program, &pids);
+		VEC_EACH(pid, &pids) {
+			struct process_stat stat;
+			if (pass && (map_get(&signalled, *pid, 0) || *pid <= first_pid ||
+				     !procfs_stat(*pid, &stat) ||
+				     *pid >= map_get(&signalled, stat.parent, 0)))
+				continue;
+			uint64_t next_pid = (uint64_t)procfs_newest_pid() + 1;
+			kill((pid_t)*pid, signal);
+			map_claim(&signalled, *pid, 0)->value = next_pid;
+			map_claim(&signalled, (uint64_t)getpid(), 0)->value = next_pid; // orphans
+		}
+		VEC_FREE(&pids);
+	}
+}
+
 // A group that the program does not lead also holds the controller, and whatever started that.
 static void group_signal(struct program *program, int signal)
 {
-	struct u32_vec pids = { 0 };
 	if (program->group == program->pid)
 		kill(-program->group, signal);
 	else
-		group_list(program, &pids);
-	VEC_EACH(pid, &pids)
-		kill((pid_t)*pid, signal);
-	VEC_FREE(&pids);
+		members_signal(program, signal);
 }
 
 // A shell's background jobs ignore SIGINT, and nobody would wait for them.
@@ -142,8 +166,12 @@ static void ask_to_end(struct program *program, Pb__StopReason reason, int signa
 	program->group_lives = program->exited;
 	program->search_ns = 0;
 	program->changes++;
-	if (!has_had_it)
-		group_signal(program, signal);
+	if (has_had_it)
+		return;
+	group_signal(program, signal);
+	struct process_stat stat;
+	if (!program->exited && procfs_stat((uint32_t)program->pid, &stat) && stat.state == 'T')
+		group_signal(program, SIGCONT); // as a shell's kill does for a suspended job
 }
 
 void program_command(struct program *program, const Pb__Command *command)

@@ -12,6 +12,8 @@
 #define OUTPUT_STEP_BYTES (32 * KIB)
 #define OUTPUT_MEMORY_BYTES (2 * STDIO_WINDOW_BYTES)
 #define OUTPUT_SPOOL_BYTES (64 * MIB)
+#define TAIL_QUIET_NS (2 * NS_PER_S)
+#define TAIL_MAX_NS (PROGRAM_PATIENCE_S * NS_PER_S)
 
 void relay_init(struct relay *relay, struct link *link)
 {
@@ -101,6 +103,28 @@ static void output_step(struct relay *relay, int fd)
 	backlog_add(&relay->output, &message.base);
 }
 
+static uint64_t unread_bytes(const struct relay *relay, int fd)
+{
+	int waiting = 0;
+	if (relay->fds[fd] >= 0)
+		ioctl(relay->fds[fd], FIONREAD, &waiting);
+	return (uint64_t)waiting;
+}
+
+// Time in which the pipes hold something is the reader's, and does not count as quiet.
+static void tail_step(struct relay *relay)
+{
+	uint64_t now_ns = clock_now_ns();
+	relay->quiet_ns += relay->step_ns ? now_ns - relay->step_ns : 0;
+	bool is_quiet = !unread_bytes(relay, STDOUT_FILENO) && !unread_bytes(relay, STDERR_FILENO);
+	relay->step_ns = is_quiet ? now_ns : 0;
+	if (relay->quiet_ns < TAIL_QUIET_NS && now_ns - relay->ended_ns < TAIL_MAX_NS)
+		return;
+	for (int fd = 1; fd < 3; fd++)
+		relay->left[fd] = MIN(relay->left[fd], unread_bytes(relay, fd));
+	relay->ended_ns = 0;
+}
+
 void relay_step(struct relay *relay)
 {
 	struct backlog *output = &relay->output;
@@ -111,6 +135,8 @@ void relay_step(struct relay *relay)
 	for (int fd = 1; fd < 3; fd++)
 		if (may_read(relay, fd))
 			output_step(relay, fd);
+	if (relay->ended_ns)
+		tail_step(relay);
 }
 
 bool relay_send(struct relay *relay, size_t enough)
@@ -143,9 +169,14 @@ void relay_close_output(struct relay *relay, uint32_t fd)
 
 void relay_resume(struct relay *relay, const Pb__Resume *request, Pb__Resumed *answer)
 {
-	bool known =
-		request->has_output_bytes && backlog_holds(&relay->output, request->output_bytes);
-	backlog_rewind(&relay->output, known ? request->output_bytes : relay->output.stored);
+	struct backlog *output = &relay->output;
+	if (request->has_output_bytes && backlog_holds(output, request->output_bytes)) {
+		backlog_rewind(output, request->output_bytes);
+	} else {
+		if (backlog_holds(output, request->earlier_output_bytes))
+			backlog_acknowledge(output, request->earlier_output_bytes);
+		backlog_rewind(output, output->stored);
+	}
 	relay->dropped_told = 0;
 	answer->output_bytes = relay->output.sent;
 	answer->input_received = relay->input_received;
@@ -155,12 +186,7 @@ void relay_resume(struct relay *relay, const Pb__Resume *request, Pb__Resumed *a
 void relay_finish(struct relay *relay)
 {
 	fd_release(&relay->fds[0]);
-	for (int fd = 1; fd < 3; fd++) {
-		int waiting = 0;
-		if (relay->fds[fd] >= 0)
-			ioctl(relay->fds[fd], FIONREAD, &waiting);
-		relay->left[fd] = MIN(relay->left[fd], (uint64_t)waiting);
-	}
+	relay->ended_ns = clock_now_ns();
 }
 
 bool relay_is_done(const struct relay *relay)

@@ -26,6 +26,8 @@ struct relay {
 	enum overflow overflow;
 	uint64_t dropped_bytes, dropped_told;
 	bool has_room;
+	uint64_t ended_ns; // when the program did, until the output counts as complete; else 0
+	uint64_t quiet_ns, step_ns; // how long nothing came since then, as of the last step
 };
 
 void relay_init(struct relay *relay, struct link *link);
@@ -47,7 +49,8 @@ void relay_close_output(struct relay *relay, uint32_t fd);
 // Goes on from where a new link's host is, and says where that is.
 void relay_resume(struct relay *relay, const Pb__Resume *request, Pb__Resumed *answer);
 
-// The program has ended: pass on what the pipes hold now, whoever else still has them open.
+// The program has ended. A filter that it has left behind may still write its part, but a daemon
+// must not keep the user waiting, so the output ends with the pipes, or else after a short while.
 void relay_finish(struct relay *relay);
 bool relay_is_done(const struct relay *relay);
 

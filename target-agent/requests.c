@@ -64,6 +64,7 @@ static struct err *start_try(struct server *server, const Pb__Start *request)
 	server->timeout_ns = request->reconnect_timeout_ns;
 	server->linger_ns = request->linger_ns;
 	server->detached = request->detached;
+	server->awaits_first = request->awaits_first;
 	return NULL;
 }
 
@@ -206,7 +207,7 @@ void requests_take_call(struct server *server)
 		call_refuse(&call, PB__REFUSAL__CAUSE__BEHIND);
 	} else {
 		controller_forget(server);
-		server->detached = false;
+		server->detached = server->awaits_first = false;
 		uplink_adopt(&server->uplink, &call);
 		shim_client_resume(&server->shim, request, &server->uplink.link);
 	}

@@ -18,9 +18,9 @@ struct server {
 	struct shim_client shim;
 	bool spoken_to; // until then the link may yet go to another agent, so nothing is sent
 	bool start_tried;
-	bool is_local;	// so a silent controller is only suspended
-	bool detached;	// and not yet picked up
-	bool signalled; // to end, so it stays only for a controller that is there
+	bool is_local;		     // so a silent controller is only suspended
+	bool detached, awaits_first; // until it is picked up
+	bool signalled;		     // to end, so it stays only for a controller that is there
 	// Of the controller on this link: it waits for the program no longer; it has been sent all.
 	bool leaving, finished;
 	bool cancelled;

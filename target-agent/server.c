@@ -2,8 +2,6 @@
 
 #include "target-agent/requests.h"
 
-// Bulk data joins the link only while it holds less than this, so that other messages overtake it.
-#define LINK_BACKLOG_BYTES (64 * KIB)
 #define SLICE_MIN_BYTES (32 * KIB)
 #define FIRST_PATIENCE_NS (60 * NS_PER_S)
 
@@ -60,9 +58,9 @@ static void absence_tend(struct server *server, uint64_t silent_ns)
 		return;
 	}
 	server->quit |= server->signalled || server->cancelled;
-	if (server->detached)
+	if (server->awaits_first)
 		return;
-	if (silent_ns >= server->timeout_ns)
+	if (!server->detached && silent_ns >= server->timeout_ns)
 		collection_stop(collection, STOP(CONTROLLER_LOST));
 	server->quit |= collection->state == COLLECTION_ENDED &&
 			MIN(silent_ns, clock_now_ns() - collection->ended_ns) >= server->linger_ns;
@@ -78,10 +76,10 @@ static int tend(struct server *server)
 	if (!is_attended)
 		absence_tend(server, silent_ns);
 	if (!shim_client_step(&server->shim))
-		outbox_warn(
-			&collection->outbox,
-			"sonde-shim was killed on the target, so the program's input ended there, "
-			"and its further output was dropped; leave that process alone");
+		outbox_warn(&collection->outbox,
+			    "program-shim was killed on the target, so the program's input ended "
+			    "there, "
+			    "and its further output was dropped; leave that process alone");
 	int wait_ms = collection_step(collection);
 	enum file_demand demand = is_attended ? FILES_WANTED : FILES_UNWANTED;
 	if (is_attended && collection->state == COLLECTION_ENDED)

@@ -6,7 +6,8 @@
 #include "proto/command.h"
 #include "target-agent/procfs.h"
 
-#define LINK_BACKLOG_BYTES (64 * KIB)
+// Three heartbeats.
+#define DOUBT_NS (3 * LINK_HEARTBEAT_MS * NS_PER_MS)
 
 struct shim {
 	struct shim_setup setup;
@@ -20,7 +21,7 @@ struct shim {
 	uint32_t changes_told;
 };
 
-// `pkill -f sonde-agent` must not take the shim along.
+// `pkill -9 sonde` must not take the shim along.
 static void rename_to(const char *name)
 {
 	strncpy(program_invocation_name, name, strlen(program_invocation_name));
@@ -193,8 +194,8 @@ static void serve(struct shim *shim)
 	while (!shim->dismissed) {
 		uint64_t silent_ns = uplink_silence_ns(uplink);
 		int wait_ms = shim->is_alone ? program_tend(shim, silent_ns) : LINK_HEARTBEAT_MS;
-		relay->overflow = shim->has_controller ? OVERFLOW_WAITS : OVERFLOW_SPOOLS;
-		if (silent_ns > UPLINK_SILENCE_NS)
+		relay->overflow = silent_ns > DOUBT_NS ? OVERFLOW_SPOOLS : OVERFLOW_WAITS;
+		if (!shim->has_controller || silent_ns > UPLINK_SILENCE_NS)
 			relay->overflow = OVERFLOW_DROPS;
 		relay_step(relay);
 		if (produce(shim))
@@ -243,7 +244,7 @@ static void drain(struct shim *shim)
 	relay_discard(setup->relay);
 	for (bool stays = false; is_needed(shim);) {
 		if (!stays && (shim->is_alone || program_is_alive(setup->program))) {
-			rename_to("sonde-drain");
+			rename_to("output-drain");
 			uplink_drop(setup->uplink);
 			stays = true;
 		}
@@ -260,7 +261,7 @@ static void drain(struct shim *shim)
 void shim_run(const struct shim_setup *setup)
 {
 	struct shim shim = { *setup, .has_controller = true };
-	rename_to("sonde-shim");
+	rename_to("program-shim");
 	setsid();
 	(void)!chdir("/");
 	procfs_close_inherited();

@@ -7,6 +7,8 @@
 
 #define UPLINK_WATCHES (2 + DOOR_WATCHES)
 #define UPLINK_SILENCE_NS (LINK_SILENCE_MS * NS_PER_MS)
+// Bulk data joins the link only while it holds less than this, so that other messages overtake it.
+#define LINK_BACKLOG_BYTES (64 * KIB)
 
 struct uplink {
 	struct link link;

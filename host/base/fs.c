@@ -36,6 +36,13 @@ bool fs_make_private_dir(const char *path)
 	return dirs_make(path, 0777, FS_PRIVATE_DIR);
 }
 
+void fs_restrict_dir(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status) == 0 && !(status.st_mode & S_ISVTX))
+		chmod(path, FS_PRIVATE_DIR);
+}
+
 // What cannot be opened has nothing of ours in it, and some file systems do not sync folders.
 int fs_sync(const char *path)
 {

@@ -15,6 +15,9 @@ bool fs_make_dirs(const char *path, mode_t mode);
 // The same for a private folder. Its parents get the usual mode, and one that exists keeps its own.
 bool fs_make_private_dir(const char *path);
 
+// For one that may have been there before. A folder for everyone, like /tmp, is left as it is.
+void fs_restrict_dir(const char *path);
+
 // Waits until a file, or a folder's entries, would survive a loss of power. Gives 0 or the reason.
 int fs_sync(const char *path);
 

@@ -127,7 +127,7 @@ struct err *collect_interrupts_catch(struct collect *collect, bool shares_termin
 	else if (collect->analysis && !collect->launch.argv->len)
 		subject = INTERRUPTS_NO_PROGRAM;
 	return interrupts_catch(&collect->interrupts, subject, collect->invocation->console,
-				collect->result.dir);
+				collect->invocation->terminal, collect->result.dir);
 }
 
 struct session_setup collect_session_setup(struct collect *collect, struct connection *connection,

@@ -7,6 +7,8 @@
 
 // `timeout` and some shells signal a process and then its whole group; that is one request.
 #define SAME_REQUEST_NS (50 * NS_PER_MS)
+// By then a program that has a question for the user is reading the answer.
+#define INVITE_AFTER_NS (250 * NS_PER_MS)
 #define ANCESTORS_MAX 1000
 #define REQUESTS (SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM))
 
@@ -19,6 +21,7 @@ struct arrival {
 // A handler can reach nothing but globals.
 static volatile struct arrival arrivals[SIGNAL_LAST + 1];
 static volatile sig_atomic_t pipe_fd = -1;
+static volatile sig_atomic_t hangup_stand_in; // while a local program may be running
 static volatile uint64_t request_ns, inherited_ignored;
 static const char *volatile farewell;
 
@@ -27,6 +30,7 @@ _Noreturn static void leave_at_once(const char *words)
 	terminal_restore();
 	if (poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 0) > 0)
 		io_write_all(STDERR_FILENO, words, strlen(words));
+	shield_from_hangup(hangup_stand_in);
 	_exit(EXIT_PARTIAL);
 }
 
@@ -37,6 +41,11 @@ static void handle(int number, siginfo_t *info, void *context)
 	volatile struct arrival *arrival = &arrivals[number];
 	uint64_t now_ns = clock_now_ns();
 	bool by_terminal = info->si_code == SI_KERNEL;
+	if (SIGNAL_BIT(number) & SIGNALS_ALSO_OWN && info->si_code != SI_USER &&
+	    !(SIGNAL_BIT(number) & inherited_ignored)) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
 	// Ctrl-C also gets the user out of a loop that is stuck, and has not seen the last one.
 	bool is_unheard = pipe_fd < 0 ? now_ns - request_ns >= SAME_REQUEST_NS
 				      : by_terminal && arrival->is_new &&
@@ -97,22 +106,9 @@ _Noreturn static void leave_impatiently(const struct interrupts *interrupts, uin
 				 program_pid, interrupts->result_dir));
 }
 
-static bool request_make(struct interrupts *interrupts, int number, struct arrival arrival,
-			 struct run_state state, struct stop_request *request)
+static bool request_count(struct interrupts *interrupts, int number, struct arrival arrival,
+			  struct run_state state, struct stop_request *request)
 {
-	if (interrupts->subject == INTERRUPTS_LOCAL_PROGRAM &&
-	    !local_take(interrupts, number, arrival, (pid_t)state.program_pid,
-			&request->reached_group))
-		return false;
-	if (arrival.by_terminal && inherited_ignored & SIGNAL_BIT(number))
-		return false;
-	// A closing terminal sends more than one hang-up, and none of them asks the program to end.
-	if (number == SIGHUP) {
-		request->stops = request->leaves = true;
-		request->reason = PB__STOP_REASON__STOP_HANGUP;
-		request_ns = arrival.time_ns;
-		return true;
-	}
 	if (request_ns && arrival.time_ns < request_ns + SAME_REQUEST_NS)
 		return false;
 	request_ns = arrival.time_ns;
@@ -125,23 +121,67 @@ static bool request_make(struct interrupts *interrupts, int number, struct arriv
 	request->signal = number;
 	request->reason = number == SIGINT ? PB__STOP_REASON__STOP_INTERRUPTED
 					   : PB__STOP_REASON__STOP_REQUESTED;
-	console_note(interrupts->console, "stopping, and saving the result; interrupt again to %s",
-		     state.program_pid ? "leave the program running" : "leave at once");
+	interrupts->invitation_is_due = request->reached_group;
+	if (request->reached_group)
+		console_note(interrupts->console, "stopping, and saving the result");
+	else
+		console_note(interrupts->console,
+			     "stopping, and saving the result; interrupt again to %s",
+			     state.program_pid ? "leave the program running" : "leave at once");
 	return true;
 }
 
-// Each signal has left at least one byte in the pipe.
+static bool request_make(struct interrupts *interrupts, int number, struct arrival arrival,
+			 struct run_state state, struct stop_request *request)
+{
+	if (interrupts->subject == INTERRUPTS_LOCAL_PROGRAM &&
+	    !local_take(interrupts, number, arrival, (pid_t)state.program_pid,
+			&request->reached_group))
+		return false;
+	if (arrival.by_terminal && inherited_ignored & SIGNAL_BIT(number))
+		return false;
+	if (number != SIGHUP)
+		return request_count(interrupts, number, arrival, state, request);
+	// A closing terminal sends more than one hang-up, and none of them asks the program to end.
+	request->stops = request->leaves = true;
+	request->reason = PB__STOP_REASON__STOP_HANGUP;
+	request_ns = arrival.time_ns;
+	return true;
+}
+
+static void invite(struct interrupts *interrupts, struct run_state state)
+{
+	if (!interrupts->invitation_is_due || !state.is_waiting ||
+	    clock_now_ns() - request_ns < INVITE_AFTER_NS)
+		return;
+	interrupts->invitation_is_due = false;
+	console_note(interrupts->console,
+		     shield_raise(&interrupts->shield, interrupts->write_fd)
+			     ? "interrupt again to leave the program running"
+			     : "another Ctrl-C would reach the program too; to leave it running, "
+			       "use 'sonde command detach'");
+}
+
+// Each signal has left at least one zero in the pipe, and the shield writes their numbers.
 static bool take(struct stop_source *source, struct run_state state, struct stop_request *request)
 {
 	struct interrupts *interrupts = (struct interrupts *)source;
-	if (read(source->fd, &(char){ 0 }, 1) != 1)
+	char shielded;
+	*request = (struct stop_request){ 0 };
+	hangup_stand_in = state.program_pid ? interrupts->witness.pid : 0;
+	invite(interrupts, state);
+	if (read(source->fd, &shielded, 1) != 1)
 		return false;
+	if (shielded == SIGINT)
+		return request_count(interrupts, SIGINT,
+				     (struct arrival){ .time_ns = clock_now_ns() }, state, request);
+	if (shielded)
+		shield_pass(&interrupts->shield, shielded);
 	for (int number = 1; number <= SIGNAL_LAST; number++) {
 		struct arrival arrival = arrivals[number];
 		if (!arrival.is_new)
 			continue;
 		arrivals[number].is_new = false;
-		*request = (struct stop_request){ 0 };
 		return request_make(interrupts, number, arrival, state, request);
 	}
 	return false;
@@ -151,13 +191,14 @@ static uint64_t caught_choose(enum interrupts_subject subject, uint64_t ignored)
 {
 	uint64_t usual = (REQUESTS | SIGNAL_BIT(SIGHUP)) & ~ignored;
 	if (subject == INTERRUPTS_LOCAL_PROGRAM) // it may have a handler for one that it inherited
-		return SIGNALS_FROM_OUTSIDE;
+		return SIGNALS_FROM_OUTSIDE | SIGNALS_ALSO_OWN;
 	// A script's background job ignores SIGINT, and `kill -INT` is how one stops a profiler.
 	return subject == INTERRUPTS_NO_PROGRAM ? usual | SIGNAL_BIT(SIGINT) : usual;
 }
 
 struct err *interrupts_catch(struct interrupts *interrupts, enum interrupts_subject subject,
-			     struct console *console, const char *result_dir)
+			     struct console *console, struct terminal *terminal,
+			     const char *result_dir)
 {
 	int fds[2];
 	if (pipe2(fds, O_CLOEXEC | O_NONBLOCK) != 0)
@@ -166,6 +207,7 @@ struct err *interrupts_catch(struct interrupts *interrupts, enum interrupts_subj
 	*interrupts = (struct interrupts){ .source = { fds[0], take },
 					   .subject = subject,
 					   .console = console,
+					   .terminal = terminal,
 					   .write_fd = fds[1],
 					   .result_dir = text_safe(result_dir) };
 	farewell = interrupts->farewells[0] = str_format(
@@ -181,6 +223,7 @@ struct err *interrupts_catch(struct interrupts *interrupts, enum interrupts_subj
 			       "cannot start a process: %s; free some memory, or raise 'ulimit -u'",
 			       strerror(errno));
 	pipe_fd = fds[1];
+	terminal_defer_notes(terminal, true);
 	interrupts->caught = caught_choose(subject, inherited_ignored);
 	const struct sigaction action = { .sa_sigaction = handle,
 					  .sa_flags = SA_RESTART | SA_SIGINFO };
@@ -198,12 +241,23 @@ static void handlers_restore(struct interrupts *interrupts, uint64_t mask)
 	interrupts->caught &= ~mask;
 }
 
+static void terminal_return(struct interrupts *interrupts)
+{
+	pipe_fd = -1;
+	shield_lower(&interrupts->shield);
+	for (char shielded; read(interrupts->source.fd, &shielded, 1) == 1;)
+		if (shielded && shielded != SIGINT)
+			shield_pass(&interrupts->shield, shielded);
+	terminal_defer_notes(interrupts->terminal, false);
+}
+
 void interrupts_collection_over(struct interrupts *interrupts)
 {
+	if (!interrupts->result_dir)
+		return;
 	farewell = interrupts->farewells[1];
-	pipe_fd = -1;
+	terminal_return(interrupts);
 	handlers_restore(interrupts, SIGNAL_BIT(SIGQUIT));
-	witness_stop(&interrupts->witness);
 }
 
 bool interrupts_were_requested(void)
@@ -215,9 +269,11 @@ void interrupts_release(struct interrupts *interrupts)
 {
 	if (!interrupts->result_dir)
 		return;
+	terminal_return(interrupts);
 	handlers_restore(interrupts, UINT64_MAX);
+	shield_from_hangup(hangup_stand_in);
+	hangup_stand_in = 0;
 	witness_stop(&interrupts->witness);
-	pipe_fd = -1;
 	fd_release(&interrupts->source.fd);
 	fd_release(&interrupts->write_fd);
 	str_replace(&interrupts->result_dir, NULL);

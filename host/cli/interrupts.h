@@ -3,8 +3,9 @@
 // any moment. Beside a local program, sonde shares its process group, and stands in for it.
 #pragma once
 
-#include "host/base/console.h"
 #include "host/base/signals.h"
+#include "host/cli/shield.h"
+#include "host/cli/terminal.h"
 #include "host/job/witness.h"
 #include "host/session/stop_request.h"
 #include "sonde/err.h"
@@ -19,18 +20,22 @@ struct interrupts {
 	struct stop_source source; // first, so that its callback can find the rest
 	enum interrupts_subject subject;
 	struct console *console;
+	struct terminal *terminal;
 	int write_fd;
 	uint64_t caught;
 	struct sigaction saved[SIGNAL_LAST + 1];
 	struct witness witness;
+	struct shield shield;
 	unsigned requests;
+	bool invitation_is_due; // for a second Ctrl-C
 	char *result_dir, *farewells[2];
 };
 
-// There is one at a time. The result's folder is for the parting message.
+// There is one at a time. Until the collection is over, notes do not wait for the terminal. The
+// result's folder is for the parting message.
 MUST_USE struct err *interrupts_catch(struct interrupts *interrupts,
 				      enum interrupts_subject subject, struct console *console,
-				      const char *result_dir);
+				      struct terminal *terminal, const char *result_dir);
 
 // The target has nothing more to give, so even the first request ends the process.
 void interrupts_collection_over(struct interrupts *interrupts);

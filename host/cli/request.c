@@ -98,6 +98,7 @@ static struct err *timing_read(const struct arguments *arguments, struct launch 
 	ticket->patience_ns = DEFAULT_PATIENCE_NS;
 	launch->linger_ns = DEFAULT_LINGER_NS;
 	ticket->detached = argument(arguments, OPT_DETACH);
+	launch->awaits_first = ticket->detached && !argument(arguments, OPT_LINGER);
 	TRY(argument_seconds(arguments, OPT_DURATION, &launch->duration_ns));
 	TRY(seconds_or_none(arguments, OPT_RESUME_AFTER, &launch->resume_after_ns));
 	TRY(seconds_or_none(arguments, OPT_RING_BUFFER, &launch->ring_buffer_ns));

@@ -35,7 +35,7 @@ void terminal_restore(void)
 
 void terminal_disown(struct terminal *terminal)
 {
-	row_is_reserved = terminal->shows_status = false;
+	row_is_reserved = terminal->shows_status = terminal->defers = false;
 }
 
 // The kernel does not stop a process group that nobody could continue, so Ctrl-Z stays SIGTSTP.
@@ -81,6 +81,39 @@ bool terminal_has_colour(int fd)
 	return is_capable(fd) && !(refusal && *refusal);
 }
 
+static void notes_write(void *context)
+{
+	const struct buf *text = context;
+	io_write_all(STDERR_FILENO, text->at, text->len);
+}
+
+static void notes_step(struct terminal *terminal)
+{
+	async_collect(&terminal->writer);
+	if (terminal->writer.is_started || !terminal->deferred.len)
+		return;
+	buf_deinit(&terminal->writing);
+	terminal->writing = terminal->deferred;
+	terminal->deferred = (struct buf){ 0 };
+	async_start(&terminal->writer, notes_write, &terminal->writing);
+}
+
+void terminal_defer_notes(struct terminal *terminal, bool on)
+{
+	if (on == terminal->defers)
+		return;
+	terminal->defers = on;
+	if (on) {
+		async_init(&terminal->writer);
+		return;
+	}
+	async_await(&terminal->writer);
+	async_deinit(&terminal->writer);
+	notes_write(&terminal->deferred);
+	buf_deinit(&terminal->deferred);
+	buf_deinit(&terminal->writing);
+}
+
 // The status has the screen's last row to itself, and everything else scrolls above it. So it needs
 // no care from the program, which in a local run writes straight to the terminal.
 static void status(struct console *console, const char *text)
@@ -89,6 +122,8 @@ static void status(struct console *console, const char *text)
 	SCOPED_BUF struct buf out = { 0 };
 	struct winsize size = window_size(STDERR_FILENO);
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	if (terminal->defers)
+		notes_step(terminal);
 	// A terminal that is held, as by Ctrl-S, must not hold up the collection.
 	if (text && poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 0) <= 0)
 		return;
@@ -111,22 +146,28 @@ static void status(struct console *console, const char *text)
 	io_write_all(STDERR_FILENO, out.at, out.len);
 }
 
-static void message(const char *text)
+static void message(struct terminal *terminal, const char *text)
 {
 	SCOPED_FREE char *safe = text_safe(text);
-	fprintf(stderr, "sonde: %s\n", safe);
+	if (terminal->defers) {
+		buf_format(&terminal->deferred, "sonde: %s\n", safe);
+		notes_step(terminal);
+	} else {
+		fprintf(stderr, "sonde: %s\n", safe);
+	}
 }
 
 static void note(struct console *console, const char *text)
 {
-	if (!((struct terminal *)console)->quiet || str_starts(text, "warning:"))
-		message(text);
+	struct terminal *terminal = (struct terminal *)console;
+	if (!terminal->quiet || str_starts(text, "warning:"))
+		message(terminal, text);
 }
 
 void terminal_error(struct terminal *terminal, const char *text)
 {
 	status(&terminal->console, NULL);
-	message(text);
+	message(terminal, text);
 }
 
 static int tty_open(void)

@@ -179,8 +179,8 @@ void lead_tend(struct lead *lead)
 		steer(lead);
 		lag_tell(lead);
 		status_show(lead);
-		if (squad_step(lead->squad, lead->stop_source->fd))
-			stop(lead);
+		squad_step(lead->squad, lead->stop_source->fd);
+		stop(lead);
 	}
 	steer(lead);
 	console->status(console, NULL);

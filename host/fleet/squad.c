@@ -231,7 +231,7 @@ static void member_serve(struct squad *squad, struct member *member)
 	member->alive_ns = clock_now_ns();
 }
 
-bool squad_step(struct squad *squad, int fd)
+void squad_step(struct squad *squad, int fd)
 {
 	VEC(struct pollfd) fds = { 0 };
 	struct u32_vec owners = { 0 };
@@ -257,10 +257,8 @@ bool squad_step(struct squad *squad, int fd)
 			member_hear(squad, member);
 		}
 	}
-	bool is_ready = VEC_LAST(&fds).revents;
 	VEC_FREE(&fds);
 	VEC_FREE(&owners);
-	return is_ready;
 }
 
 char *squad_names(const struct squad *squad, bool (*fits)(const struct member *member))

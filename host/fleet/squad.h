@@ -75,8 +75,8 @@ MUST_USE struct err *squad_open(struct squad *squad, size_t fan_out);
 // Ends the members that still run. It also does for one that was never opened.
 void squad_close(struct squad *squad);
 
-// Starts members, and waits a moment for them or for `fd`, which may be -1. True if that is ready.
-bool squad_step(struct squad *squad, int fd);
+// Starts members, and waits a moment for them or for `fd`, which may be -1.
+void squad_step(struct squad *squad, int fd);
 
 static inline bool squad_is_done(const struct squad *squad)
 {

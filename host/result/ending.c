@@ -119,7 +119,7 @@ char *ending_text(const struct ending *ending)
 	if (!ending->asked_signal)
 		return str_format("%s%s", outcome,
 				  ending->exit_signal && ending->knows_requests
-					  ? ", which sonde did not send"
+					  ? ", not at sonde's request"
 					  : "");
 	SCOPED_FREE char *request = request_text(ending);
 	return str_format("%s%s, and %s", request,

@@ -78,6 +78,7 @@ static struct err *meta_publish(const char *dir, json_t *given)
 	bool own_folder = access(dir, F_OK) != 0;
 	if (!fs_make_private_dir(dir))
 		return err_os(errno, "make the result folder %s", dir);
+	fs_restrict_dir(dir);
 	SCOPED_JSON json_t *meta = result_meta_make(given, own_folder);
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, dir);
 	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;

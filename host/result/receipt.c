@@ -27,6 +27,7 @@ struct err *receipt_load(struct receipt *receipt, const struct result *result)
 	receipt->stream_bytes = json_get_count(in, "stream_bytes");
 	receipt->samples = json_get_count(in, "samples");
 	receipt->reconnections = json_get_count(in, "reconnections");
+	receipt->output_bytes = json_get_count(in, "output_bytes");
 	receipt->dropped_output_bytes = json_get_count(in, "dropped_output_bytes");
 	ending_from_json(&receipt->ending, json_object_get(in, "ending"));
 	if (*json_get_text(in, "failure"))
@@ -59,6 +60,8 @@ char *receipt_text(const struct receipt *receipt)
 					 (json_int_t)receipt->reconnections, "dropped_output_bytes",
 					 (json_int_t)(receipt->dropped_output_bytes & INT64_MAX),
 					 "ending", ending_to_json(&receipt->ending)));
+	json_object_set_new(out, "output_bytes",
+			    json_integer((json_int_t)(receipt->output_bytes & INT64_MAX)));
 	SCOPED_FREE char *text = mem_check(json_dumps(out, JSON_INDENT(2)));
 	return str_format("%s\n", text);
 }

@@ -11,6 +11,7 @@ struct receipt {
 	uint64_t wire_bytes, fetched_bytes, uploaded_agent_bytes;
 	uint64_t stream_bytes, samples; // stored when this was written
 	uint64_t reconnections;
+	uint64_t output_bytes; // of the program's output, in frames, that a controller has written
 	uint64_t dropped_output_bytes; // of the program's, while no controller was there
 	struct ending ending;	       // if the host knows more of that than the stream says
 	char *failure;		       // why the transfer ended early, or NULL

@@ -91,6 +91,7 @@ struct err *result_create(struct result *result, const char *pattern, const char
 {
 	TRY(result_check_free(pattern, suffix));
 	TRY(claim(result, pattern, suffix));
+	fs_restrict_dir(result->dir);
 	result->created = true;
 	result->meta = result_meta_make(meta, result->made_dir);
 	SCOPED_FREE char *path = str_format("%s/" META_NAME, result->dir);

@@ -21,6 +21,8 @@ void conversation_resume(struct session *session)
 	PB_SET(&resume, stream_bytes, session->intake.bytes);
 	if (session->is_controller)
 		PB_SET(&resume, output_bytes, session->stdio.output_received);
+	else
+		PB_SET(&resume, earlier_output_bytes, session->setup.receipt->output_bytes);
 	message.body_case = PB__FROM_HOST__BODY_RESUME;
 	message.resume = &resume;
 	session->stdio.linked = session->finished = false;
@@ -29,6 +31,10 @@ void conversation_resume(struct session *session)
 
 static struct err *agent_death(const struct session *session, int status)
 {
+	if (!status)
+		return err_new(ERR_FAILED,
+			       "on %s, a signal told the agent to leave; see who sent it",
+			       session->setup.connection->name);
 	SCOPED_FREE char *name = signal_name((uint32_t)WTERMSIG(status));
 	SCOPED_FREE char *how =
 		WIFSIGNALED(status)

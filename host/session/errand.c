@@ -1,12 +1,24 @@
 #include "host/session/errand.h"
 
+#include <sys/socket.h>
+
 #include "host/session/progress.h"
 #include "proto/rendezvous.h"
 #include "sonde/clock.h"
+#include "sonde/io.h"
 
 #define ANSWER_LIMIT_MS 15000
 #define CALL_TRIES 20
 #define STATUS_INTERVAL_NS (100 * NS_PER_MS)
+
+static bool peer_is_suspended(int fd)
+{
+	struct ucred peer = { 0 };
+	SCOPED_BUF struct buf status = { 0 };
+	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	SCOPED_FREE char *path = str_format("/proc/%d/status", peer.pid);
+	return io_read_file(path, &status, 4 * KIB) && strstr(buf_text(&status), "\nState:\tT");
+}
 
 struct err *errand_to_controller(const struct ticket *ticket, const Pb__Command *command,
 				 struct parcel *parcel, const Pb__FromAgent **answer)
@@ -15,7 +27,7 @@ struct err *errand_to_controller(const struct ticket *ticket, const Pb__Command 
 	// A controller hangs up, unheard, on one of two callers that come at the same moment.
 	for (unsigned tries = 0; tries < CALL_TRIES && !*answer; clock_sleep_ms(tries++)) {
 		SCOPED_FD int fd = rendezvous_connect(RENDEZVOUS_CONTROLLER, ticket->name);
-		if (fd < 0 && errno != EAGAIN)
+		if (fd < 0 ? errno != EAGAIN : peer_is_suspended(fd))
 			return NULL;
 		if (fd < 0 || !rendezvous_send(fd, &command->base, NULL))
 			continue;
@@ -25,8 +37,8 @@ struct err *errand_to_controller(const struct ticket *ticket, const Pb__Command 
 	}
 	return *answer ? NULL
 		       : err_new(ERR_FAILED,
-				 "the collection's controller does not answer; if it is "
-				 "suspended, bring it back with 'fg'");
+				 "the collection's controller does not answer; end it with 'kill "
+				 "-9', and run 'sonde command reconnect'");
 }
 
 static struct err *answer_await(struct connection *connection, struct parcel *parcel,

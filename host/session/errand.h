@@ -6,7 +6,8 @@
 #include "host/session/ticket.h"
 
 // Both give a Status, or a failure that says why the command has to wait. The answer lies in
-// `parcel`; from the first it is NULL if no controller listens on this machine.
+// `parcel`; from the first it is NULL if no controller listens on this machine, or that one is
+// suspended.
 MUST_USE struct err *errand_to_controller(const struct ticket *ticket, const Pb__Command *command,
 					  struct parcel *parcel, const Pb__FromAgent **answer);
 

@@ -79,6 +79,7 @@ static void settings_put(Pb__Start *start, const struct launch *launch, const st
 	PB_SET(start, ring_buffer_ns, launch->ring_buffer_ns);
 	PB_SET(start, kill_after_ns, launch->kill_after_ns);
 	PB_SET(start, linger_ns, launch->linger_ns);
+	PB_SET(start, awaits_first, launch->awaits_first);
 	if (launch->spool_dir)
 		PB_SET(start, spool_dir, pb_text(launch->spool_dir));
 	if (launch->pid)

@@ -17,6 +17,7 @@ struct launch {
 	bool no_children, paused;
 	uint64_t duration_ns, resume_after_ns, ring_buffer_ns, data_limit_bytes; // 0 for none
 	uint64_t kill_after_ns, linger_ns;
+	bool awaits_first; // see Start in proto/control.proto
 	// As sonde was started. A local program gets them.
 	struct signal_state signals;
 	int process_group;

@@ -36,7 +36,7 @@ void progress_show(struct console *console, const struct intake *intake, bool re
 		console_status(console, "%s %s  %.1f s  Ctrl-C %s",
 			       reconnecting ? "reconnecting to" : "waiting for the program on",
 			       intake->target, ns_to_s(watched_ns),
-			       intake->ending.asked_signal == SIGINT ? "leaves it running"
+			       intake->ending.asked_signal == SIGINT ? "ends the wait"
 								     : "interrupts it");
 	} else if (!intake->stopped) {
 		const char *doing = intake->paused ? "paused on" : "collecting on";

@@ -78,6 +78,21 @@ static struct err *conclude(struct session *session, struct err *err)
 	return err ? err : saving;
 }
 
+// The agent has not heard of the last of it, so the receipt tells the next controller.
+static void output_finish(struct session *session, struct session_outcome *outcome)
+{
+	struct stdio_relay *stdio = &session->stdio;
+	struct receipt *receipt = session->setup.receipt;
+	stdio_relay_flush(stdio);
+	outcome->output_fd = stdio_relay_failed_fd(stdio);
+	outcome->output_errno = stdio->output_errors[outcome->output_fd];
+	if (!stdio->output_written || !result_is_live(session->setup.result))
+		return;
+	receipt->output_bytes = stdio->output_written;
+	checkpoint_start(&session->checkpoint, &session->fetcher);
+	err_destroy(checkpoint_finish(&session->checkpoint, true, NULL));
+}
+
 // A local program that shares the terminal reads it itself, whichever controller there is.
 static bool reads_input(const struct session_setup *setup)
 {
@@ -132,16 +147,14 @@ struct err *session_run(const struct session_setup *setup, struct session_outcom
 	if (!outcome->has_status && !outcome->detached)
 		outcome->running_pid = session.intake.program_pid;
 	desk_close(&session.desk, session.intake.stopped);
-	intake_close(&session.intake);
 	connection_close(connection,
-			 session.lifeline.troubled ? FAREWELL_NONE
+			 session.lifeline.troubled && !session.finished ? FAREWELL_NONE
 			 : session.agent_waits || outcome->detached || !session.lifeline.joined
 				 ? FAREWELL_LEAVE
 				 : FAREWELL_QUIT);
 	lifeline_deinit(&session.lifeline);
-	stdio_relay_flush(&session.stdio);
-	outcome->output_fd = stdio_relay_failed_fd(&session.stdio);
-	outcome->output_errno = session.stdio.output_errors[outcome->output_fd];
+	output_finish(&session, outcome);
+	intake_close(&session.intake);
 	stdio_relay_deinit(&session.stdio);
 	checkpoint_deinit(&session.checkpoint);
 	err_destroy(session.agent_death);

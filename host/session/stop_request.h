@@ -20,7 +20,7 @@ struct run_state {
 
 struct stop_source {
 	int fd; // readable when `take` has something to do
-	// False if there is no request. It may end the process.
+	// Call it at each turn. False if there is no request. It may end the process.
 	bool (*take)(struct stop_source *source, struct run_state state,
 		     struct stop_request *request);
 };

@@ -223,8 +223,9 @@ static void warn_of_program(json_t *summary, const struct findings *findings,
 	if (ending->running && ending->has_status && !ending->asked_signal)
 		sheet_warn(
 			summary,
-			"%u of the program's processes%s outlived it, and ran on unsampled; make "
-			"the program wait for them",
+			"%u of the program's processes%s outlived it, and ran on unsampled (on a "
+			"remote target, their further output is discarded); make the program wait "
+			"for them",
 			ending->running, named);
 	else if (ending->running && (ending->pending || !ending->is_known))
 		sheet_warn(

@@ -42,9 +42,10 @@ class Reader:
 
 
 class Job:
-    """Use it in a `with`. With `shows` its stderr is the terminal."""
+    """Use it in a `with`. With `shows` its stderr is the terminal. With `leads` it has no shell
+    above it, and leads the terminal's session, as under `ssh -t`."""
 
-    def __init__(self, build, command, cwd, env, shows=False):
+    def __init__(self, build, command, cwd, env, shows=False, leads=False):
         self.keys, terminal = os.openpty()
         self.screen = Reader(os.dup(self.keys))
         (stdin, self.input), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
@@ -54,7 +55,7 @@ class Job:
         self.out, self.err = Reader(out), Reader(err)
         with tempfile.NamedTemporaryFile() as pid_file:
             self.process = self.beside(build("terminal_job.c"), os.ttyname(terminal),
-                                       pid_file.name, *command)
+                                       pid_file.name, "lead" if leads else "job", *command)
             self.pid = int(wait_until(Path(pid_file.name).read_text, "the job to start"))
 
     def __enter__(self):

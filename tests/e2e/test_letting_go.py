@@ -62,6 +62,26 @@ def test_a_job_can_unmount(sonde, server, build, attended):
     assert result.share_through("main", "sixty", "leaf") > 30
 
 
+def test_a_file_on_a_jobs_own_mount_is_let_go_while_it_runs(sonde, server, build):
+    """So the job can unmount the moment that it ends, however large it is."""
+    server.put(build("split.c"))
+    script = (f"{MOUNT}; (cat split; head -c 8000000 /dev/zero) >disk/app; chmod +x disk/app; "
+              "disk/app 0.5; umount disk")
+    result = run_to_end(sonde, server, script, attended=False)
+    assert result.share_through("main", "sixty", "leaf") > 30
+
+
+def test_a_library_outlasts_the_main_thread(sonde, server, build):
+    server.put(build("library.c", "-shared", "-fPIC", "-DWORKER=late", name="late.so"))
+    script = """import ctypes, os, threading
+work = ctypes.CDLL('./late.so').library_work
+os.unlink('late.so')
+threading.Timer(1, lambda: (work(ctypes.c_double(0.5)), os._exit(0))).start()
+ctypes.CDLL(None).pthread_exit(None)"""
+    result = sonde.collect(server, "/usr/bin/python3", "-c", script)
+    assert result.share_through("library_work", "late") > 50
+
+
 def test_a_library_that_is_unloaded_is_let_go(sonde, server, build):
     server.put(build("library.c", "-shared", "-fPIC", "-DWORKER=idle", name="idle.so"))
     script = ("import ctypes, _ctypes; library = ctypes.CDLL('./idle.so'); input(); "

@@ -1,5 +1,6 @@
 """A remote program's input and output, when nobody takes them or they cannot be written."""
 import hashlib
+import signal
 import subprocess
 import time
 
@@ -8,7 +9,7 @@ import pytest
 from driver import TIMEOUT_S
 from jobs import user_fixture  # noqa: F401
 from lab import HOME, wait_until
-from running import Run, await_idle, pids_named
+from running import Run, Wire, await_idle, pids_named
 
 MIB = 1 << 20
 FLOOD = 100 * MIB
@@ -58,6 +59,58 @@ def test_a_paused_reader_loses_nothing(sonde, server):
     assert len(run.out) == FLOOD
 
 
+def test_a_note_to_a_paused_reader_holds_up_nothing(sonde, server):
+    """The data limit brings a note, and stderr is the same pipe as stdout."""
+    arguments, result = sonde.collecting(server, "-no-summary", "-data-limit", "0.001")
+    script = f"timeout 1 sh -c 'while :; do :; done' & head -c {FLOOD} /dev/zero"
+    with subprocess.Popen(sonde.command(*arguments, "--", "sh", "-c", script), cwd=sonde.dir,
+                          env=sonde.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT) as process:
+        time.sleep(7)  # longer than a silent controller is waited for
+        assert "still runs" in sonde.run("command", "status", "-r", result.dir).out
+        output = process.stdout.read()
+    assert output.count(b"\0") == FLOOD and b"sampling is over" in output
+
+
+def test_output_is_not_repeated_for_the_next_controller(sonde, server):
+    with Run(sonde, server, "-no-summary", "--", "seq", 1000000) as run:
+        first = run.process.stdout.read(1000)
+        run.status()
+        run.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: ": ended" in run.command("status").out, "the sampling to end")
+        first += run.process.stdout.read()
+        run.finish()
+    rest = run.command("reconnect", "-no-summary").stdout
+    assert rest and (first + rest).split() == [b"%d" % (n + 1) for n in range(1000000)]
+
+
+def test_a_filter_that_outlives_the_program_is_heard(sonde, server):
+    script = "exec > >(sleep 0.5; sort -n); seq 100000 | { tac; } & exit"
+    result = sonde.collect(server, "bash", "-c", script, options=["-no-summary"])
+    assert result.run.out.split() == [str(n + 1) for n in range(100000)]
+
+
+def test_a_daemon_that_keeps_talking_is_not_waited_for(sonde, server):
+    script = "(until [ -e gate ]; do echo log; sleep 0.05; done) &"
+    result = sonde.collect(server, "sh", "-c", script, options=["-no-summary"])
+    assert result.run.out.count("log") < 100 and "output is discarded" in result.warnings()
+    server.path(f"{HOME}/gate").touch()
+    await_idle(server)
+
+
+def test_a_run_that_ends_while_the_link_is_down_leaves_nothing(sonde, server):
+    script = "timeout 0.3 sh -c 'while :; do :; done'; echo ready; sleep 3"
+    with Wire(server) as wire, Run(sonde, server, "--", "sh", "-c", script) as run:
+        run.process.stdout.readline()
+        time.sleep(1.5)  # for its files to arrive, so that the new link has only the end to carry
+        wire.down = True
+        wire.cut()
+        wait_until(lambda: not pids_named(server, "sh"), "the program to end")
+        wire.down = False
+        assert run.finish().summary()["exit_code"] == 0
+    await_idle(server)
+
+
 def test_an_agent_that_is_killed_in_full_flow_costs_no_byte(sonde, server, tmp_path):
     data = b"".join(hashlib.sha256(bytes([n & 255, n >> 8])).digest() * 64 for n in range(20000))
     (tmp_path / "input").write_bytes(data)
@@ -78,7 +131,7 @@ def test_a_killed_shim_gives_no_sigpipe(sonde, server):
     script = f"{AFTER_GATE}; head -c {FLOOD} /dev/zero"
     with Run(sonde, server, "--", "sh", "-c", script) as run:
         run.process.stdout.readline()
-        kill(server, "sonde-shim")
+        kill(server, "program-shim")
         server.path(f"{HOME}/gate").touch()
         assert run.finish().summary()["exit_code"] == 0
     assert "its further output was dropped" in run.result.warnings()

@@ -79,3 +79,12 @@ def test_another_user_is_told_how_to_get_a_result(sonde, as_root):
     done = subprocess.run(["./sonde", "report", "summary", "-r", result.dir.name], cwd=sonde.dir,
                           env=sonde.env, user=TESTER_ID, capture_output=True, text=True)
     assert done.returncode == 1 and "its owner's alone" in done.stderr
+
+
+@pytest.mark.parametrize("before, after", [(0o775, 0o700), (0o1777, 0o1777)])
+def test_a_folder_that_was_there_becomes_private_unless_it_is_everyones(sonde, before, after):
+    folder = sonde.dir / "given"
+    folder.mkdir()
+    folder.chmod(before)
+    sonde.run("collect", "hotspots", "-r", folder, "--", "true")
+    assert stat.S_IMODE(folder.stat().st_mode) == after

@@ -103,27 +103,87 @@ def test_ctrl_c_does_not_wait_for_a_background_job(user, build):
     assert b"waiting" not in job.err.data and result.summary()["left_running"] == [pid]
 
 
-@pytest.mark.parametrize("remote", [False, True])
-def test_a_second_ctrl_c_leaves_the_program(user, server, build, remote):
+@pytest.mark.parametrize("remote, leads", [(False, False), (False, True), (True, False)])
+def test_a_second_ctrl_c_leaves_the_program(user, server, build, remote, leads):
     receiver = server.put(build("receiver.c")) if remote else build("receiver.c")
-    arguments, result = user.collecting(server if remote else None, "-linger", "1")
-    with Job(build, user.command(*arguments, "--", receiver), user.dir, user.env) as job:
+    arguments, result = user.collecting(server if remote else None, "-linger", "20")
+    command = user.command(*arguments, "--", receiver)
+    with Job(build, command, user.dir, user.env, leads=leads) as job:
         job.await_output(b"\n")
         pid = int(job.out.data)
         job.type(b"\x03")
         job.await_output(f"(pid {pid}) to end after SIGINT".encode(), job.err)
+        job.await_output(b"interrupt again to leave the program running", job.err)
         job.type(b"\x03")
         assert job.wait() == 0
         summary = result.summary()
         assert (summary["left_running"], summary["status"]) == ([pid], "complete")
         assert summary["program_end"] == "Ctrl-C sent SIGINT, and the program was left running"
         job.end_input()
-        if remote:
-            user.run("command", "reconnect", "-r", result.dir)
-            assert result.summary()["exit_code"] == 0
-        # Nothing of sonde's holds the pipes; and only a terminal gives the second SIGINT too.
-        assert re.findall(rb"^\d\d$", job.outputs()[0].partition(b"\n")[2], re.M) == [b"02"] * (
-            1 if remote else 2)
+        user.run("command", "reconnect", "-r", result.dir)
+        assert result.summary()["exit_code"] == 0
+        assert re.findall(rb"^\d\d$", job.outputs()[0].partition(b"\n")[2], re.M) == [b"02"]
+
+
+@pytest.mark.parametrize("leads", [False, True])
+def test_a_program_that_is_waited_for_can_use_the_terminal(user, build, leads):
+    script = ("trap : INT; echo ready; until [ -e gate ]; do sleep 0.01; done; "
+              "stty -echo </dev/tty; read word </dev/tty; echo $word")
+    arguments, result = user.collecting(None, "-no-summary")
+    command = user.command(*arguments, "--", "sh", "-c", script)
+    with Job(build, command, user.dir, user.env, leads=leads) as job:
+        job.await_output(b"ready\n")
+        job.type(b"\x03")
+        job.await_output(b"interrupt again to leave the program running", job.err)
+        (user.dir / "gate").touch()
+        job.type(b"yes\n")
+        assert job.wait() == 0 and job.outputs()[0] == b"ready\nyes\n"
+    assert result.summary()["exit_code"] == 0
+
+
+def test_in_a_script_a_second_ctrl_c_is_not_invited(user, build):
+    arguments, result = user.collecting(None, "-no-summary")
+    command = user.command(*arguments, "--", build("receiver.c"))
+    with Job(build, ["sh", "-c", 'trap : INT; "$@"; :', "sh", *command], user.dir, user.env) as job:
+        job.await_output(b"\n")
+        job.type(b"\x03")
+        job.await_output(b"another Ctrl-C would reach the program too", job.err)
+        job.end_input()
+        assert job.wait() == 0 and b"interrupt again" not in job.outputs()[1]
+
+
+def test_a_stop_reaches_children_that_are_being_forked(user):
+    """Each child that it missed would be waited for."""
+    script = "while :; do sleep 600 & sleep 0.001; done"
+    for _ in range(4):
+        summary = user.collect(None, "sh", "-c", script, options=["-d", "0.3"]).summary()
+        assert summary["left_running"] == []
+
+
+def test_a_stop_spares_what_the_program_starts_to_clean_up(user):
+    script = ("trap 'sleep 0.2; echo $?; exit' TERM; for n in $(seq 50); do sleep 600 & done; "
+              "wait")
+    assert user.collect(None, "sh", "-c", script, options=["-d", "1"]).run.out.startswith("0\n")
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_command_stop_ends_a_suspended_job(user, server, build, remote):
+    subject = server.put(build("subject.c")) if remote else build("subject.c")
+    with Run(user, server if remote else None, "--", subject, "saves") as run:
+        run.process.stdout.readline()
+        run.status()
+        os.killpg(run.process.pid, signal.SIGSTOP)
+        run.command("stop")
+        wait_until(lambda: "still runs" not in run.command("status").out, "the program to end")
+        os.killpg(run.process.pid, signal.SIGCONT)
+        assert run.finish().summary()["exit_code"] == 5
+
+
+@pytest.mark.parametrize("name", ["XCPU", "VTALRM", "PROF", "ABRT"])
+def test_no_signal_of_the_programs_to_its_group_ends_the_collection(user, name):
+    with Run(user, None, "--", "sh", "-c", f"trap : {name}; kill -{name} 0; sleep 0.3") as run:
+        summary = run.finish().summary()
+    assert (summary["status"], summary["exit_code"]) == ("complete", 0)
 
 
 def test_a_program_in_a_group_of_its_own_gets_each_signal_once(user, build):
@@ -212,7 +272,7 @@ def test_a_scripts_background_job_sleeps_through_ctrl_c(user, build, target):
 
 def test_a_signal_that_sonde_did_not_send_is_named_so(sonde, server):
     result = sonde.collect(server, "sh", "-c", "kill -9 $$")
-    assert result.summary()["program_end"].endswith("SIGKILL (Killed), which sonde did not send")
+    assert result.summary()["program_end"].endswith("SIGKILL (Killed), not at sonde's request")
 
 
 def test_duration_and_stop_outlast_a_killed_agent(sonde, server, steady):
@@ -225,6 +285,11 @@ def test_duration_and_stop_outlast_a_killed_agent(sonde, server, steady):
                 run.command("stop")
             assert run.finish(status=3).summary()["exit_code"] == 128 + signal.SIGTERM
         await_idle(server)
+
+
+def test_a_detached_run_takes_a_linger_that_is_given(sonde, server):
+    sonde.collect(server, "true", options=["-detach", "-d", "100", "-linger", "1"])
+    await_idle(server)
 
 
 def test_nothing_stays_after_the_linger(sonde, server, build):
