@@ -15,6 +15,13 @@ static char *path_of(pid_t tid, int fd)
 	return str_format("/proc/%d/fd/%d", tid, fd);
 }
 
+mode_t descriptor_type(pid_t tid, int fd)
+{
+	struct stat status;
+	SCOPED_FREE char *path = path_of(tid, fd);
+	return stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
 bool descriptor_fills_buffers(pid_t tid, int fd)
 {
 	struct stat status;
@@ -40,7 +47,7 @@ static bool is_listed_as_stream(pid_t tid, uint64_t inode)
 	return false;
 }
 
-bool descriptor_is_stream(pid_t tid, int fd)
+bool descriptor_is_stream(pid_t tid, int fd, bool guess)
 {
 	static const char *const streams[] = { "TCP",	   "MPTCP", "UNIX-STREAM",
 					       "AF_VSOCK", "SMC",   "RFCOMM" };
@@ -48,7 +55,7 @@ bool descriptor_is_stream(pid_t tid, int fd)
 	struct stat status;
 	SCOPED_FREE char *path = path_of(tid, fd);
 	if (getxattr(path, "system.sockprotoname", protocol, sizeof(protocol) - 1) < 0)
-		return true;
+		return guess;
 	ARRAY_EACH(name, streams)
 		if (str_starts(protocol, *name))
 			return true;

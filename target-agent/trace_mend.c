@@ -1,84 +1,14 @@
 #include "target-agent/trace_mend.h"
 
 #include <errno.h>
-#include <sys/socket.h>
 
-#include "proto/sieve.h"
 #include "sonde/clock.h"
-#include "target-agent/procfs.h"
-#include "target-agent/trace_descriptor.h"
-
-#define VECTOR_MAX 1024
+#include "target-agent/trace_transfer.h"
 
 // The kernel's own codes for a call that a signal cut, which only a tracer sees.
 static bool was_cut(int64_t result)
 {
 	return result == -EINTR || (result <= -512 && result >= -516);
-}
-
-static bool words_read(const struct mend *mend, pid_t tid, uint64_t address, uint64_t words[2])
-{
-	uint8_t bytes[16];
-	size_t size = mend->cut.word_bytes;
-	if (procfs_memory((uint32_t)tid, address, bytes, 2 * size) != 2 * size)
-		return false;
-	words[0] = word_load(bytes, (unsigned)size);
-	words[1] = word_load(bytes + size, (unsigned)size);
-	return true;
-}
-
-// The first piece of an iovec list that is not sent yet.
-static bool piece_find(const struct mend *mend, pid_t tid, const uint64_t list[2],
-		       uint64_t piece[2])
-{
-	uint64_t skip = mend->moved;
-	for (uint64_t i = 0; i < MIN(list[1], VECTOR_MAX); i++) {
-		if (!words_read(mend, tid, list[0] + i * 2 * mend->cut.word_bytes, piece))
-			return false;
-		if (skip < piece[1]) {
-			piece[0] += skip;
-			piece[1] -= skip;
-			return true;
-		}
-		skip -= piece[1];
-	}
-	return false;
-}
-
-// The call that goes on with a transfer; false if nothing is left, or if a part is a whole answer.
-static bool transfer_rest(struct mend *mend, pid_t tid, struct system_call *next)
-{
-	const uint64_t *first = mend->call.arguments;
-	uint64_t *span = next->arguments + (mend->call.kind != CALL_GETRANDOM);
-	uint64_t list[2];
-	bool more = mend->moved < span[1];
-	span[0] += mend->moved;
-	span[1] -= mend->moved;
-	switch (mend->call.kind) {
-	case CALL_WRITE:
-	case CALL_SENDTO:
-	case CALL_GETRANDOM:
-		break;
-	case CALL_READ:
-		more = more && descriptor_fills_buffers(tid, (int)first[0]);
-		break;
-	case CALL_RECVFROM:
-		more = more && (first[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL && !first[4] &&
-		       descriptor_is_stream(tid, (int)first[0]);
-		break;
-	case CALL_WRITEV:
-		next->kind = CALL_WRITE;
-		more = piece_find(mend, tid, first + 1, span);
-		break;
-	case CALL_SENDMSG: // its address and control data went with the first part
-		*next = (struct system_call){ CALL_SENDTO, 0, { first[0], 0, 0, first[2] } };
-		more = words_read(mend, tid, first[1] + UINT64_C(2) * mend->cut.word_bytes, list) &&
-		       piece_find(mend, tid, list, span);
-		break;
-	default:
-		return false;
-	}
-	return more;
 }
 
 static void timeout_shorten(const struct mend *mend, struct system_call *next)
@@ -101,7 +31,7 @@ static bool rest_make(struct mend *mend, pid_t tid)
 	struct system_call next = mend->call;
 	if (!mend->moved)
 		timeout_shorten(mend, &next);
-	else if (!transfer_rest(mend, tid, &next))
+	else if (!transfer_rest(&next, mend->moved, tid, mend->cut.word_bytes))
 		return false;
 	call_make(mend, tid, &next);
 	return true;

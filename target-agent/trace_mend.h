@@ -14,7 +14,7 @@ struct mend {
 	} state;
 	struct trace_registers cut; // as the call first returned
 	struct system_call call;    // as the program made it
-	uint64_t moved;		    // bytes of a transfer, so far
+	uint64_t moved;		    // bytes or messages of a transfer, so far
 	uint64_t began_ns;
 	uint64_t signalled_pc; // where a real signal last ended a call
 };

@@ -12,11 +12,12 @@
 
 // socketcall's first argument.
 enum {
-	SYS_SEND = 9,
-	SYS_RECV,
-	SYS_SENDTO,
-	SYS_RECVFROM,
-	SYS_SENDMSG = 16
+	SOCKET_SEND = 9,
+	SOCKET_RECV,
+};
+static const uint8_t socket_call_kinds[] = {
+	[11] = CALL_SENDTO, CALL_RECVFROM,	  [16] = CALL_SENDMSG,
+	CALL_RECVMSG,	    [19] = CALL_RECVMMSG, CALL_SENDMMSG,
 };
 
 // The numbers of socketcall, send and recv; 0 where there is none.
@@ -30,50 +31,73 @@ struct trace_abi {
 	uint8_t pc, result, number, arguments[CALL_ARGUMENTS];
 	uint8_t call_bytes;
 	const uint8_t *place_of_perf; // 34 of them; NULL where the numbers are the same
-	const int *numbers;	      // by kind
+	const int16_t *numbers;	      // by kind
 	struct socket_calls older;
 };
 
+// Calls that 64-bit architectures, or old headers, may lack.
+#ifndef SYS_copy_file_range
+#define SYS_copy_file_range NO_CALL
+#endif
 #ifndef SYS_epoll_wait
 #define SYS_epoll_wait NO_CALL
 #endif
 #ifndef SYS_getrandom
 #define SYS_getrandom NO_CALL
 #endif
+#ifndef SYS_preadv2
+#define SYS_preadv2 NO_CALL
+#endif
+#ifndef SYS_pwritev2
+#define SYS_pwritev2 NO_CALL
+#endif
+#ifndef SYS_recvmmsg
+#define SYS_recvmmsg NO_CALL
+#endif
+#ifndef SYS_recvmmsg_time64
+#define SYS_recvmmsg_time64 NO_CALL
+#endif
+#ifndef SYS_sendfile64
+#define SYS_sendfile64 NO_CALL
+#endif
+#ifndef SYS_sendmmsg
+#define SYS_sendmmsg NO_CALL
+#endif
+
 #define PERF_PLACES(...) ((const uint8_t[34]){ __VA_ARGS__ })
-#define NUMBERS(...) ((const int[CALL_KIND_COUNT]){ NO_CALL, __VA_ARGS__ })
-#define OWN_NUMBERS \
-	NUMBERS(SYS_read, SYS_write, SYS_writev, SYS_close, SYS_sendto, SYS_sendmsg, SYS_recvfrom, \
-		SYS_getrandom, SYS_epoll_wait, SYS_epoll_pwait)
+#define NUMBERS(column) ((const int16_t[CALL_KIND_COUNT]){ NO_CALL, CALL_KINDS(column) })
+#define OWN(kind, name, on_i386, on_arm) SYS_##name,
+#define ON_I386(kind, name, on_i386, on_arm) on_i386,
+#define ON_ARM(kind, name, on_i386, on_arm) on_arm,
 
 // clang-format off
 static const struct trace_abi abis[] = {
 #if defined(__x86_64__)
 	{ 8, 27, 16, 10, 10, { 14, 13, 12, 7, 9, 8 }, 2,
-	  PERF_PLACES(10, 5, 11, 12, 13, 14, 4, 19, 16, [16] = 9, 8, 7, 6, 3, 2, 1, 0), OWN_NUMBERS },
+	  PERF_PLACES(10, 5, 11, 12, 13, 14, 4, 19, 16, [16] = 9, 8, 7, 6, 3, 2, 1, 0), NUMBERS(OWN) },
 #endif
 #if defined(__x86_64__) || defined(__i386__)
 	{ 4, 17, 12, 6, 6, { 0, 1, 2, 3, 4, 5 }, 2, PERF_PLACES(6, 0, 1, 2, 3, 4, 5, 15, 12),
-	  NUMBERS(3, 4, 146, 6, 369, 370, 371, 355, 256, 319), { 102 } },
+	  NUMBERS(ON_I386), { 102 } },
 #endif
 #if defined(__aarch64__)
-	{ 8, 34, 32, 0, 8, { 0, 1, 2, 3, 4, 5 }, 4, NULL, OWN_NUMBERS },
+	{ 8, 34, 32, 0, 8, { 0, 1, 2, 3, 4, 5 }, 4, NULL, NUMBERS(OWN) },
 #endif
 #if defined(__aarch64__) || defined(__arm__)
 	{ 4, 18, 15, 0, 7, { 0, 1, 2, 3, 4, 5 }, 4,
 	  PERF_PLACES(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, [30] = 14, 13, 15),
-	  NUMBERS(3, 4, 146, 6, 290, 296, 292, 384, 252, 346), { 0, 289, 291 } },
+	  NUMBERS(ON_ARM), { 0, 289, 291 } },
 #endif
 #if defined(__riscv)
-	{ 8, 32, 0, 10, 17, { 10, 11, 12, 13, 14, 15 }, 4, NULL, OWN_NUMBERS },
+	{ 8, 32, 0, 10, 17, { 10, 11, 12, 13, 14, 15 }, 4, NULL, NUMBERS(OWN) },
 #endif
 #if defined(__powerpc64__)
-	{ 8, 48, 32, 3, 0, { 3, 4, 5, 6, 7, 8 }, 4, NULL, OWN_NUMBERS, { 102, 334, 336 } },
+	{ 8, 48, 32, 3, 0, { 3, 4, 5, 6, 7, 8 }, 4, NULL, NUMBERS(OWN), { 102, 334, 336 } },
 #endif
 #if defined(__s390x__)
 	{ 8, 27, 1, 4, 3, { 4, 5, 6, 7, 8, 9 }, 2,
 	  PERF_PLACES(2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17,
-		      33, 34, 35, 36, 37, 38, 39, 40, [32] = 0, 1), OWN_NUMBERS, { 102 } },
+		      33, 34, 35, 36, 37, 38, 39, 40, [32] = 0, 1), NUMBERS(OWN), { 102 } },
 #endif
 };
 // clang-format on
@@ -265,12 +289,10 @@ static void socket_call_translate(const struct trace_registers *registers, pid_t
 		for (size_t i = 0; i < CALL_ARGUMENTS; i++)
 			call->arguments[i] =
 				word_load(words + i * registers->word_bytes, registers->word_bytes);
-		sends = which == SYS_SEND;
-		receives = which == SYS_RECV;
-		call->kind = which == SYS_SENDTO     ? CALL_SENDTO
-			     : which == SYS_RECVFROM ? CALL_RECVFROM
-			     : which == SYS_SENDMSG  ? CALL_SENDMSG
-						     : CALL_OTHER;
+		sends = which == SOCKET_SEND;
+		receives = which == SOCKET_RECV;
+		call->kind =
+			which < sizeof(socket_call_kinds) ? socket_call_kinds[which] : CALL_OTHER;
 	}
 	if (sends || receives) {
 		call->kind = sends ? CALL_SENDTO : CALL_RECVFROM;

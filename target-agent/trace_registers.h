@@ -14,20 +14,37 @@
 #define TRACE_KNOWS_CALLS 0
 #endif
 
-// The system calls that must be told apart when a stop cuts one short.
+// The system calls that must be told apart when a stop cuts one short: each with its name, and its
+// numbers on i386 and on Arm, whose programs a 64-bit agent traces too.
+#define CALL_KINDS(X) \
+	X(READ, read, 3, 3) \
+	X(READV, readv, 145, 145) \
+	X(PREAD, pread64, 180, 180) \
+	X(PREADV, preadv, 333, 361) \
+	X(PREADV2, preadv2, 378, 392) \
+	X(WRITE, write, 4, 4) \
+	X(WRITEV, writev, 146, 146) \
+	X(PWRITEV2, pwritev2, 379, 393) \
+	X(CLOSE, close, 6, 6) \
+	X(SENDTO, sendto, 369, 290) \
+	X(SENDMSG, sendmsg, 370, 296) \
+	X(SENDMMSG, sendmmsg, 345, 374) \
+	X(RECVFROM, recvfrom, 371, 292) \
+	X(RECVMSG, recvmsg, 372, 297) \
+	X(RECVMMSG, recvmmsg, 337, 365) \
+	X(RECVMMSG_TIME64, recvmmsg_time64, 417, 417) \
+	X(SENDFILE, sendfile, 187, 187) \
+	X(SENDFILE64, sendfile64, 239, 239) \
+	X(SPLICE, splice, 313, 340) \
+	X(COPY_FILE_RANGE, copy_file_range, 377, 391) \
+	X(GETRANDOM, getrandom, 355, 384) \
+	X(EPOLL_WAIT, epoll_wait, 256, 252) \
+	X(EPOLL_PWAIT, epoll_pwait, 319, 346)
+
+#define CALL_KIND(kind, name, on_i386, on_arm) CALL_##kind,
 enum call_kind {
 	CALL_OTHER,
-	CALL_READ,
-	CALL_WRITE,
-	CALL_WRITEV,
-	CALL_CLOSE,
-	CALL_SENDTO,
-	CALL_SENDMSG,
-	CALL_RECVFROM,
-	CALL_GETRANDOM,
-	CALL_EPOLL_WAIT,
-	CALL_EPOLL_PWAIT,
-	CALL_KIND_COUNT,
+	CALL_KINDS(CALL_KIND) CALL_KIND_COUNT,
 };
 
 struct system_call {
