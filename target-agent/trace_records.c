@@ -56,6 +56,8 @@ static void record_put(struct ring *ring, struct buf *record, uint64_t *lost, si
 
 static void sideband_put(struct trace_writer *writer, struct task_id task)
 {
+	if (!writer->events->sidebands.len)
+		return;
 	put_pair(&writer->record, task.pid, task.tid);
 	put_u64(&writer->record, perf_clock_now_ns());
 	record_put(writer->events->sidebands.at, &writer->record, &writer->lost_sideband, 1);

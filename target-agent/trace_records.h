@@ -13,7 +13,7 @@ struct traced_code {
 };
 
 struct trace_writer {
-	struct events *events;
+	struct events *events; // once they are closed, no sample may be read
 	struct buf record, text;
 	uint64_t lost_samples, lost_sideband; // that no record has reported yet
 };

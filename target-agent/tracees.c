@@ -1,20 +1,15 @@
 #include "target-agent/tracees.h"
 
-#include <signal.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
+#include <errno.h>
 #include <sys/wait.h>
 
 #include "sonde/clock.h"
+#include "target-agent/trace_request.h"
 
 // Threads that have slept this long are looked at in turns, so that thousands cost little.
 #define IDLE_AFTER_NS (100 * NS_PER_MS)
 #define IDLE_LOOKS_A_TICK 16
 #define COPIES_MAX 16
-#define EVENT_STOP 128 // PTRACE_EVENT_STOP, which old C libraries lack, as they do these:
-#define SEIZE 0x4206
-#define INTERRUPT 0x4207
-#define LISTEN 0x4208
 
 struct traced_process {
 	size_t threads;
@@ -31,11 +26,6 @@ struct tracee {
 	char name[KERNEL_NAME_BYTES + 1]; // as last reported
 	struct mend mend;
 };
-
-static long request(int verb, uint32_t tid, uintptr_t data)
-{
-	return syscall(SYS_ptrace, (long)verb, (long)tid, 0L, data);
-}
 
 static struct task_id id_of(const struct tracee *tracee)
 {
@@ -87,7 +77,7 @@ int tracees_seize(struct tracees *tracees, uint32_t pid, uint32_t tid)
 			    (tracees->with_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
 	if (map_get_pointer(&tracees->threads, tid, 0))
 		return 0;
-	if (request(SEIZE, tid, options) != 0)
+	if (!trace_request(TRACE_SEIZE, tid, options))
 		return errno;
 	tracee_add(tracees, pid, tid);
 	return 0;
@@ -111,11 +101,23 @@ static struct tracee *tracee_greet(struct tracees *tracees, uint32_t tid)
 	return tracee;
 }
 
+static void interrupt(struct tracee *tracee)
+{
+	if (!tracee->interrupted)
+		tracee->interrupted = trace_request(TRACE_INTERRUPT, tracee->progress.tid, 0);
+}
+
+// Whether the thread would come to harm if the tracer were gone.
+static bool is_busy(const struct tracee *tracee)
+{
+	return tracee->interrupted || tracee->mend.state;
+}
+
 static void look(struct tracee *tracee, uint64_t now_ns)
 {
-	if (progress_is_running(&tracee->progress, now_ns) && !tracee->interrupted &&
-	    !tracee->exiting && !tracee->mend.state)
-		tracee->interrupted = request(INTERRUPT, tracee->progress.tid, 0) == 0;
+	if (progress_is_running(&tracee->progress, now_ns) && !tracee->exiting &&
+	    !tracee->mend.state)
+		interrupt(tracee);
 }
 
 void tracees_tick(struct tracees *tracees)
@@ -172,7 +174,7 @@ static struct tracee *exec_follow(struct tracees *tracees, struct tracee *tracee
 {
 	struct task_id id = id_of(tracee);
 	unsigned long former = id.tid;
-	request(PTRACE_GETEVENTMSG, id.tid, (uintptr_t)&former);
+	trace_request(PTRACE_GETEVENTMSG, id.tid, (uintptr_t)&former);
 	if (former != id.tid) {
 		tracee_remove(tracees, (uint32_t)former);
 		tracee_remove(tracees, id.tid);
@@ -181,6 +183,7 @@ static struct tracee *exec_follow(struct tracees *tracees, struct tracee *tracee
 	progress_read_stat(&tracee->progress);
 	memcpy(tracee->name, tracee->progress.stat.name, sizeof(tracee->name));
 	tracee->process->code.mappings.len = 0;
+	tracee->mend = (struct mend){ 0 };
 	tracees->awaits_exec = false;
 	trace_write_name(&tracees->writer, id, tracee->name, true);
 	return tracee;
@@ -211,39 +214,49 @@ static uint64_t stop_unasked(struct tracees *tracees, struct tracee *tracee, boo
 	return was_running ? sample_read(tracees, tracee, &registers) : 0;
 }
 
+static void exit_note(struct tracees *tracees, struct tracee *tracee)
+{
+	progress_read_time(&tracee->progress);
+	tracees->orphan_ns +=
+		MIN(unsampled_ns(tracee), COPIES_MAX * tracees->writer.events->plan->period_ns);
+	tracee->exiting = true;
+	tracee->mend.state = MEND_IDLE;
+}
+
 static void stop_handle(struct tracees *tracees, struct tracee *tracee, int event, int signal)
 {
 	uint32_t tid = tracee->progress.tid;
 	bool was_running = tracee->interrupted; // any stop takes the place of the one asked for
+	bool at_call = signal == TRACE_CALL_SIGNAL;
+	bool by_job_control = event == TRACE_EVENT_STOP && signal != SIGTRAP;
 	uint64_t copies = 0;
-	int passed = 0;
 	tracee->interrupted = false;
-	if (event == EVENT_STOP && signal != SIGTRAP) { // job control
-		request(LISTEN, tid, 0);
-		return;
-	}
-	if (event == PTRACE_EVENT_EXEC) {
+	if (by_job_control) {
+		mend_yield_to_stop(&tracee->mend, (pid_t)tid);
+	} else if (event == PTRACE_EVENT_EXEC) {
 		tracee = exec_follow(tracees, tracee);
 	} else if (event == PTRACE_EVENT_EXIT) {
-		progress_read_time(&tracee->progress);
-		tracees->orphan_ns += MIN(unsampled_ns(tracee),
-					  COPIES_MAX * tracees->writer.events->plan->period_ns);
-		tracee->exiting = true;
-		tracee->mend.state = MEND_IDLE;
-	} else if (signal == (SIGTRAP | 0x80)) {
-		mend_step(&tracee->mend, (pid_t)tid);
-	} else if (event == EVENT_STOP || (!event && signal_is_ignored(tid, signal))) {
+		exit_note(tracees, tracee);
+	} else if (at_call) {
+		// The interrupt, or detaching here, may cut the call. A later stop can mend that.
+		if (!tracee->mend.state && (was_running || tracees->leaving))
+			interrupt(tracee);
+		mend_step(&tracee->mend, (pid_t)tid, tracees->leaving);
+	} else if (event == TRACE_EVENT_STOP || (!event && signal_is_ignored(tid, signal))) {
 		copies = stop_unasked(tracees, tracee, was_running);
 	} else if (!event) {
-		mend_yield(&tracee->mend, (pid_t)tid);
+		mend_yield_to_signal(&tracee->mend, (pid_t)tid);
 	}
-	if (!event && signal != (SIGTRAP | 0x80))
-		passed = signal;
-	if (tracees->leaving)
-		mend_abandon(&tracee->mend, (pid_t)tid);
 	progress_note_stop(&tracee->progress, copies > 0);
-	request(tracee->mend.state ? PTRACE_SYSCALL : PTRACE_CONT, tid, (uintptr_t)passed);
-	trace_sample_write(&tracees->writer, tracee->progress.stat.cpu, copies);
+	int verb = tracees->leaving && !is_busy(tracee) ? PTRACE_DETACH
+		   : by_job_control			? TRACE_LISTEN
+		   : mend_traces_calls(&tracee->mend)	? PTRACE_SYSCALL
+							: PTRACE_CONT;
+	trace_request(verb, tid, event || at_call ? 0 : (uintptr_t)signal);
+	if (copies)
+		trace_sample_write(&tracees->writer, tracee->progress.stat.cpu, copies);
+	if (verb == PTRACE_DETACH)
+		tracee_remove(tracees, tid);
 }
 
 void tracees_handle(struct tracees *tracees, pid_t tid, int status)
@@ -258,15 +271,35 @@ void tracees_handle(struct tracees *tracees, pid_t tid, int status)
 	}
 }
 
-bool tracees_settle(struct tracees *tracees)
+// A thread that sleeps is left to the tracer's exit, which does not wake it. One that is awake
+// may be in a call that a signal has cut, or in an exec.
+static bool tracee_settle(struct tracee *tracee)
+{
+	struct progress *progress = &tracee->progress;
+	progress_read_stat(progress);
+	// An exec by a thread that was let go ends the others, with no word to the tracer.
+	if (strchr("ZX", progress->stat.state) ||
+	    (is_busy(tracee) &&
+	     procfs_status_number(progress->tid, "TracerPid:") != (uint64_t)getpid()))
+		return true;
+	if (tracee->mend.state ? tracee->mend.state == MEND_CALLING && !tracee->mend.moved
+			       : progress->stat.state != 'S' && !tracee->exiting)
+		interrupt(tracee);
+	return !is_busy(tracee);
+}
+
+static bool some_settle(struct tracees *tracees, bool all)
 {
 	bool settled = true;
-	tracees->leaving = true;
-	for (size_t i = 0; i < tracees->list.len; i++) {
-		struct tracee *tracee = tracees->list.at[i];
-		if (tracee->mend.state && !tracee->interrupted)
-			tracee->interrupted = request(INTERRUPT, tracee->progress.tid, 0) == 0;
-		settled &= !tracee->interrupted;
-	}
+	VEC_EACH(tracee, &tracees->list)
+		if (all || is_busy(*tracee))
+			settled &= tracee_settle(*tracee);
 	return settled;
+}
+
+bool tracees_settle(struct tracees *tracees)
+{
+	bool was_leaving = tracees->leaving;
+	tracees->leaving = true;
+	return (!was_leaving || some_settle(tracees, false)) && some_settle(tracees, true);
 }

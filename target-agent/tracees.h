@@ -26,7 +26,8 @@ void tracees_tick(struct tracees *tracees);
 // Deals with a status from waitpid, and lets the thread go on.
 void tracees_handle(struct tracees *tracees, pid_t tid, int status);
 
-// Whether every thread has its own registers, so that the tracer may exit. If not, it sees to it.
+// Whether the tracer may exit. If not, it sees to it: from the first call on, a thread is let go at
+// its next stop, or when the transfer that it is in has been completed.
 bool tracees_settle(struct tracees *tracees);
 
 // CPU time up to now belongs to no sample.

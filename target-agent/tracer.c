@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "proto/keeping.h"
 #include "sonde/clock.h"
 #include "sonde/io.h"
 #include "target-agent/shortage.h"
@@ -14,7 +15,8 @@
 
 #define SEIZE_PASSES 4
 #define PAUSED_WAKE_NS (100 * NS_PER_MS)
-#define SETTLE_NS (300 * NS_PER_MS)
+#define LINGERING_WAKE_NS NS_PER_S
+#define SETTLE_NS (100 * NS_PER_MS) // that the agent waits for the tracer's exit
 
 enum order {
 	ORDER_PAUSE,
@@ -26,6 +28,7 @@ enum order {
 struct tracer_board {
 	uint32_t order;
 	uint32_t cpu_ms;
+	uint32_t lingers;
 };
 
 // The agent's link and the program's pipes must close when their owners close them.
@@ -88,12 +91,14 @@ static void stops_await(struct tracees *tracees, uint64_t until_ns)
 	kill(getpid(), SIGCHLD);
 }
 
-static void ticks_run(struct tracees *tracees, struct tracer_board *board, uint64_t period_ns)
+static void ticks_run(struct tracees *tracees, struct tracer_board *board, pid_t agent)
 {
+	uint64_t period_ns = tracees->writer.events->plan->period_ns;
 	uint64_t due_ns = 0;
 	unsigned seed = (unsigned)getpid();
 	for (uint32_t order;
-	     (order = __atomic_load_n(&board->order, __ATOMIC_ACQUIRE)) != ORDER_LEAVE;) {
+	     (order = __atomic_load_n(&board->order, __ATOMIC_ACQUIRE)) != ORDER_LEAVE &&
+	     getppid() == agent;) {
 		if (order == ORDER_SAMPLE && !tracees->sampling) {
 			tracees_rebase(tracees);
 			due_ns = 0;
@@ -118,15 +123,24 @@ static void ticks_run(struct tracees *tracees, struct tracer_board *board, uint6
 		}
 		stops_await(tracees, due_ns);
 	}
-	tracees->sampling = false;
-	for (uint64_t end_ns = clock_now_ns() + SETTLE_NS;
-	     !tracees_settle(tracees) && clock_now_ns() < end_ns;)
-		stops_await(tracees, end_ns);
 }
 
-// Its exit lets go of the threads.
+// A transfer that is being completed may take any time, so the agent does not wait for that.
+static void threads_leave(struct tracees *tracees, struct tracer_board *board)
+{
+	uint64_t linger_ns = clock_now_ns() + SETTLE_NS;
+	tracees->sampling = false;
+	events_close(tracees->writer.events);
+	while (!tracees_settle(tracees)) {
+		bool lingers = clock_now_ns() >= linger_ns;
+		__atomic_store_n(&board->lingers, lingers, __ATOMIC_RELEASE);
+		stops_await(tracees, lingers ? clock_now_ns() + LINGERING_WAKE_NS : linger_ns);
+	}
+}
+
+// Its exit lets go of the threads that are left.
 _Noreturn static void tracer_run(struct tracer *tracer, struct events *events,
-				 const struct subject *subject, struct family *family,
+				 const struct subject *subject, struct family *family, pid_t agent,
 				 int report_fd)
 {
 	struct tracees tracees = { .writer.events = events,
@@ -134,14 +148,18 @@ _Noreturn static void tracer_run(struct tracer *tracer, struct events *events,
 				   .with_children = subject->with_children,
 				   .awaits_exec = subject->kind == SUBJECT(LAUNCHED) };
 	prctl(PR_SET_NAME, "sonde-tracer");
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	signals_block_only(UINT64_MAX);
+	prctl(PR_SET_PDEATHSIG, SIGCHLD);
 	setpgid(0, 0); // Ctrl-Z reaches the program only through a tracer that still runs
 	descriptors_drop(events, report_fd);
+	(void)!chdir("/");
 	int reason = family_seize(&tracees, family);
 	io_write_all(report_fd, &reason, sizeof(reason));
 	close(report_fd);
-	if (!reason)
-		ticks_run(&tracees, tracer->board, events->plan->period_ns);
+	if (reason)
+		_exit(0);
+	ticks_run(&tracees, tracer->board, agent);
+	threads_leave(&tracees, tracer->board);
 	_exit(0);
 }
 
@@ -197,9 +215,10 @@ struct err *tracer_start(struct tracer *tracer, struct events *events, const Pb_
 		return shortage_of_descriptors(errno, "make the ptrace sampler's rings");
 	if (subject->kind == SUBJECT(ATTACHED))
 		family_search(family, subject->pid);
+	pid_t agent = getpid();
 	pid_t pid = fork();
 	if (!pid)
-		tracer_run(tracer, events, subject, family, report[1]);
+		tracer_run(tracer, events, subject, family, agent, report[1]);
 	struct err *err = pid < 0 ? shortage_of_processes(errno) : NULL;
 	tracer->pid = MAX(pid, 0);
 	close(report[1]);
@@ -226,8 +245,19 @@ void tracer_stop(struct tracer *tracer)
 	if (!tracer->pid)
 		return;
 	order_give(tracer, ORDER_LEAVE);
-	waitpid(tracer->pid, NULL, 0);
+	while (!tracer->lingering_pid && waitpid(tracer->pid, NULL, WNOHANG) == 0) {
+		if (__atomic_load_n(&tracer->board->lingers, __ATOMIC_ACQUIRE))
+			tracer->lingering_pid = tracer->pid;
+		clock_sleep_ms(1);
+	}
 	tracer->pid = 0;
+}
+
+pid_t tracer_pid(const struct tracer *tracer)
+{
+	pid_t pid = tracer->pid ? tracer->pid : tracer->lingering_pid;
+	siginfo_t info;
+	return pid && waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? pid : 0;
 }
 
 uint64_t tracer_cpu_ns(const struct tracer *tracer)

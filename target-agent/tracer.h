@@ -8,7 +8,8 @@
 
 // All zeros is one that was never started, for which the other calls do nothing.
 struct tracer {
-	pid_t pid;
+	pid_t pid;		    // until it is stopped
+	pid_t lingering_pid;	    // after that, if it stayed
 	struct tracer_board *board; // shared with that process
 };
 
@@ -19,8 +20,13 @@ MUST_USE struct err *tracer_start(struct tracer *tracer, struct events *events,
 
 void tracer_set_sampling(struct tracer *tracer, bool on);
 
-// Lets go of every thread. No record is written after this.
+// Lets go of the threads, within a tenth of a second. No record is written after this. While a
+// transfer is being completed the tracer lingers, with nothing of the agent's open, and then exits
+// by itself; any wait may reap it. It does the same when the agent dies, and must not be killed.
 void tracer_stop(struct tracer *tracer);
+
+// The tracer is a child of the agent, but no part of the program. 0 once it has been reaped.
+pid_t tracer_pid(const struct tracer *tracer);
 
 uint64_t tracer_cpu_ns(const struct tracer *tracer);
 void tracer_deinit(struct tracer *tracer);
