@@ -207,6 +207,11 @@ void sampler_stop(struct sampler *sampler)
 	events_disable(&sampler->events);
 	watch_stop(sampler->watch);
 	tracer_stop(&sampler->tracer);
+	for (enum trace_tally tally = 0; tally < TRACE_TALLY_COUNT; tally++) {
+		SCOPED_FREE char *warning = tracer_warning(&sampler->tracer, tally);
+		if (warning)
+			outbox_warn(sampler->context.outbox, "%s", warning);
+	}
 	meter_set_running(&sampler->meter, false);
 	if (sampler->started) {
 		groups_report(&sampler->groups, sampler->context.outbox);

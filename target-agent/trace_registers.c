@@ -1,12 +1,11 @@
 #include "target-agent/trace_registers.h"
 
 #include <elf.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "proto/sieve.h"
 #include "target-agent/procfs.h"
+#include "target-agent/trace_request.h"
 
 #define NO_CALL (-1)
 
@@ -41,6 +40,9 @@ struct trace_abi {
 #endif
 #ifndef SYS_epoll_wait
 #define SYS_epoll_wait NO_CALL
+#endif
+#ifndef SYS_execveat
+#define SYS_execveat NO_CALL
 #endif
 #ifndef SYS_getrandom
 #define SYS_getrandom NO_CALL
@@ -204,12 +206,21 @@ static unsigned call_bytes(const struct trace_registers *registers)
 	return registers->abi->call_bytes;
 }
 
+#if defined(__aarch64__)
+static void running_call_set(pid_t tid, int number)
+{
+	set_transfer(PTRACE_SETREGSET, tid, 0x404, &(struct iovec){ &number, sizeof(number) });
+}
+#endif
+
 #if TRACE_KNOWS_CALLS
+
+#define ORIG_AX(registers) ((registers)->word_bytes == 8 ? 15 : 11)
 
 static bool call_find(const struct trace_registers *registers, pid_t tid, struct system_call *call)
 {
 	(void)tid;
-	int64_t number = get_signed(registers, registers->word_bytes == 8 ? 15 : 11); // orig_ax
+	int64_t number = get_signed(registers, ORIG_AX(registers));
 	call->number = (uint64_t)number;
 	return number >= 0;
 }
@@ -242,13 +253,11 @@ static __attribute__((unused)) bool first_argument_ask(pid_t tid, struct system_
 	SCOPED_BUF struct buf text = { 0 };
 	char *at;
 #if defined(__aarch64__)
-	int number = (int)call->number; // /proc tells only of a thread in a call
-	set_transfer(PTRACE_SETREGSET, tid, 0x404, &(struct iovec){ &number, sizeof(number) });
+	running_call_set(tid, (int)call->number); // /proc tells only of a thread in a call
 #endif
 	procfs_read((uint32_t)tid, "syscall", &text);
 #if defined(__aarch64__)
-	number = NO_CALL;
-	set_transfer(PTRACE_SETREGSET, tid, 0x404, &(struct iovec){ &number, sizeof(number) });
+	running_call_set(tid, NO_CALL);
 #endif
 	bool found = strtoll(buf_text(&text), &at, 10) == (long long)call->number && *at == ' ';
 	call->arguments[0] = strtoull(at, NULL, 16);
@@ -314,13 +323,18 @@ bool trace_call_read(const struct trace_registers *registers, pid_t tid, struct 
 	return true;
 }
 
+void trace_call_rewind(struct trace_registers *registers)
+{
+	set(registers, registers->abi->pc, trace_pc(registers) - call_bytes(registers));
+}
+
 void trace_call_set(struct trace_registers *registers, const struct system_call *call)
 {
 	const struct trace_abi *abi = registers->abi;
 	for (size_t i = 0; i < CALL_ARGUMENTS; i++)
 		set(registers, abi->arguments[i], call->arguments[i]);
 	set(registers, abi->number, call->kind ? (uint64_t)abi->numbers[call->kind] : call->number);
-	set(registers, abi->pc, trace_pc(registers) - call_bytes(registers));
+	trace_call_rewind(registers);
 }
 
 void trace_call_enter(pid_t tid)
@@ -334,5 +348,38 @@ void trace_call_enter(pid_t tid)
 	trace_registers_write(&registers, tid);
 #else
 	(void)tid;
+#endif
+}
+
+static __attribute__((unused)) void register_write(struct trace_registers registers, pid_t tid,
+						   unsigned place, uint64_t value)
+{
+	set(&registers, place, value);
+	trace_registers_write(&registers, tid);
+}
+
+// By this stop, some kernels have overwritten the register that will take the result.
+void trace_call_cancel(struct trace_registers *registers, pid_t tid)
+{
+	const struct trace_abi *abi = registers->abi;
+	uint64_t harmless = (uint64_t)abi->numbers[CALL_GETPID];
+#if defined(__aarch64__)
+	running_call_set(tid, (int)harmless);
+#elif defined(__arm__)
+	trace_request(23, (uint32_t)tid, (uintptr_t)harmless); // PTRACE_SET_SYSCALL
+#elif defined(__s390x__)
+	register_write(*registers, tid, abi->result, harmless);
+	set(registers, abi->result, get(registers, 26));
+#elif TRACE_KNOWS_CALLS
+	register_write(*registers, tid, ORIG_AX(registers), harmless);
+	set(registers, abi->result, get(registers, ORIG_AX(registers)));
+	set(registers, ORIG_AX(registers), (uint64_t)NO_CALL);
+#else
+#if defined(__riscv)
+	uint64_t info[5] = { [4] = get(registers, abi->result) }; // the first argument comes last
+	syscall(SYS_ptrace, 0x420eL, (long)tid, sizeof(info), info); // PTRACE_GET_SYSCALL_INFO
+	set(registers, abi->result, info[4]);
+#endif
+	register_write(*registers, tid, abi->number, harmless);
 #endif
 }

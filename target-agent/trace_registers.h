@@ -14,7 +14,7 @@
 #define TRACE_KNOWS_CALLS 0
 #endif
 
-// The system calls that must be told apart when a stop cuts one short: each with its name, and its
+// The system calls that the tracer tells apart, or has a thread make: each with its name, and its
 // numbers on i386 and on Arm, whose programs a 64-bit agent traces too.
 #define CALL_KINDS(X) \
 	X(READ, read, 3, 3) \
@@ -39,7 +39,13 @@
 	X(COPY_FILE_RANGE, copy_file_range, 377, 391) \
 	X(GETRANDOM, getrandom, 355, 384) \
 	X(EPOLL_WAIT, epoll_wait, 256, 252) \
-	X(EPOLL_PWAIT, epoll_pwait, 319, 346)
+	X(EPOLL_PWAIT, epoll_pwait, 319, 346) \
+	X(GETPID, getpid, 20, 20) \
+	X(PRCTL, prctl, 172, 172) \
+	X(OPENAT, openat, 295, 322) \
+	X(DUP3, dup3, 330, 358) \
+	X(EXECVE, execve, 11, 11) \
+	X(EXECVEAT, execveat, 358, 387)
 
 #define CALL_KIND(kind, name, on_i386, on_arm) CALL_##kind,
 enum call_kind {
@@ -82,3 +88,9 @@ void trace_call_set(struct trace_registers *registers, const struct system_call 
 
 // At the stop on entry to that call.
 void trace_call_enter(pid_t tid);
+
+// At the stop on entry to a call, with the registers of that stop: the thread makes a call that
+// does nothing instead. With trace_call_rewind(), those registers then make the first one after
+// all.
+void trace_call_cancel(struct trace_registers *registers, pid_t tid);
+void trace_call_rewind(struct trace_registers *registers);

@@ -4,16 +4,20 @@
 #include <sys/wait.h>
 
 #include "sonde/clock.h"
+#include "target-agent/trace_privileges.h"
+#include "target-agent/trace_release.h"
 #include "target-agent/trace_request.h"
 
 // Threads that have slept this long are looked at in turns, so that thousands cost little.
 #define IDLE_AFTER_NS (100 * NS_PER_MS)
 #define IDLE_LOOKS_A_TICK 16
 #define COPIES_MAX 16
+#define CLOSED_LOOKS 16 // that are more than the exec of an unreadable file explains
 
 struct traced_process {
 	size_t threads;
 	struct traced_code code;
+	uint64_t closed_looks; // at which it ran, and was closed to the tracer
 };
 
 struct tracee {
@@ -25,6 +29,7 @@ struct tracee {
 	bool interrupted, exiting;
 	char name[KERNEL_NAME_BYTES + 1]; // as last reported
 	struct mend mend;
+	struct release release;
 };
 
 static struct task_id id_of(const struct tracee *tracee)
@@ -67,6 +72,7 @@ static void tracee_remove(struct tracees *tracees, uint32_t tid)
 	tracees->list.at[tracee->place] = tracees->list.at[--tracees->list.len];
 	map_remove(&tracees->threads, tid, 0);
 	progress_deinit(&tracee->progress);
+	release_deinit(&tracee->release);
 	free(tracee);
 }
 
@@ -110,14 +116,27 @@ static void interrupt(struct tracee *tracee)
 // Whether the thread would come to harm if the tracer were gone.
 static bool is_busy(const struct tracee *tracee)
 {
-	return tracee->interrupted || tracee->mend.state;
+	return tracee->interrupted || tracee->mend.state || tracee->release.pending;
 }
 
-static void look(struct tracee *tracee, uint64_t now_ns)
+static void tally(struct tracees *tracees, enum trace_tally which)
 {
-	if (progress_is_running(&tracee->progress, now_ns) && !tracee->exiting &&
-	    !tracee->mend.state)
+	__atomic_add_fetch(tracees->tallies + which, 1, __ATOMIC_RELAXED);
+}
+
+// Of a closed process the tracer could neither read the stack nor mend every call.
+static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns)
+{
+	struct progress *progress = &tracee->progress;
+	if (!progress_is_running(progress, now_ns) || tracee->exiting || is_busy(tracee))
+		return;
+	if (progress->stat.stack_start || !thread_is_closed(progress->tid)) {
 		interrupt(tracee);
+		return;
+	}
+	tracee->sampled_ns += unsampled_ns(tracee);
+	if (++tracee->process->closed_looks == CLOSED_LOOKS)
+		tally(tracees, TRACE_CLOSED);
 }
 
 void tracees_tick(struct tracees *tracees)
@@ -133,7 +152,7 @@ void tracees_tick(struct tracees *tracees)
 			continue;
 		if (idle)
 			tracees->next_idle = (first + i + 1) % count;
-		look(tracee, now_ns);
+		look(tracees, tracee, now_ns);
 	}
 }
 
@@ -184,6 +203,8 @@ static struct tracee *exec_follow(struct tracees *tracees, struct tracee *tracee
 	memcpy(tracee->name, tracee->progress.stat.name, sizeof(tracee->name));
 	tracee->process->code.mappings.len = 0;
 	tracee->mend = (struct mend){ 0 };
+	tracee->process->closed_looks = 0;
+	release_begin(&tracee->release, (pid_t)id.tid);
 	tracees->awaits_exec = false;
 	trace_write_name(&tracees->writer, id, tracee->name, true);
 	return tracee;
@@ -223,6 +244,23 @@ static void exit_note(struct tracees *tracees, struct tracee *tracee)
 	tracee->mend.state = MEND_IDLE;
 }
 
+// True if the process is no longer the tracer's.
+static bool release_follow(struct tracees *tracees, struct tracee *tracee)
+{
+	enum release_outcome outcome = release_step(&tracee->release, (pid_t)tracee->progress.tid);
+	// Job control may have stopped it meanwhile. This fails if it has died.
+	if (outcome != RELEASE_DONE)
+		interrupt(tracee);
+	else
+		tally(tracees, TRACE_RELEASED);
+	if (outcome == RELEASE_FAILED && tracee->interrupted)
+		tally(tracees, TRACE_UNPRIVILEGED);
+	if (tracee->interrupted)
+		return false;
+	tracee_remove(tracees, tracee->progress.tid);
+	return true;
+}
+
 static void stop_handle(struct tracees *tracees, struct tracee *tracee, int event, int signal)
 {
 	uint32_t tid = tracee->progress.tid;
@@ -237,6 +275,9 @@ static void stop_handle(struct tracees *tracees, struct tracee *tracee, int even
 		tracee = exec_follow(tracees, tracee);
 	} else if (event == PTRACE_EVENT_EXIT) {
 		exit_note(tracees, tracee);
+	} else if (at_call && tracee->release.pending) {
+		if (release_follow(tracees, tracee))
+			return;
 	} else if (at_call) {
 		// The interrupt, or detaching here, may cut the call. A later stop can mend that.
 		if (!tracee->mend.state && (was_running || tracees->leaving))
@@ -248,10 +289,10 @@ static void stop_handle(struct tracees *tracees, struct tracee *tracee, int even
 		mend_yield_to_signal(&tracee->mend, (pid_t)tid);
 	}
 	progress_note_stop(&tracee->progress, copies > 0);
-	int verb = tracees->leaving && !is_busy(tracee) ? PTRACE_DETACH
-		   : by_job_control			? TRACE_LISTEN
-		   : mend_traces_calls(&tracee->mend)	? PTRACE_SYSCALL
-							: PTRACE_CONT;
+	int verb = tracees->leaving && !is_busy(tracee)				 ? PTRACE_DETACH
+		   : by_job_control						 ? TRACE_LISTEN
+		   : tracee->release.pending || mend_traces_calls(&tracee->mend) ? PTRACE_SYSCALL
+										 : PTRACE_CONT;
 	trace_request(verb, tid, event || at_call ? 0 : (uintptr_t)signal);
 	if (copies)
 		trace_sample_write(&tracees->writer, tracee->progress.stat.cpu, copies);
@@ -282,8 +323,10 @@ static bool tracee_settle(struct tracee *tracee)
 	    (is_busy(tracee) &&
 	     procfs_status_number(progress->tid, "TracerPid:") != (uint64_t)getpid()))
 		return true;
-	if (tracee->mend.state ? tracee->mend.state == MEND_CALLING && !tracee->mend.moved
-			       : progress->stat.state != 'S' && !tracee->exiting)
+	if (tracee->mend.state
+		    ? tracee->mend.state == MEND_CALLING && !tracee->mend.moved
+		    : progress->stat.state != 'S' && !tracee->exiting && !tracee->release.pending &&
+			      tracee->process->closed_looks < CLOSED_LOOKS)
 		interrupt(tracee);
 	return !is_busy(tracee);
 }

@@ -4,9 +4,11 @@
 #include "target-agent/trace_mend.h"
 #include "target-agent/trace_progress.h"
 #include "target-agent/trace_records.h"
+#include "target-agent/tracer.h"
 
 struct tracees {
 	struct trace_writer writer;
+	uint32_t *tallies; // by enum trace_tally; shared with the agent
 	uint32_t root;
 	bool with_children;
 	bool awaits_exec; // the root is still a copy of the agent

@@ -29,6 +29,7 @@ struct tracer_board {
 	uint32_t order;
 	uint32_t cpu_ms;
 	uint32_t lingers;
+	uint32_t tallies[TRACE_TALLY_COUNT];
 };
 
 // The agent's link and the program's pipes must close when their owners close them.
@@ -144,6 +145,7 @@ _Noreturn static void tracer_run(struct tracer *tracer, struct events *events,
 				 int report_fd)
 {
 	struct tracees tracees = { .writer.events = events,
+				   .tallies = tracer->board->tallies,
 				   .root = subject->pid,
 				   .with_children = subject->with_children,
 				   .awaits_exec = subject->kind == SUBJECT(LAUNCHED) };
@@ -258,6 +260,25 @@ pid_t tracer_pid(const struct tracer *tracer)
 	pid_t pid = tracer->pid ? tracer->pid : tracer->lingering_pid;
 	siginfo_t info;
 	return pid && waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? pid : 0;
+}
+
+char *tracer_warning(const struct tracer *tracer, enum trace_tally tally)
+{
+	static const char *const fates[] = {
+		[TRACE_RELEASED] = "with set-user-id, set-group-id or file capabilities ran with "
+				   "those privileges, and so unsampled, with any children",
+		[TRACE_UNPRIVILEGED] = "with set-user-id, set-group-id or file capabilities ran "
+				       "without those privileges, since a second exec failed",
+		[TRACE_CLOSED] = "ran unsampled while closed to debuggers",
+	};
+	uint32_t count = tracer->board
+				 ? __atomic_load_n(tracer->board->tallies + tally, __ATOMIC_RELAXED)
+				 : 0;
+	return count ? str_format(
+			       "under ptrace, %u %s %s; add -sudo, or for a container '--cap-add "
+			       "SYS_PTRACE'",
+			       count, count == 1 ? "process" : "processes", fates[tally])
+		     : NULL;
 }
 
 uint64_t tracer_cpu_ns(const struct tracer *tracer)

@@ -6,6 +6,14 @@
 #include "target-agent/family.h"
 #include "target-agent/subject.h"
 
+// The processes that the summary must tell of.
+enum trace_tally {
+	TRACE_RELEASED,	    // let go, to keep the privileges of their files
+	TRACE_UNPRIVILEGED, // for which that failed
+	TRACE_CLOSED,	    // whose memory the tracer may not read
+	TRACE_TALLY_COUNT,
+};
+
 // All zeros is one that was never started, for which the other calls do nothing.
 struct tracer {
 	pid_t pid;		    // until it is stopped
@@ -27,6 +35,9 @@ void tracer_stop(struct tracer *tracer);
 
 // The tracer is a child of the agent, but no part of the program. 0 once it has been reaped.
 pid_t tracer_pid(const struct tracer *tracer);
+
+// NULL if there was no such process. The caller frees it.
+char *tracer_warning(const struct tracer *tracer, enum trace_tally tally);
 
 uint64_t tracer_cpu_ns(const struct tracer *tracer);
 void tracer_deinit(struct tracer *tracer);

@@ -10,6 +10,7 @@ import pytest
 from board import NARROW, Board
 from driver import assert_split
 from tour import assert_tour
+from traced import NO_LIBC, PTRACE, assert_waits_end_only_by_real_signals
 
 pytestmark = pytest.mark.unsanitized
 slow = pytest.mark.skipif("SONDE_TEST_BOARDS" not in os.environ,
@@ -106,6 +107,49 @@ def test_tour_under_ptrace(run, locked_down):
 @slow
 def test_ptrace_leaves_system_calls_alone(run, locked_down):
     assert "undisturbed" in run("undisturbed.c", options=["-knob", "sampling-interval=8"]).run.out
+
+
+def assert_set_user_id_works(sonde, board, build, cc, *flags):
+    def install(source, name, mode, *more):
+        path = board.put(build(source, *flags, *more, cc=cc), name)
+        board.sh(f"chown 4242 {path} && chmod {mode} {path}", user="root")
+        return path
+
+    starter = install("privileged.c", "set-id/starter", 755)
+    hidden = install("privileged.c", "set-id/hidden", 4711)
+    script = "; ".join([
+        f"{starter} vfork {install('privileged.c', 'set-id/open', 4755)}",
+        f"{starter} thread {hidden}", f"{starter} fexecve {hidden}",
+        install("no_libc.c", "set-id/bare", 4755, *NO_LIBC),
+        install("no_libc.c", "set-id/plain", 711, *NO_LIBC)])
+    bare = board.sh(script)
+    assert bare.count("\t4242\t") == 3 and bare.endswith("first\nother\nfirst\nplain\n")
+    result = sonde.collect(board, "sh", "-c", script, options=[*PTRACE, "-no-summary"])
+    board.sh("rm -r set-id")
+    assert result.run.out == bare
+    assert "4 processes with set-user-id" in result.warnings()
+
+
+def test_harmless_ptrace_and_set_user_id(sonde, any_board, build):
+    narrow = NARROW if any_board.arch == "i386" else ()
+    assert_set_user_id_works(sonde, any_board, build, any_board.cc, *narrow)
+
+
+@pytest.mark.parametrize("flag", ["-mthumb", "-marm"])
+def test_harmless_ptrace_and_32_bit_set_user_id(sonde, board, build, flag):
+    assert_set_user_id_works(sonde, board, build, ARM_CC, "-static", flag)
+
+
+def test_harmless_ptrace_and_signals(sonde, any_board, build):
+    narrow = NARROW if any_board.arch == "i386" else ()
+    program = any_board.put(build("blocked.c", *narrow, cc=any_board.cc))
+    assert_waits_end_only_by_real_signals(sonde, any_board, program)
+
+
+@slow
+def test_harmless_ptrace_and_transfers(run):
+    options = [*PTRACE, "-knob", "sampling-interval=8"]
+    assert "short is right" in run("transfers.c", options=options).run.out
 
 
 @slow

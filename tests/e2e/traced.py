@@ -6,6 +6,7 @@ from lab import wait_until
 from running import Run
 
 PTRACE = ["-knob", "sampling-mode=ptrace"]
+NO_LIBC = ("-static", "-nostartfiles", "-fno-stack-protector", "-Wl,--no-relax")
 
 
 class Traced:
