@@ -1,9 +1,19 @@
-// Whether a short answer from a traced thread's descriptor is only a part, or all that it had.
+// What a traced thread's descriptor leads to, and so whether a short answer is all that it had.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "sonde/base.h"
+
+// Stands for the file that the thread runs.
+#define DESCRIPTOR_OF_PROGRAM INT32_MIN
+
+// Its link in /proc. The caller frees it.
+char *descriptor_path(pid_t tid, int fd);
+
+// Gives the mode, owner, inode and devices, without asking the file system: its server may be a
+// process that waits for this tracer.
+bool descriptor_status(pid_t tid, int fd, struct stat *status);
 
 // For S_ISREG() and its like; 0 if it is hidden.
 mode_t descriptor_type(pid_t tid, int fd);

@@ -2,10 +2,10 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "proto/sieve.h"
 #include "target-agent/procfs.h"
+#include "target-agent/trace_descriptor.h"
 
 // The exec maps 128 KiB of stack below the arguments.
 #define SCRATCH_DEPTH_BYTES (64 * KIB)
@@ -76,9 +76,8 @@ static enum found descriptor_look(const struct remote *remote, int fd)
 {
 	struct stat file;
 	struct stat program;
-	SCOPED_FREE char *link = str_format("/proc/%d/fd/%d", remote->tid, fd);
-	SCOPED_FREE char *program_link = str_format("/proc/%d/exe", remote->tid);
-	if (stat(link, &file) != 0 || stat(program_link, &program) != 0)
+	if (!descriptor_status(remote->tid, fd, &file) ||
+	    !descriptor_status(remote->tid, DESCRIPTOR_OF_PROGRAM, &program))
 		return FOUND_NOTHING;
 	return file.st_dev == program.st_dev && file.st_ino == program.st_ino ? FOUND_PROGRAM
 									      : FOUND_OTHER;
