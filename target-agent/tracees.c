@@ -12,7 +12,8 @@
 #define IDLE_AFTER_NS (100 * NS_PER_MS)
 #define IDLE_LOOKS_A_TICK 16
 #define COPIES_MAX 16
-#define CLOSED_LOOKS 16 // that are more than the exec of an unreadable file explains
+// A process counts as closed after this many looks; the exec of an unreadable file explains fewer.
+#define CLOSED_LOOKS 16
 
 struct traced_process {
 	size_t threads;
@@ -261,6 +262,17 @@ static bool release_follow(struct tracees *tracees, struct tracee *tracee)
 	return true;
 }
 
+static int resumption(const struct tracees *tracees, const struct tracee *tracee,
+		      bool stays_stopped)
+{
+	if (tracees->leaving && !is_busy(tracee))
+		return PTRACE_DETACH;
+	if (stays_stopped)
+		return TRACE_LISTEN;
+	return tracee->release.pending || mend_traces_calls(&tracee->mend) ? PTRACE_SYSCALL
+									   : PTRACE_CONT;
+}
+
 static void stop_handle(struct tracees *tracees, struct tracee *tracee, int event, int signal)
 {
 	uint32_t tid = tracee->progress.tid;
@@ -289,10 +301,7 @@ static void stop_handle(struct tracees *tracees, struct tracee *tracee, int even
 		mend_yield_to_signal(&tracee->mend, (pid_t)tid);
 	}
 	progress_note_stop(&tracee->progress, copies > 0);
-	int verb = tracees->leaving && !is_busy(tracee)				 ? PTRACE_DETACH
-		   : by_job_control						 ? TRACE_LISTEN
-		   : tracee->release.pending || mend_traces_calls(&tracee->mend) ? PTRACE_SYSCALL
-										 : PTRACE_CONT;
+	int verb = resumption(tracees, tracee, by_job_control);
 	trace_request(verb, tid, event || at_call ? 0 : (uintptr_t)signal);
 	if (copies)
 		trace_sample_write(&tracees->writer, tracee->progress.stat.cpu, copies);
@@ -314,6 +323,14 @@ void tracees_handle(struct tracees *tracees, pid_t tid, int status)
 
 // A thread that sleeps is left to the tracer's exit, which does not wake it. One that is awake
 // may be in a call that a signal has cut, or in an exec.
+static bool needs_last_stop(const struct tracee *tracee)
+{
+	if (tracee->mend.state)
+		return tracee->mend.state == MEND_CALLING && !tracee->mend.moved;
+	return tracee->progress.stat.state != 'S' && !tracee->exiting && !tracee->release.pending &&
+	       tracee->process->closed_looks < CLOSED_LOOKS;
+}
+
 static bool tracee_settle(struct tracee *tracee)
 {
 	struct progress *progress = &tracee->progress;
@@ -323,10 +340,7 @@ static bool tracee_settle(struct tracee *tracee)
 	    (is_busy(tracee) &&
 	     procfs_status_number(progress->tid, "TracerPid:") != (uint64_t)getpid()))
 		return true;
-	if (tracee->mend.state
-		    ? tracee->mend.state == MEND_CALLING && !tracee->mend.moved
-		    : progress->stat.state != 'S' && !tracee->exiting && !tracee->release.pending &&
-			      tracee->process->closed_looks < CLOSED_LOOKS)
+	if (needs_last_stop(tracee))
 		interrupt(tracee);
 	return !is_busy(tracee);
 }
@@ -340,6 +354,7 @@ static bool some_settle(struct tracees *tracees, bool all)
 	return settled;
 }
 
+// Sleepers may be thousands, so they are looked at only first and last.
 bool tracees_settle(struct tracees *tracees)
 {
 	bool was_leaving = tracees->leaving;

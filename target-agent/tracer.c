@@ -16,7 +16,7 @@
 #define SEIZE_PASSES 4
 #define PAUSED_WAKE_NS (100 * NS_PER_MS)
 #define LINGERING_WAKE_NS NS_PER_S
-#define SETTLE_NS (100 * NS_PER_MS) // that the agent waits for the tracer's exit
+#define SETTLE_NS (100 * NS_PER_MS) // how long the agent waits for the tracer's exit
 
 enum order {
 	ORDER_PAUSE,
@@ -151,10 +151,10 @@ _Noreturn static void tracer_run(struct tracer *tracer, struct events *events,
 				   .awaits_exec = subject->kind == SUBJECT(LAUNCHED) };
 	prctl(PR_SET_NAME, "sonde-tracer");
 	signals_block_only(UINT64_MAX);
-	prctl(PR_SET_PDEATHSIG, SIGCHLD);
+	prctl(PR_SET_PDEATHSIG, SIGCHLD); // which wakes it
 	setpgid(0, 0); // Ctrl-Z reaches the program only through a tracer that still runs
 	descriptors_drop(events, report_fd);
-	(void)!chdir("/");
+	(void)!chdir("/"); // it may outlive the agent, and must not keep a folder busy
 	int reason = family_seize(&tracees, family);
 	io_write_all(report_fd, &reason, sizeof(reason));
 	close(report_fd);
@@ -271,14 +271,14 @@ char *tracer_warning(const struct tracer *tracer, enum trace_tally tally)
 				       "without those privileges, since a second exec failed",
 		[TRACE_CLOSED] = "ran unsampled while closed to debuggers",
 	};
-	uint32_t count = tracer->board
-				 ? __atomic_load_n(tracer->board->tallies + tally, __ATOMIC_RELAXED)
-				 : 0;
-	return count ? str_format(
-			       "under ptrace, %u %s %s; add -sudo, or for a container '--cap-add "
-			       "SYS_PTRACE'",
-			       count, count == 1 ? "process" : "processes", fates[tally])
-		     : NULL;
+	if (!tracer->board)
+		return NULL;
+	uint32_t count = __atomic_load_n(tracer->board->tallies + tally, __ATOMIC_RELAXED);
+	if (!count)
+		return NULL;
+	return str_format("under ptrace, %u %s %s; add -sudo, or for a container "
+			  "'--cap-add SYS_PTRACE'",
+			  count, count == 1 ? "process" : "processes", fates[tally]);
 }
 
 uint64_t tracer_cpu_ns(const struct tracer *tracer)

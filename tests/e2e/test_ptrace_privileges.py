@@ -41,7 +41,8 @@ class Lab:
 
     def traced(self, *command, user="tester"):
         """Its output and status as bare() gives them, and the summary's warnings."""
-        result = self.sonde.collect(self.server, *command, options=[*PTRACE, "-no-summary"], user=user)
+        result = self.sonde.collect(self.server, *command, options=[*PTRACE, "-no-summary"],
+                                    user=user)
         return f"{result.run.out}{result.summary()['exit_code']}\n", result.warnings()
 
     def assert_let_go(self, *command, shows=f"\t{OTHER_ID}\t", user="tester"):

@@ -146,6 +146,7 @@ int main(int argc, char **argv)
 			(unsigned[6]){ 0 });
 	if (IS("exec") || IS("swollen") || IS("weakened") || (IS("fork") && !(child = fork())))
 		become(NULL);
+	// NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork)
 	if (IS("vfork") && !(child = vfork()))
 		_exit(execve(path, arguments, environment));
 	if (IS("posix_spawn"))

@@ -60,7 +60,7 @@ static void serve(int device)
 		raise(SIGWINCH);
 		ssize_t len = answer_make(header, file);
 		size_t bytes = len < 0 ? 0 : (size_t)len;
-		struct fuse_out_header out = { sizeof(out) + bytes, len < 0 ? len : 0,
+		struct fuse_out_header out = { sizeof(out) + bytes, len < 0 ? (int)len : 0,
 					       header->unique };
 		writev(device, (struct iovec[]){ { &out, sizeof(out) }, { data, bytes } }, 2);
 	}
