@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -171,13 +172,15 @@ static void try_short(void)
 		      write(file, sent, BLOCK_BYTES) == BLOCK_BYTES - 1);
 }
 
+// To the main thread: a signal that wakes one thread and is taken by another leaves the tracer no
+// stop at which to mend the first one's call.
 static void signals_start(void)
 {
 	pid_t parent = getpid();
 	if (fork())
 		return;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	while (kill(parent, SIGWINCH) == 0)
+	while (syscall(SYS_tgkill, parent, parent, SIGWINCH) == 0)
 		usleep(1000);
 	_exit(0);
 }
