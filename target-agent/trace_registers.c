@@ -217,12 +217,20 @@ static void running_call_set(pid_t tid, int number)
 
 #define ORIG_AX(registers) ((registers)->word_bytes == 8 ? 15 : 11)
 
+// Once the kernel has moved a thread back to restart a call, its number looks like a result.
+static bool is_restarting(const struct trace_registers *registers, pid_t tid, int64_t number)
+{
+	uint16_t code;
+	return trace_result(registers) == number &&
+	       (procfs_memory((uint32_t)tid, trace_pc(registers), &code, 2) != 2 ||
+		code == 0x050f || code == 0x80cd); // syscall, int $0x80
+}
+
 static bool call_find(const struct trace_registers *registers, pid_t tid, struct system_call *call)
 {
-	(void)tid;
 	int64_t number = get_signed(registers, ORIG_AX(registers));
 	call->number = (uint64_t)number;
-	return number >= 0;
+	return number >= 0 && !is_restarting(registers, tid, number);
 }
 
 #else

@@ -149,7 +149,8 @@ def test_harmless_ptrace_and_signals(sonde, any_board, build):
 @slow
 def test_harmless_ptrace_and_transfers(run):
     options = [*PTRACE, "-knob", "sampling-interval=8"]
-    assert "short is right" in run("transfers.c", options=options).run.out
+    assert "short is right" in run("transfers.c", flags=["-DPESTER_SIGNALS=100"],
+                                   options=options).run.out
 
 
 @slow

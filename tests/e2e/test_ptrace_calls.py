@@ -9,7 +9,7 @@ from running import Run
 from test_restricted import PTRACE, pytestmark  # noqa: F401
 
 KINDS = ["readv", "pwritev2", "recvmsg", "recvfrom", "mmsg", "sendfile", "splice",
-         "copy_file_range", "short"]
+         "copy_file_range", "restart", "short"]
 OFTEN = [*PTRACE, "-knob", "sampling-interval=0.2"]
 
 

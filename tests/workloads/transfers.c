@@ -19,6 +19,10 @@
 #define SENT_BYTES (512 << 10)
 #define STEPS 16
 #define STEP_BYTES (SENT_BYTES / STEPS)
+#ifndef PESTER_SIGNALS
+#define PESTER_SIGNALS 20000
+#endif
+#define PESTER_TURNS 200000
 #define CHECK(condition) \
 	((condition) ? (void)0 : (printf("line %d: %s\n", __LINE__, #condition), exit(1)))
 
@@ -172,6 +176,24 @@ static void try_short(void)
 		      write(file, sent, BLOCK_BYTES) == BLOCK_BYTES - 1);
 }
 
+static void *pester(void *unused)
+{
+	for (unsigned seed = 1, i = 0; i < PESTER_SIGNALS; i++) {
+		syscall(SYS_tgkill, getpid(), getpid(), SIGWINCH);
+		for (volatile int turns = rand_r(&seed) % PESTER_TURNS; turns;)
+			turns = turns - 1;
+	}
+	return slowly_write(unused);
+}
+
+// The kernel itself restarts a call that has moved nothing. A signal may come just after that.
+static void try_restart(void)
+{
+	peer_start(SOCK_STREAM, pester);
+	CHECK(recv(pair[0], received, SENT_BYTES, MSG_WAITALL) == SENT_BYTES);
+	peer_finish();
+}
+
 // To the main thread: a signal that wakes one thread and is taken by another leaves the tracer no
 // stop at which to mend the first one's call.
 static void signals_start(void)
@@ -193,9 +215,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} kinds[] = {
-		{ KIND(readv) }, { KIND(pwritev2) }, { KIND(recvmsg) }, { KIND(recvfrom) },
-		{ KIND(mmsg) },	 { KIND(sendfile) }, { KIND(splice) },	{ KIND(copy_file_range) },
-		{ KIND(short) },
+		{ KIND(readv) },   { KIND(pwritev2) }, { KIND(recvmsg) }, { KIND(recvfrom) },
+		{ KIND(mmsg) },	   { KIND(sendfile) }, { KIND(splice) },  { KIND(copy_file_range) },
+		{ KIND(restart) }, { KIND(short) },
 	};
 	for (size_t i = 0; i < BLOCK_BYTES; i++)
 		sent[i] = (unsigned char)(i + (i >> 8) + (i >> 16));
