@@ -26,6 +26,9 @@ agent_cflags = $(if $(filter $(AGENT_HOT) %/xxhash.h,$(1)),$(AGENT_HOT_CFLAGS),$
 # Clang, which builds those of other architectures, can go further than -Os.
 arch_cflags = $(if $(call is_native,$(1)),$(2),$(2:-Os=-Oz))
 
+# Each file has its own copy of the headers' inline functions, which lld can fold.
+folding = $(if $(call is_native,$(1))$(findstring bfd,$(ROW_$(1))),,-Xlinker --icf=safe)
+
 # The self-check profiles a workload in the agent, so that alone keeps its tables and its names.
 KEPT_SYMBOLS := target-agent/workload.symbols
 agent_strip = $(if $(call is_native,$(1)),objcopy,llvm-objcopy) --strip-all --keep-symbols=$(KEPT_SYMBOLS)
@@ -127,7 +130,7 @@ $(call agent_file,$(1)): $(AGENT_SOURCES:%.c=$(BUILD)/agent/$(1)/obj/%.o) $(ZSTD
 	$$(call quiet,LINK,$$@) $$(call agent_cc,$(1)) -static -no-pie -nostdlib -T cross/agent.ld \
 		-Wl,-S,--gc-sections,-z,max-page-size=65536,-z,noseparate-code,-z,norelro \
 		-Wl,-u,abort,--defsym=__aeabi_unwind_cpp_pr0=abort,--defsym=__aeabi_unwind_cpp_pr1=abort \
-		-Wl,@$$(@D)/zstd-unused,-Map=$$@.map \
+		-Wl,@$$(@D)/zstd-unused,-Map=$$@.map $(call folding,$(1)) \
 		$(addprefix $(call musl_dir,$(1),lib)/,crt1.o crti.o) $$(filter %.o,$$^) \
 		$(call library,$(1),protobuf-c) $(call library,$(1),zstd) \
 		-Wl,--start-group $(call musl_dir,$(1),lib)/libc.a $$(call libgcc,$(1)) -Wl,--end-group \

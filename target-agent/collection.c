@@ -127,7 +127,7 @@ struct err *collection_start(struct collection *collection, const Pb__Start *sta
 						    &collection->injection,
 						    collection->descriptors },
 			   &collection->sampler));
-	program->tracer_pid = collection->sampler->tracer.pid;
+	program->tracer_pid = tracer_pid(&collection->sampler->tracer);
 	uint64_t now_ns = collection->started_ns = collection->tended_ns = collection->sensed_ns =
 		clock_now_ns();
 	send_begin(collection, start, survey);
@@ -232,7 +232,7 @@ static void sampling_stop(struct collection *collection, Pb__StopReason reason)
 	collection->reason = reason;
 	collection->stopped_ns = clock_now_ns();
 	sampler_stop(collection->sampler);
-	collection->program->tracer_pid = collection->sampler->tracer.pid;
+	collection->program->tracer_pid = tracer_pid(&collection->sampler->tracer);
 	file_holds_end_sampling(&collection->files.holds);
 	send_counters(collection);
 }

@@ -7,7 +7,7 @@
 #include "target-agent/procfs.h"
 
 // Three heartbeats.
-#define DOUBT_NS (3 * LINK_HEARTBEAT_MS * NS_PER_MS)
+#define DOUBT_NS (LINK_HEARTBEAT_MS * NS_PER_MS * 3)
 
 struct shim {
 	struct shim_setup setup;
@@ -244,7 +244,7 @@ static void drain(struct shim *shim)
 	relay_discard(setup->relay);
 	for (bool stays = false; is_needed(shim);) {
 		if (!stays && (shim->is_alone || program_is_alive(setup->program))) {
-			rename_to("output-drain");
+			rename_to("sonde-drain");
 			uplink_drop(setup->uplink);
 			stays = true;
 		}

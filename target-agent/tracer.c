@@ -10,6 +10,7 @@
 #include "proto/keeping.h"
 #include "sonde/clock.h"
 #include "sonde/io.h"
+#include "sonde/signal_state.h"
 #include "target-agent/shortage.h"
 #include "target-agent/tracees.h"
 

@@ -5,9 +5,9 @@ import pytest
 
 from board import NARROW
 from lab import wait_until
-from running import pids_named
+from running import Run, await_idle, pids_named
 from test_restricted import SCOPE, pytestmark as restrictions
-from traced import Traced, assert_waits_end_only_by_real_signals
+from traced import PTRACE, Traced, assert_waits_end_only_by_real_signals
 
 pytestmark = [*restrictions, pytest.mark.skipif(SCOPE > 0, reason="Yama forbids an attach here")]
 
@@ -18,10 +18,9 @@ def blocked(server, build):
 
 
 def agent_kill(server, traced):
-    """With its holder, which could otherwise end what the agent leaves."""
     status = server.path(f"/proc/{traced.tracer()}/status").read_text()
     agent = status.partition("PPid:")[2].split()[0]
-    server.sh(f"kill -KILL {' '.join(map(str, pids_named(server, 'sonde-holder')))} {agent}")
+    server.sh(f"kill -KILL {agent}")
     wait_until(lambda: int(agent) not in server.processes(), "the agent to die")
 
 
@@ -56,6 +55,25 @@ def test_a_transfer_outlasts_the_collection(sonde, server, blocked, call, end):
     traced.signal("USR1")
     assert traced.said(1) == ["whole, 0 SIGTERM"]
     await_no_tracer(server)
+
+
+@pytest.mark.parametrize("end", ["killed agent", "stop"])
+def test_a_launched_transfer_outlasts_the_sampling(sonde, server, build, end):
+    with Run(sonde, server, *PTRACE, "-no-summary", "--", server.put(build("blocked.c")),
+             "write") as run:
+        run.process.stdout.readline()
+        pid, = pids_named(server, "blocked")
+        stat = server.path(f"/proc/{pid}/stat")
+        wait_until(lambda: ") S " in stat.read_text(), "it to block")
+        server.sh(f"kill -WINCH {pid}")
+        if end == "killed agent":
+            server.sh(f"kill -KILL {stat.read_text().split()[3]}; sleep 0.3; kill -USR1 {pid}")
+        else:
+            run.command("stop")
+        summary = run.finish(status=3 if end == "killed agent" else 0).summary()
+    assert summary["left_running"] == []
+    await_idle(server)
+    assert run.out == {"stop": "short, 1 SIGTERM\n", "killed agent": "whole, 0 SIGTERM\n"}[end]
 
 
 def test_a_signal_ends_a_transfer_that_the_tracer_stayed_for(sonde, server, blocked):
