@@ -154,7 +154,8 @@ def test_clean(sonde, server, build, steady):
         assert "of your collections" in sonde.run("clean", *server.options()).err
         assert "is using" in sonde.run("clean", status=1).err
         assert len(server.files()) == 2, "the upload that is in use stays"
-        server.sh(f"kill -9 {' '.join(map(str, pids_named(server, 'sonde-')))}")
+        ours = pids_named(server, ("sonde-", "program-shim"))
+        server.sh(f"kill -9 {' '.join(map(str, ours))}")
         run.finish(status=3)
     server.sh(f"kill {pids_named(server, 'steady')[0]}")
     wait_until(lambda: not server.processes(), "the program to end")

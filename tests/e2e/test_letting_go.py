@@ -75,7 +75,7 @@ def test_a_library_outlasts_the_main_thread(sonde, server, build):
     server.put(build("library.c", "-shared", "-fPIC", "-DWORKER=late", name="late.so"))
     script = """import ctypes, os, threading
 work = ctypes.CDLL('./late.so').library_work
-os.unlink('late.so')
+threading.Timer(0.5, os.unlink, ['late.so']).start()
 threading.Timer(1, lambda: (work(ctypes.c_double(0.5)), os._exit(0))).start()
 ctypes.CDLL(None).pthread_exit(None)"""
     result = sonde.collect(server, "/usr/bin/python3", "-c", script)
