@@ -219,7 +219,7 @@ static void send_end(struct collection *collection, bool is_last_for_now)
 	collection->state = end.pending ? COLLECTION_WAITING : COLLECTION_ENDED;
 	collection->ended_ns = clock_now_ns();
 	if (!end.pending || is_last_for_now)
-		jit_files_announce(&collection->jit);
+		jit_files_flush(&collection->jit);
 	record.body_case = PB__RECORD__BODY_END;
 	record.end = &end;
 	outbox_add(&collection->outbox, &record);
@@ -233,7 +233,7 @@ static void sampling_stop(struct collection *collection, Pb__StopReason reason)
 	collection->stopped_ns = clock_now_ns();
 	sampler_stop(collection->sampler);
 	collection->program->tracer_pid = tracer_pid(&collection->sampler->tracer);
-	file_holds_end_sampling(&collection->files.holds);
+	files_end_sampling(&collection->files);
 	send_counters(collection);
 }
 
@@ -327,7 +327,8 @@ static int step_running(struct collection *collection)
 		collection_stop(collection, STOP(EXITED));
 	else if (now_ns >= collection->deadline_ns)
 		collection_stop(collection, STOP(DURATION));
-	else if (outbox_bytes(&collection->outbox) >= collection->data_limit_bytes)
+	else if (outbox_bytes(&collection->outbox) - collection->jit.sent_bytes >=
+		 collection->data_limit_bytes)
 		collection_stop(collection, STOP(DATA_LIMIT));
 	if (collection->state != COLLECTION_RUNNING)
 		return 0;
@@ -335,7 +336,6 @@ static int step_running(struct collection *collection)
 		pause_set(collection, false);
 	if (now_ns - collection->tended_ns >= TEND_INTERVAL_NS) {
 		sampler_tend(collection->sampler);
-		jit_files_tend(&collection->jit);
 		send_counters(collection);
 		collection->tended_ns = now_ns;
 	}
@@ -354,10 +354,6 @@ static int step_stopped(struct collection *collection)
 	if (collection->state == COLLECTION_WAITING &&
 	    collection->changes_told != collection->program->changes)
 		send_end(collection, false);
-	if (now_ns - collection->tended_ns >= TEND_INTERVAL_NS) {
-		jit_files_tend(&collection->jit);
-		collection->tended_ns = now_ns;
-	}
 	// Its rings are locked memory, and new processes would still inherit its events.
 	if (collection->sampler && now_ns - collection->stopped_ns >= SAMPLER_KEPT_NS)
 		sampler_destroy(MEM_TAKE(collection->sampler));
@@ -368,8 +364,11 @@ int collection_step(struct collection *collection)
 {
 	if (collection->state == COLLECTION_IDLE)
 		return INT32_MAX;
-	return collection->state == COLLECTION_RUNNING ? step_running(collection)
-						       : step_stopped(collection);
+	int wait_ms = collection->state == COLLECTION_RUNNING ? step_running(collection)
+							      : step_stopped(collection);
+	int jit_ms =
+		collection->state == COLLECTION_ENDED ? wait_ms : jit_files_step(&collection->jit);
+	return MIN(wait_ms, jit_ms);
 }
 
 void collection_deinit(struct collection *collection)

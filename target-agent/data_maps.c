@@ -6,6 +6,7 @@
 #include "target-agent/procfs.h"
 
 #define REREAD_INTERVAL_NS (20 * NS_PER_MS)
+#define NAMES_MAX 65536
 
 struct data_space {
 	struct code_map mappings;
@@ -47,7 +48,7 @@ static bool starts_heap(struct data_space *space, uint32_t pid, uint64_t address
 	return address == space->heap_start;
 }
 
-void data_maps_add(struct data_maps *maps, uint32_t pid, const struct mapping *mapping)
+static void mapping_add(struct data_maps *maps, uint32_t pid, const struct mapping *mapping)
 {
 	struct data_space *space = space_of(maps, pid);
 	const char *name = mapping->path;
@@ -63,6 +64,14 @@ void data_maps_add(struct data_maps *maps, uint32_t pid, const struct mapping *m
 					     .id = (uint32_t)hash, .path = slot->pointer });
 }
 
+// With too many names it starts afresh, and /proc gives back those that are in use.
+void data_maps_add(struct data_maps *maps, uint32_t pid, const struct mapping *mapping)
+{
+	if (maps->names.len > NAMES_MAX)
+		data_maps_deinit(maps);
+	mapping_add(maps, pid, mapping);
+}
+
 void data_maps_label(struct data_maps *maps, const struct perf_sample *sample, struct extra *extra)
 {
 	struct data_space *space = space_of(maps, sample->pid);
@@ -76,7 +85,7 @@ void data_maps_label(struct data_maps *maps, const struct perf_sample *sample, s
 		for (char *text = buf_text(&listing); procfs_next_mapping(&text, &mapping);)
 			if (!code_map_find(&space->mappings, mapping.start) ||
 			    extra->address - mapping.start < mapping.end - mapping.start)
-				data_maps_add(maps, sample->pid, &mapping);
+				mapping_add(maps, sample->pid, &mapping);
 	}
 	const struct code_range *range = code_map_find(&space->mappings, extra->address);
 	const char *name = range ? range->path : "[unknown mapping]";

@@ -11,6 +11,7 @@
 // No record tells of munmap(), so /proc is asked about a few files at a time.
 #define CHECK_INTERVAL_NS (200 * NS_PER_MS)
 #define CHECKS_MAX 64
+#define ACTIVE_MANY 1024
 #define SPOOL_MAX_BYTES (256 * MIB)
 #define FLEETING_MAX_BYTES (64 * MIB)
 #define COPY_STEP_BYTES (4 * MIB)
@@ -27,6 +28,9 @@ void file_holds_deinit(struct file_holds *holds)
 {
 	readers_remove(holds);
 	VEC_FREE(&holds->active);
+	VEC_EACH(fd, &holds->closing)
+		fd_release(fd);
+	VEC_FREE(&holds->closing);
 	map_deinit(&holds->first_mounts);
 	map_deinit(&holds->headless);
 	if (holds->copying)
@@ -42,18 +46,24 @@ void file_holds_note_mounts(struct file_holds *holds)
 			1;
 }
 
-static bool is_on_new_mount(const struct file_holds *holds, int fd)
+bool file_holds_is_fleeting(const struct file_holds *holds, int fd, uint64_t size)
 {
 	SCOPED_FREE char *name = str_format("fdinfo/%d", fd);
 	SCOPED_BUF struct buf info = { 0 };
-	struct stat status;
-	if (!holds->first_mounts.len || fstat(fd, &status) != 0 || !status.st_nlink ||
-	    (uint64_t)status.st_size > FLEETING_MAX_BYTES)
+	if (!holds->first_mounts.len || size > FLEETING_MAX_BYTES)
 		return false;
 	procfs_read((uint32_t)getpid(), name, &info);
 	const char *line = strstr(buf_text(&info), "\nmnt_id:");
 	return line &&
 	       !map_get(&holds->first_mounts, strtoull(line + strlen("\nmnt_id:"), NULL, 10), 0);
+}
+
+bool file_holds_has_room(struct file_holds *holds, int copy_fd, uint64_t size)
+{
+	pthread_mutex_lock(holds->lock);
+	bool fits = holds->spooled_bytes + size <= SPOOL_MAX_BYTES;
+	pthread_mutex_unlock(holds->lock);
+	return fits && disk_has_room(copy_fd, size);
 }
 
 // A copy that was made ahead of need must go in the same way as a file that is pinned.
@@ -74,18 +84,30 @@ void file_holds_keep(struct file_holds *holds, struct held_file *file, int fd)
 	file->fd = fd;
 	holds->descriptors++;
 	activate(holds, file);
-	file->is_fleeting = !file->is_copy && !file->found && is_on_new_mount(holds, fd);
-	holds->has_unmapped |= file->is_fleeting;
-	if (file->is_fleeting)
-		eventfd_write(holds->wake_fd, 1);
+	if (!file->is_fleeting || file->is_copy)
+		return;
+	holds->has_unmapped = true;
+	eventfd_write(holds->wake_fd, 1);
 }
 
+// The vDSO has no mappers, and its copy stays.
+void file_holds_keep_copy(struct file_holds *holds, struct held_file *file, int fd)
+{
+	file->is_copy = true;
+	file->has_spool_share = file->kind == FILE_KIND(ELF);
+	holds->spooled_bytes += file->has_spool_share ? file->size : 0;
+	file_holds_keep(holds, file, fd);
+}
+
+// Closing can take long: it may free a deleted file's blocks, or wait for FUSE.
 void file_holds_close(struct file_holds *holds, struct held_file *file)
 {
-	holds->descriptors -= file->fd >= 0;
 	holds->spooled_bytes -= file->has_spool_share ? file->size : 0;
 	file->has_spool_share = file->is_copy = false;
-	fd_release(&file->fd);
+	if (file->fd < 0)
+		return;
+	holds->descriptors--;
+	VEC_PUSH(&holds->closing, fd_take(&file->fd));
 }
 
 static void mapper_remove(struct file_holds *holds, struct held_file *file, uint32_t pid)
@@ -115,12 +137,15 @@ void file_holds_map(struct file_holds *holds, struct held_file *file, uint32_t p
 // A process outlives its main thread for as long as it has others.
 static bool ends_process(struct file_holds *holds, const struct perf_task_record *record)
 {
-	if (record->pid != record->tid && !map_get(&holds->headless, record->pid, 0))
-		return false;
+	pthread_mutex_lock(holds->lock);
+	bool may_end = record->pid == record->tid || map_get(&holds->headless, record->pid, 0);
 	map_remove(&holds->headless, record->pid, 0);
-	if (!procfs_live_thread(record->pid))
-		return true;
+	pthread_mutex_unlock(holds->lock);
+	if (!may_end || !procfs_live_thread(record->pid))
+		return may_end;
+	pthread_mutex_lock(holds->lock);
 	map_claim(&holds->headless, record->pid, 0)->value = 1;
+	pthread_mutex_unlock(holds->lock);
 	return false;
 }
 
@@ -187,15 +212,17 @@ static void mapper_check(struct file_holds *holds, struct held_file *file, uint3
 	}
 }
 
-// One process that maps a file is enough to keep it.
+// One process that maps a file is enough to keep it. Those that are not held need checking only
+// so that they can be forgotten.
 static void mappers_check(struct file_holds *holds)
 {
 	size_t checks = 0;
+	bool checks_all = holds->active.len > ACTIVE_MANY;
 	for (size_t left = holds->active.len; left && checks < CHECKS_MAX; left--) {
 		struct held_file *file =
 			holds->active.at[holds->next_checked++ % holds->active.len];
-		for (size_t before = SIZE_MAX;
-		     is_watched(file) && file->mappers.len && file->mappers.len < before;
+		for (size_t before = SIZE_MAX; (is_watched(file) || checks_all) &&
+					       file->mappers.len && file->mappers.len < before;
 		     checks++) {
 			before = file->mappers.len;
 			mapper_check(holds, file, file_any_mapper(file));
@@ -214,7 +241,8 @@ static uint64_t drained_ns(const struct file_holds *holds)
 // Closes a pinned file that is due, or chooses it for copying. False if it is due soon.
 static bool file_settle(struct file_holds *holds, struct held_file *file, enum file_demand demand)
 {
-	bool is_urgent = file->is_fleeting && file->mappers.len && !holds->sampling_over;
+	bool is_urgent =
+		file->is_fleeting && !file->is_copy && file->mappers.len && !holds->sampling_over;
 	if (file->announced || is_urgent) {
 		if (!is_urgent && (file->mappers.len || demand == FILES_AWAITED))
 			return true;
@@ -257,17 +285,15 @@ static void files_settle(struct file_holds *holds, enum file_demand demand)
 static bool copy_advance(struct file_holds *holds, const struct held_file *file)
 {
 	uint64_t end = MIN(file->size, holds->copied_bytes + COPY_STEP_BYTES);
-	if (holds->spooled_bytes + file->size > SPOOL_MAX_BYTES)
-		return false;
 	if (holds->copy_fd < 0)
 		holds->copy_fd = scratch_on_disk(holds->spool_dir);
-	if (!disk_has_room(holds->copy_fd, file->size - holds->copied_bytes))
+	if (!holds->copied_bytes && !file_holds_has_room(holds, holds->copy_fd, file->size))
 		return false;
 	SCOPED_FREE uint8_t *block = mem_zalloc(1, COPY_BLOCK_BYTES);
 	while (holds->copied_bytes < end) {
 		ssize_t got = pread(file->fd, block,
 				    (size_t)MIN(end - holds->copied_bytes, COPY_BLOCK_BYTES),
-				    (off_t)holds->copied_bytes);
+				    (off_t)(file->base + holds->copied_bytes));
 		if (got <= 0 || !io_write_all(holds->copy_fd, block, (size_t)got))
 			return false;
 		holds->copied_bytes += (uint64_t)got;
@@ -284,11 +310,8 @@ static void copy_step(struct file_holds *holds)
 		return;
 	pthread_mutex_lock(holds->lock);
 	file_holds_close(holds, file);
-	if (is_sound) {
-		file->is_copy = file->has_spool_share = true;
-		holds->spooled_bytes += file->size;
-		file_holds_keep(holds, file, fd_take(&holds->copy_fd));
-	}
+	if (is_sound)
+		file_holds_keep_copy(holds, file, fd_take(&holds->copy_fd));
 	pthread_mutex_unlock(holds->lock);
 	fd_release(&holds->copy_fd);
 	holds->copying = NULL;
@@ -305,7 +328,12 @@ bool file_holds_tend(struct file_holds *holds, enum file_demand demand)
 	}
 	if (is_due || holds->has_unmapped)
 		files_settle(holds, demand);
+	__typeof__(holds->closing) closing = holds->closing;
+	holds->closing = (__typeof__(closing)){ 0 };
 	pthread_mutex_unlock(holds->lock);
+	VEC_EACH(fd, &closing)
+		fd_release(fd);
+	VEC_FREE(&closing);
 	if (!holds->copying)
 		return false;
 	copy_step(holds);

@@ -24,6 +24,7 @@ struct file_holds {
 	VEC(struct file_reader) readers;
 	struct map first_mounts; // by id; empty where no file is fleeting
 	struct map headless;	 // processes whose main thread has exited
+	VEC(int) closing;	 // once the lock is given up
 	size_t descriptors;
 	bool has_unmapped, sampling_over;
 	size_t next_checked;
@@ -38,8 +39,14 @@ void file_holds_deinit(struct file_holds *holds);
 // Call it before a launch.
 void file_holds_note_mounts(struct file_holds *holds);
 
-// Call these three with the lock. The first takes over `fd`.
+// These two are for a file that is about to be kept; call them without the lock.
+bool file_holds_is_fleeting(const struct file_holds *holds, int fd, uint64_t size);
+bool file_holds_has_room(struct file_holds *holds, int copy_fd, uint64_t size);
+
+// Call these four with the lock. The first two take over `fd`, which for the second is a scratch
+// file.
 void file_holds_keep(struct file_holds *holds, struct held_file *file, int fd);
+void file_holds_keep_copy(struct file_holds *holds, struct held_file *file, int fd);
 void file_holds_close(struct file_holds *holds, struct held_file *file);
 void file_holds_map(struct file_holds *holds, struct held_file *file, uint32_t pid,
 		    const struct mapping *mapping);
@@ -53,7 +60,7 @@ int file_holds_add_reader(struct file_holds *holds);
 // That reader has announced the files of all samples from before this time.
 void file_holds_drained(struct file_holds *holds, uint32_t reader, uint64_t time_ns);
 
-// The readers are gone, so a file that is not announced never will be.
+// The readers are gone, so a file that is not announced never will be. Call it with the lock.
 void file_holds_end_sampling(struct file_holds *holds);
 
 enum file_demand {

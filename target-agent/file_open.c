@@ -2,8 +2,10 @@
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/auxv.h>
-#include <sys/sysmacros.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "sonde/io.h"
 #include "target-agent/procfs.h"
@@ -33,22 +35,29 @@ int file_open_path(uint32_t pid, const char *path, uint64_t inode)
 {
 	SCOPED_FREE char *inside = str_format("/proc/%u/root%s", pid, path);
 	int fd = open_inode(inside, inode);
-	return fd >= 0 ? fd : open_inode(path, inode);
+	int reason = errno;
+	if (fd < 0 && (fd = open_inode(path, inode)) < 0 && reason == EACCES && errno == ENOENT)
+		errno = reason;
+	return fd;
+}
+
+static bool is_memfd(const struct mapping *mapping)
+{
+	return str_starts(mapping->path, "/memfd:");
+}
+
+static bool path_status(const char *path, uint64_t inode, struct stat *status)
+{
+	return stat(path, status) == 0 && (!inode || same_inode(status->st_ino, inode));
 }
 
 bool file_status(uint32_t pid, const struct mapping *mapping, struct stat *status)
 {
+	if (is_memfd(mapping))
+		return false;
 	SCOPED_FREE char *inside = str_format("/proc/%u/root%s", pid, mapping->path);
-	return (stat(inside, status) == 0 && same_inode(status->st_ino, mapping->inode)) ||
-	       (stat(mapping->path, status) == 0 && same_inode(status->st_ino, mapping->inode));
-}
-
-uint64_t file_volume(uint32_t pid, const struct mapping *mapping)
-{
-	struct stat status;
-	return file_status(pid, mapping, &status)
-		       ? (uint64_t)major(status.st_dev) << 32 | minor(status.st_dev)
-		       : 0;
+	return path_status(inside, mapping->inode, status) ||
+	       path_status(mapping->path, mapping->inode, status);
 }
 
 static char *mapping_link(uint32_t pid, const struct mapping *mapping)
@@ -74,7 +83,7 @@ bool file_is_mapped(uint32_t pid, struct mapping *mapping)
 		return true;
 	procfs_read(procfs_live_thread(pid), "maps", &maps);
 	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &found);) {
-		if (found.executable && same_inode(found.inode, mapping->inode)) {
+		if (same_inode(found.inode, mapping->inode)) {
 			mapping->start = found.start;
 			mapping->end = found.end;
 			return true;
@@ -105,7 +114,8 @@ static int open_through_descriptors(uint32_t pid, const struct mapping *mapping)
 
 int file_open_mapped(uint32_t pid, const struct mapping *mapping)
 {
-	int fd = file_open_path(pid, mapping->path, mapping->inode);
+	errno = ENOENT;
+	int fd = is_memfd(mapping) ? -1 : file_open_path(pid, mapping->path, mapping->inode);
 	if (fd >= 0)
 		return fd;
 	int reason = errno;
@@ -118,6 +128,47 @@ int file_open_mapped(uint32_t pid, const struct mapping *mapping)
 		fd = open_through_descriptors(pid, mapping);
 	errno = reason;
 	return fd;
+}
+
+// Tells the status once all is done.
+_Noreturn static void user_copy_run(const char *path, uint64_t inode, int copy_fd, int answer_fd)
+{
+	struct stat status;
+	uint8_t block[32 * KIB];
+	ssize_t got = 0;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	int fd = open_inode(path, inode);
+	if (fd < 0 || fstat(fd, &status) != 0)
+		_exit(1);
+	for (off_t left = status.st_size; copy_fd >= 0 && left > 0; left -= got)
+		if ((got = read(fd, block, sizeof(block))) <= 0 ||
+		    !io_write_all(copy_fd, block, (size_t)got))
+			_exit(1);
+	_exit(!io_write_all(answer_fd, &status, sizeof(status)));
+}
+
+// FUSE wants all of a process's ids to be the user's, so this takes a child.
+bool file_copy_as_user(uint32_t pid, const struct mapping *mapping, struct stat *status,
+		       int copy_fd)
+{
+	SCOPED_FREE char *root = str_format("/proc/%u/root", pid);
+	uid_t user = (uid_t)procfs_status_number(pid, "Uid:");
+	gid_t group = (gid_t)procfs_status_number(pid, "Gid:");
+	int answer[2];
+	if (!user || pipe2(answer, O_CLOEXEC) != 0)
+		return false;
+	pid_t child = fork();
+	if (child == 0 && chdir(root) == 0 && setresgid(group, group, group) == 0 &&
+	    setresuid(user, user, user) == 0)
+		user_copy_run(mapping->path + 1, mapping->inode, copy_fd, answer[1]);
+	if (child == 0)
+		_exit(1);
+	close(answer[1]);
+	bool is_done = read(answer[0], status, sizeof(*status)) == sizeof(*status);
+	close(answer[0]);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	return is_done;
 }
 
 static bool copy_memory(uint32_t pid, const struct mapping *mapping, uint64_t offset, int fd)

@@ -13,6 +13,11 @@ int file_open_mapped(uint32_t pid, const struct mapping *mapping);
 // Failing that, the read-only parts of the file as they are in the process's memory.
 int file_open_memory_image(uint32_t pid, const struct mapping *mapping);
 
+// For root: gets the file's status with the ids of the process, and copies the file to `copy_fd`
+// unless that is -1.
+bool file_copy_as_user(uint32_t pid, const struct mapping *mapping, struct stat *status,
+		       int copy_fd);
+
 int file_open_vdso(uint32_t pid, const struct mapping *mapping);
 
 // The kernel's function symbols, in the format of /proc/kallsyms.
@@ -24,9 +29,6 @@ int file_open_path(uint32_t pid, const char *path, uint64_t inode);
 
 // These give no descriptor. The first is false if the path no longer leads to the mapped file.
 bool file_status(uint32_t pid, const struct mapping *mapping, struct stat *status);
-
-// The device that stat() gives for it, in the form of a mapping's; 0 if there is no status.
-uint64_t file_volume(uint32_t pid, const struct mapping *mapping);
 
 // Whether the process still has this file mapped. If so, `mapping` gets a place where.
 bool file_is_mapped(uint32_t pid, struct mapping *mapping);

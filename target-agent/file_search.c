@@ -6,8 +6,8 @@
 #include <sys/vfs.h>
 
 #include "sonde/io.h"
+#include "target-agent/file_draft.h"
 #include "target-agent/file_open.h"
-#include "target-agent/files.h"
 #include "target-agent/owner.h"
 #include "target-agent/procfs.h"
 #include "target-agent/scratch.h"

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "proto/slice.h"
+#include "target-agent/file_draft.h"
 #include "target-agent/file_search.h"
 
 #define VERB(name) PB__FILE_REQUEST__VERB__##name
@@ -54,10 +55,9 @@ static void find(struct file_service *service, const Pb__FileRequest *request)
 		SCOPED_FREE char *path = pb_to_text(request->paths[i]);
 		int fd = is_near ? file_search_debug(&binary, path) : file_search_recorded(path);
 		denied |= fd < 0 && errno == EACCES;
-		if (fd >= 0 && files_describe(service->files,
-					      files_adopt(service->files, FILE_KIND(ELF),
-							  binary.pid, path, fd),
-					      &file))
+		if (fd >= 0 &&
+		    files_describe(service->files,
+				   files_adopt(service->files, binary.pid, path, fd), &file))
 			answer.file = &file;
 	}
 	if (!answer.file)
@@ -86,7 +86,8 @@ static bool read_slice(struct file_service *service, struct file_job *job, int f
 {
 	size_t len = (size_t)MIN(job->end - job->offset, MIN(most, FILE_SLICE_BYTES));
 	service->plain.len = 0;
-	if (pread(fd, buf_room(&service->plain, len), len, (off_t)job->offset) != (ssize_t)len)
+	if (pread(fd, buf_room(&service->plain, len), len, (off_t)(job->base + job->offset)) !=
+	    (ssize_t)len)
 		return false;
 	service->plain.len = len;
 	job->offset += len;
@@ -116,7 +117,7 @@ static void *loader_run(void *argument)
 {
 	struct file_service *service = argument;
 	const char *problem;
-	int fd = files_open(service->files, service->loader_file, &problem);
+	int fd = files_open(service->files, service->loader_file, &(uint64_t){ 0 }, &problem);
 	fd_release(&fd);
 	__atomic_store_n(&service->loading, false, __ATOMIC_RELEASE);
 	eventfd_write(service->files->outbox->wake_fd, 1);
@@ -148,7 +149,7 @@ void file_service_step(struct file_service *service, size_t slice_bytes)
 		return;
 	// For each step anew, so that the file can be let go between two.
 	SCOPED_FD int fd = files_is_offered(service->files, job->file)
-				   ? files_open(service->files, job->file, &problem)
+				   ? files_open(service->files, job->file, &job->base, &problem)
 				   : -1;
 	if (!service->has_begun)
 		XXH3_128bits_reset(service->hash);

@@ -8,6 +8,7 @@ struct file_job {
 	uint32_t request, file;
 	Pb__FileRequest__Verb verb;
 	uint64_t offset, end;
+	uint64_t base; // of the image in the file that is read
 };
 
 struct file_service {

@@ -8,6 +8,7 @@
 #include "proto/rendezvous.h"
 #include "sonde/clock.h"
 #include "sonde/io.h"
+#include "target-agent/file_open.h"
 #include "target-agent/loaders.h"
 #include "target-agent/owner.h"
 
@@ -147,16 +148,14 @@ void injection_offer(struct injection *injection, const struct upload *library,
 	program->n_environment = injection->environment.len;
 }
 
-void injection_see_file(struct injection *injection, struct files *files,
-			const struct code_range *range)
+void injection_see_file(struct injection *injection, uint32_t tid, const struct mapping *mapping)
 {
-	const char *problem;
-	if (!range->path || !str_starts(path_base(range->path), "libOpenCL") ||
-	    map_claim(&injection->files_seen, range->id, 0)->value++)
+	if (!str_starts(path_base(mapping->path), "libOpenCL") ||
+	    map_claim(&injection->files_seen, mapping->device, mapping->inode)->value++)
 		return;
-	SCOPED_FD int fd = files_open(files, range->id, &problem);
+	SCOPED_FD int fd = file_open_mapped(tid, mapping);
 	if (loader_is_old(fd))
-		str_replace(&injection->old_loader, str_dup(range->path));
+		str_replace(&injection->old_loader, str_dup(mapping->path));
 }
 
 void injection_end(struct injection *injection, struct outbox *outbox)

@@ -1,7 +1,9 @@
 // Offers a program the library that times its computing tasks, and says why if it was not taken.
 #pragma once
 
-#include "target-agent/files.h"
+#include "sonde/map.h"
+#include "target-agent/outbox.h"
+#include "target-agent/perf_record.h"
 #include "target-agent/upload.h"
 
 // The other agents are spared the code.
@@ -29,8 +31,7 @@ void injection_offer(struct injection *injection, const struct upload *library,
 		     Pb__Program *program, const char *file, struct outbox *outbox);
 
 // Call it for each file that the program maps, and from one thread.
-void injection_see_file(struct injection *injection, struct files *files,
-			const struct code_range *range);
+void injection_see_file(struct injection *injection, uint32_t tid, const struct mapping *mapping);
 
 // Turns later callers away, and warns of what is missing.
 void injection_end(struct injection *injection, struct outbox *outbox);

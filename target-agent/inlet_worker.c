@@ -142,10 +142,10 @@ static uint64_t drain(struct inlet_worker *worker, bool settles)
 	uint64_t settled_ns = lane_round_begin(lane, began_ns);
 	for (size_t i = 0; i < lane->pending.len; i++) {
 		const struct task_event *event = &lane->pending.at[i];
+		if (event->resolution)
+			injection_see_file(worker->injection, event->tid,
+					   resolution_mapping(event->resolution));
 		inlets_drain(worker, event->time_ns + perf_clock_shift_ns());
-		if (event->change == TASK_MAP && event->range.kind == REGION(FILE))
-			injection_see_file(worker->injection, lane->context->sideband->files,
-					   &event->range);
 	}
 	inlets_drain(worker, UINT64_MAX);
 	lane_round_end(lane, settles ? UINT64_MAX : settled_ns);
@@ -226,7 +226,7 @@ static void *inlet_worker_run(void *argument)
 	struct pollfd fds[] = { { lane->context->stop_fd, POLLIN, 0 },
 				{ worker->injection->listen_fd, POLLIN, 0 } };
 	uint64_t tended_ns = 0;
-	lane_thread_favor();
+	thread_favor();
 	for (uint64_t held = 0; !fds[0].revents;) {
 		poll(fds, ARRAY_LEN(fds),
 		     held > BUSY_BYTES	  ? BUSY_WAKE_MS
@@ -266,7 +266,7 @@ struct inlet_worker *inlet_worker_start(struct worker_context *context, uint32_t
 	pthread_mutex_init(&worker->lock, NULL);
 	worker->injection = injection;
 	inlet_worker_set_paused(worker, paused);
-	int failure = lane_thread_start(&worker->thread, inlet_worker_run, worker);
+	int failure = thread_start(&worker->thread, inlet_worker_run, worker);
 	if (!failure)
 		return worker;
 	inlet_worker_destroy(worker);

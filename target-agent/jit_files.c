@@ -2,150 +2,340 @@
 
 #include <fnmatch.h>
 #include <signal.h>
-#include <time.h>
+#include <sys/eventfd.h>
 
+#include "proto/message.h"
 #include "target-agent/file_open.h"
+#include "target-agent/jit_tail.h"
 #include "target-agent/procfs.h"
 
-#define PROCESSES_MAX 4096
-#define CLOCK_SLACK_S 2
+#define LOOK_INTERVAL_NS (20 * NS_PER_MS)
+#define LOOKS_MAX 256
+#define SWEEP_INTERVAL_NS (500 * NS_PER_MS)
+#define EAGER_NS NS_PER_S // for so long, a map that is not there is sought at each look
+#define STEP_PIECES 8
+#define CLOCK_SLACK_NS (2 * NS_PER_S)
+#define ANCESTORS_MAX 16
 
 struct jit_process {
+	struct jit_notice about;
+	struct jit_process *parent; // until the host has been told of it
+	unsigned heirs, ancestors;
 	uint32_t inner_pid; // in its own pid namespace
 	uid_t owner;
-	int tmp_fd; // its own /tmp, if that is not the agent's
-	int dump_fd;
-	char *dump_path;
-	bool wanted;
-	bool is_gone; // at the last look, so its samples are all taken by the next
+	int tmp_fd; // its own /tmp, if that is not the agent's and a descriptor was to spare
+	uint64_t not_before_ns, eager_ns;
+	struct jit_tail map, dump;
+	bool is_examined, has_own_tmp, wanted;
+	unsigned times_gone; // after the second, its samples have all been taken
 };
+
+static uint64_t date_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+	clock_gettime(clock, &now);
+	return timespec_ns(now);
+}
 
 void jit_files_init(struct jit_files *jit, struct files *files)
 {
-	*jit = (struct jit_files){ .files = files, .not_before = time(NULL) - CLOCK_SLACK_S };
+	*jit = (struct jit_files){ .files = files,
+				   .not_before_ns = date_ns(CLOCK_REALTIME) - CLOCK_SLACK_NS };
 	pthread_mutex_init(&jit->lock, NULL);
 }
 
-static void process_destroy(struct jit_process *process)
+static size_t descriptors_of(const struct jit_process *process)
 {
+	return (size_t)(process->tmp_fd >= 0) + (process->map.fd >= 0) + (process->dump.fd >= 0);
+}
+
+static void process_destroy(struct jit_files *jit, struct jit_process *process)
+{
+	jit->descriptors -= descriptors_of(process);
 	fd_release(&process->tmp_fd);
-	fd_release(&process->dump_fd);
-	free(process->dump_path);
+	jit_tail_deinit(&process->map);
+	jit_tail_deinit(&process->dump);
+	free((char *)process->about.dump.path);
 	free(process);
 }
 
 void jit_files_deinit(struct jit_files *jit)
 {
-	MAP_EACH(slot, &jit->by_pid)
-		process_destroy(slot->pointer);
-	map_deinit(&jit->by_pid);
+	MAP_EACH(slot, &jit->by_space)
+		process_destroy(jit, slot->pointer);
+	map_deinit(&jit->by_space);
+	VEC_EACH(notice, &jit->notices)
+		free((char *)notice->dump.path);
+	VEC_FREE(&jit->notices);
 	pthread_mutex_destroy(&jit->lock);
 }
 
-static struct jit_process *process_get(struct jit_files *jit, uint32_t pid)
+bool mapping_is_jitdump(const struct mapping *mapping)
 {
-	struct jit_process *process = map_get_pointer(&jit->by_pid, pid, 0);
-	if (process || jit->by_pid.len >= PROCESSES_MAX)
-		return process;
-	process = MEM_NEW(struct jit_process);
-	uint32_t inner_pid = (uint32_t)procfs_status_number(pid, "NSpid:");
-	*process = (struct jit_process){
-		.inner_pid = inner_pid ? inner_pid : pid,
-		.owner = (uid_t)procfs_status_number(pid, "Uid:"),
-		.tmp_fd = -1,
-		.dump_fd = -1,
-	};
-	SCOPED_FREE char *tmp = str_format("/proc/%u/root/tmp", pid);
-	struct stat theirs;
-	struct stat ours = { 0 };
-	stat("/tmp", &ours);
-	if (stat(tmp, &theirs) == 0 &&
-	    (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino))
-		process->tmp_fd = open(tmp, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	map_claim(&jit->by_pid, pid, 0)->pointer = process;
+	return fnmatch("jit-*.dump*", path_base(mapping->path), 0) == 0;
+}
+
+void jit_files_notice(struct jit_files *jit, struct jit_notice notice)
+{
+	notice.dump.path = notice.dump.path ? str_dup(notice.dump.path) : NULL;
+	pthread_mutex_lock(&jit->lock);
+	VEC_PUSH(&jit->notices, notice);
+	pthread_mutex_unlock(&jit->lock);
+	eventfd_write(jit->files->outbox->wake_fd, 1);
+}
+
+static bool has_spare_descriptor(const struct jit_files *jit)
+{
+	return jit->descriptors < jit->files->budget / 8;
+}
+
+static struct jit_process *process_get(struct jit_files *jit, uint32_t space, uint32_t pid)
+{
+	struct map_slot *slot = map_claim(&jit->by_space, space, 0);
+	if (slot->pointer)
+		return slot->pointer;
+	struct jit_process *process = slot->pointer = MEM_NEW(struct jit_process);
+	*process = (struct jit_process){ .about = { space, pid },
+					 .inner_pid = pid,
+					 .tmp_fd = -1,
+					 .not_before_ns = jit->not_before_ns,
+					 .map = { FILE_KIND(PERF_MAP), -1 },
+					 .dump = { FILE_KIND(JITDUMP), -1 } };
 	return process;
 }
 
-void jit_files_notice(struct jit_files *jit, uint32_t pid, const struct mapping *mapping)
+static void parent_set(struct jit_process *process, struct jit_process *parent, uint64_t forked_ns)
 {
-	if (mapping->path[0] == '[' && !str_starts(mapping->path, "[anon")) // [stack], [vsyscall]
+	if (process->about.parent_space || parent == process || parent->ancestors >= ANCESTORS_MAX)
 		return;
-	pthread_mutex_lock(&jit->lock);
-	struct jit_process *process = process_get(jit, pid);
-	// A runtime maps its dump as executable only so that profilers hear of it.
-	if (process && process->dump_fd < 0 &&
-	    fnmatch("jit-*.dump", path_base(mapping->path), 0) == 0) {
-		process->dump_fd = file_open_mapped(pid, mapping);
-		str_replace(&process->dump_path, str_dup(mapping->path));
-	}
-	pthread_mutex_unlock(&jit->lock);
+	process->parent = parent;
+	process->owner = parent->owner;
+	process->ancestors = parent->ancestors + 1;
+	process->about.parent_space = parent->about.space;
+	process->about.forked_ns = forked_ns;
+	parent->heirs++;
 }
 
-void jit_files_want(struct jit_files *jit, uint32_t pid)
+// It must be soon, since only a process that lives can tell these.
+static void process_examine(struct jit_files *jit, struct jit_process *process)
+{
+	uint32_t pid = process->about.pid;
+	struct process_stat stat;
+	process->eager_ns = clock_now_ns();
+	if (process->is_examined || !procfs_stat(pid, &stat))
+		return;
+	process->is_examined = true;
+	if (!(process->about.space & SPACE_OF_PID))
+		process->not_before_ns = date_ns(CLOCK_REALTIME) - date_ns(CLOCK_BOOTTIME) +
+					 procfs_ticks_ns(stat.start_ticks) - CLOCK_SLACK_NS;
+	else if (stat.is_forked && stat.parent)
+		parent_set(process, process_get(jit, stat.parent | SPACE_OF_PID, stat.parent), 0);
+	uint32_t inner_pid = (uint32_t)procfs_status_number(pid, "NSpid:");
+	process->inner_pid = inner_pid ? inner_pid : pid;
+	process->owner = (uid_t)procfs_status_number(pid, "Uid:");
+	SCOPED_FREE char *tmp = str_format("/proc/%u/root/tmp", pid);
+	struct stat theirs;
+	struct stat ours = { 0 };
+	fstatat(AT_FDCWD, "/tmp", &ours, 0);
+	process->has_own_tmp = fstatat(AT_FDCWD, tmp, &theirs, 0) == 0 &&
+			       (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
+	if (process->has_own_tmp && has_spare_descriptor(jit))
+		process->tmp_fd = open(tmp, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	jit->descriptors += process->tmp_fd >= 0;
+}
+
+static Pb__JitNames names_of(const struct jit_process *process)
+{
+	Pb__JitNames names = PB__JIT_NAMES__INIT;
+	names.space = process->about.space;
+	return names;
+}
+
+static void names_send(struct jit_files *jit, Pb__JitNames *names)
+{
+	Pb__Record record = PB__RECORD__INIT;
+	record.body_case = PB__RECORD__BODY_JIT_NAMES;
+	record.jit_names = names;
+	outbox_force(jit->files->outbox, &record);
+}
+
+static void process_want(struct jit_files *jit, struct jit_process *process)
+{
+	while (process && !process->wanted) {
+		Pb__JitNames names = names_of(process);
+		process->wanted = true;
+		process_examine(jit, process);
+		PB_SET(&names, parent_space, process->about.parent_space);
+		PB_SET(&names, forked_ns, process->about.forked_ns);
+		process = MEM_TAKE(process->parent);
+		if (process) {
+			process->heirs--;
+			names_send(jit, &names);
+		}
+	}
+}
+
+// Most forks are followed by an exec, so a child is examined only once it is wanted.
+static void notice_take(struct jit_files *jit, const struct jit_notice *notice)
+{
+	if (!notice->pid) {
+		process_want(jit, map_get_pointer(&jit->by_space, notice->space, 0));
+		return;
+	}
+	struct jit_process *process = process_get(jit, notice->space, notice->pid);
+	if (notice->parent_space)
+		parent_set(process, process_get(jit, notice->parent_space, notice->parent_pid),
+			   notice->forked_ns);
+	else
+		process_examine(jit, process);
+	if (process->about.dump.path)
+		free((char *)notice->dump.path);
+	else
+		process->about.dump = notice->dump;
+}
+
+static void notices_take(struct jit_files *jit)
 {
 	pthread_mutex_lock(&jit->lock);
-	struct jit_process *process = process_get(jit, pid);
-	if (process)
-		process->wanted = true;
+	__typeof__(jit->notices) notices = jit->notices;
+	jit->notices = (__typeof__(notices)){ 0 };
 	pthread_mutex_unlock(&jit->lock);
+	VEC_EACH(notice, &notices)
+		notice_take(jit, notice);
+	if (notices.len)
+		jit->due_ns = MIN(jit->due_ns, clock_now_ns() + LOOK_INTERVAL_NS / 4);
+	VEC_FREE(&notices);
 }
 
 // Anyone can write to /tmp, so the map must be the process's own or this user's, and no link to
 // something else.
-static int perf_map_open(const struct jit_files *jit, const struct jit_process *process,
-			 const char *path)
+static int perf_map_open(const struct jit_process *process)
 {
+	bool is_far = process->has_own_tmp && process->tmp_fd < 0;
+	SCOPED_FREE char *root = str_format(is_far ? "/proc/%u/root" : "", process->about.pid);
+	SCOPED_FREE char *path = str_format("%s/tmp/perf-%u.map", root, process->inner_pid);
 	SCOPED_FD int fd = openat(process->tmp_fd, process->tmp_fd >= 0 ? path_base(path) : path,
 				  O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
-	    status.st_mtime < jit->not_before ||
 	    (status.st_uid != process->owner &&
 	     (status.st_uid != geteuid() || status.st_nlink > 1)))
 		return -1;
 	return fd_take(&fd);
 }
 
-static void process_announce(struct jit_files *jit, uint32_t pid, struct jit_process *process)
+static void tail_look(struct jit_process *process, struct jit_tail *tail)
 {
-	SCOPED_FREE char *path = str_format("/tmp/perf-%u.map", process->inner_pid);
-	int map_fd = perf_map_open(jit, process, path);
-	if (map_fd >= 0)
-		files_announce(jit->files,
-			       files_adopt(jit->files, FILE_KIND(PERF_MAP), pid, path, map_fd));
-	if (process->dump_fd >= 0)
-		files_announce(jit->files,
-			       files_adopt(jit->files, FILE_KIND(JITDUMP), pid, process->dump_path,
-					   fd_take(&process->dump_fd)));
+	struct stat status;
+	bool is_map = tail == &process->map;
+	uint64_t now_ns = clock_now_ns();
+	bool is_open = tail->fd >= 0 && fstat(tail->fd, &status) == 0;
+	if (!is_open || (is_map && !status.st_nlink)) {
+		int fd = is_map ? perf_map_open(process)
+				: file_open_mapped(process->about.pid, &process->about.dump);
+		if (fd >= 0) {
+			fd_release(&tail->fd);
+			tail->fd = fd;
+			is_open = fstat(fd, &status) == 0;
+		}
+	}
+	if (is_open)
+		jit_tail_look(tail, &status, is_map ? process->not_before_ns : 0);
+	else
+		tail->looked_ns = now_ns;
 }
 
-static void processes_retire(struct jit_files *jit, bool all)
+// Sends at most that many pieces of each file.
+static void process_follow(struct jit_files *jit, struct jit_process *process, size_t pieces)
+{
+	struct jit_tail *tails[] = { &process->map, &process->dump };
+	jit->descriptors -= descriptors_of(process);
+	for (size_t i = 0; i < (process->about.dump.path ? 2 : 1); i++) {
+		tail_look(process, tails[i]);
+		for (size_t sent = 0, bytes = 1; process->wanted && sent < pieces && bytes;
+		     sent++) {
+			bytes = jit_tail_send(tails[i], names_of(process), jit->files->outbox);
+			jit->sent_bytes += bytes;
+		}
+		if (!has_spare_descriptor(jit))
+			fd_release(&tails[i]->fd);
+	}
+	jit->descriptors += descriptors_of(process);
+}
+
+static void process_finish(struct jit_files *jit, struct jit_process *process)
+{
+	Pb__JitNames names = names_of(process);
+	if (!process->wanted)
+		return;
+	// A runtime that lives may be in the middle of a record.
+	bool has_ended = kill((pid_t)process->about.pid, 0) != 0 && errno == ESRCH;
+	if (has_ended)
+		jit_tail_close(&process->map);
+	process_follow(jit, process, SIZE_MAX);
+	PB_SET(&names, is_cut,
+	       process->dump.is_damaged || (has_ended && jit_tail_is_cut(&process->dump)));
+	PB_SET(&names, is_short, process->map.unsent.len || process->dump.unsent.len);
+	if (names.is_cut || names.is_short)
+		names_send(jit, &names);
+}
+
+static void processes_sweep(struct jit_files *jit)
 {
 	struct u32_vec retired = { 0 };
-	pthread_mutex_lock(&jit->lock);
-	MAP_EACH(slot, &jit->by_pid) {
+	MAP_EACH(slot, &jit->by_space) {
 		struct jit_process *process = slot->pointer;
-		if (all || process->is_gone)
-			VEC_PUSH(&retired, (uint32_t)slot->key_a);
-		process->is_gone = kill((pid_t)slot->key_a, 0) != 0 && errno == ESRCH;
+		if (process->times_gone || (kill((pid_t)process->about.pid, 0) && errno == ESRCH))
+			process->times_gone++;
+		if (process->times_gone >= 2 && !process->heirs)
+			VEC_PUSH(&retired, process->about.space);
 	}
-	VEC_EACH(pid, &retired) {
-		struct jit_process *process = map_get_pointer(&jit->by_pid, *pid, 0);
-		if (process->wanted)
-			process_announce(jit, *pid, process);
-		map_remove(&jit->by_pid, *pid, 0);
-		process_destroy(process);
+	VEC_EACH(space, &retired) {
+		struct jit_process *process = map_get_pointer(&jit->by_space, *space, 0);
+		process_finish(jit, process);
+		if (process->parent)
+			process->parent->heirs--;
+		map_remove(&jit->by_space, *space, 0);
+		process_destroy(jit, process);
 	}
-	pthread_mutex_unlock(&jit->lock);
 	VEC_FREE(&retired);
 }
 
-void jit_files_tend(struct jit_files *jit)
+// With very many processes, each has its turn at one of several looks.
+static void processes_look(struct jit_files *jit, uint64_t now_ns, bool seeks)
 {
-	processes_retire(jit, false);
+	size_t shares = jit->by_space.len / LOOKS_MAX + 1;
+	size_t place = jit->turn++;
+	jit->due_ns = jit->swept_ns + SWEEP_INTERVAL_NS;
+	MAP_EACH(slot, &jit->by_space) {
+		struct jit_process *process = slot->pointer;
+		bool is_followed = !process->times_gone &&
+				   (process->map.was_found || process->about.dump.path ||
+				    now_ns < process->eager_ns + EAGER_NS);
+		if (is_followed)
+			jit->due_ns = MIN(jit->due_ns, now_ns + LOOK_INTERVAL_NS);
+		if ((is_followed && place++ % shares == 0) || (seeks && process->wanted))
+			process_follow(jit, process, jit->holds_back ? 0 : STEP_PIECES);
+	}
 }
 
-void jit_files_announce(struct jit_files *jit)
+int jit_files_step(struct jit_files *jit)
 {
-	processes_retire(jit, true);
+	notices_take(jit);
+	uint64_t now_ns = clock_now_ns();
+	bool sweeps = now_ns >= jit->swept_ns + SWEEP_INTERVAL_NS;
+	if (sweeps) {
+		processes_sweep(jit);
+		jit->swept_ns = now_ns;
+	}
+	if (sweeps || now_ns >= jit->due_ns)
+		processes_look(jit, now_ns, sweeps);
+	return jit->by_space.len ? (int)((jit->due_ns - now_ns) / NS_PER_MS) + 1 : INT32_MAX;
+}
+
+void jit_files_flush(struct jit_files *jit)
+{
+	notices_take(jit);
+	MAP_EACH(slot, &jit->by_space)
+		process_finish(jit, slot->pointer);
 }

@@ -1,28 +1,44 @@
-// The files in which JIT runtimes name their code. They grow until their process ends, so they are
-// found while it lives, and announced once it or the collection is over. Any thread may call these.
+// Finds the files in which JIT runtimes name their code, and follows those of the processes whose
+// generated code is sampled.
 #pragma once
 
 #include "target-agent/files.h"
 
+// A process from its fork or exec on has a number for its generated code. One that is older than
+// the collection has its pid with this bit.
+#define SPACE_OF_PID (UINT32_C(1) << 31)
+
+// What a worker has learnt of a space.
+struct jit_notice {
+	uint32_t space,
+		pid; // without a pid it only says that a sample has touched the space's code
+	uint32_t parent_space, parent_pid; // whose code it has inherited, or 0
+	uint64_t forked_ns;
+	struct mapping dump; // has a path if it is a jitdump's
+};
+
 struct jit_files {
-	pthread_mutex_t lock;
+	pthread_mutex_t lock; // of the notices; the rest is the main thread's
+	VEC(struct jit_notice) notices;
 	struct files *files;
-	struct map by_pid;
-	time_t not_before; // an older perf map belongs to an earlier process with the same pid
+	struct map by_space;
+	uint64_t not_before_ns; // by the date; an older perf map is an earlier process's
+	bool holds_back;	// sends a process's names only when it ends, or at a flush
+	size_t descriptors, turn;
+	uint64_t due_ns, swept_ns, sent_bytes;
 };
 
 void jit_files_init(struct jit_files *jit, struct files *files);
 void jit_files_deinit(struct jit_files *jit);
 
-// Looks at a mapping that holds no ELF image.
-void jit_files_notice(struct jit_files *jit, uint32_t pid, const struct mapping *mapping);
+// A runtime maps its dump as executable only so that profilers hear of it.
+bool mapping_is_jitdump(const struct mapping *mapping);
 
-// A sample touched this process's anonymous code.
-void jit_files_want(struct jit_files *jit, uint32_t pid);
+// Any thread may call this. It copies the path, and reads no file.
+void jit_files_notice(struct jit_files *jit, struct jit_notice notice);
 
-// Announces the files of the processes that have ended, and lets go of those. Call it twice a
-// second.
-void jit_files_tend(struct jit_files *jit);
+// Gives the milliseconds until it is to be called again, unless the outbox wakes the caller sooner.
+int jit_files_step(struct jit_files *jit);
 
-// The same for all processes.
-void jit_files_announce(struct jit_files *jit);
+// Sends all that is written by now.
+void jit_files_flush(struct jit_files *jit);

@@ -1,31 +1,12 @@
 #include "target-agent/lane.h"
 
-#include <sys/resource.h>
-#include <sys/syscall.h>
-
 #include "sonde/clock.h"
+#include "target-agent/file_draft.h"
 #include "target-agent/machine.h"
 #include "target-agent/perf_clock.h"
 
 // Between two drains of the rings, which must not overflow meanwhile.
 #define LOOKING_MAX_NS (2 * NS_PER_MS)
-#define THREAD_NICE (-10)
-#define THREAD_STACK_BYTES (512 * KIB)
-
-int lane_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-	int failure = pthread_create(thread, &attributes, run, argument);
-	pthread_attr_destroy(&attributes);
-	return failure;
-}
-
-void lane_thread_favor(void)
-{
-	setpriority(PRIO_PROCESS, (id_t)syscall(SYS_gettid), THREAD_NICE);
-}
 
 void lane_init(struct lane *lane, struct worker_context *context, uint32_t number)
 {
@@ -53,7 +34,7 @@ void lane_deinit(struct lane *lane)
 	tasks_deinit(&lane->tasks);
 	data_maps_deinit(&lane->data_maps);
 	sleepers_deinit(&lane->sleepers);
-	VEC_FREE(&lane->pending);
+	task_events_deinit(lane->context->sideband, &lane->pending);
 	buf_deinit(&lane->record_scratch);
 	buf_deinit(&lane->peek_scratch);
 }
@@ -64,12 +45,13 @@ static void announce_regions(struct lane *lane)
 	size_t len;
 	const Pb__Definitions__Region *regions = encoder_new_regions(lane->encoder, &len);
 	for (size_t i = lane->regions_announced; i < len; i++) {
+		uint32_t space = regions[i].kind == REGION(ANONYMOUS) ? regions[i].id : 0;
 		if (regions[i].kind == REGION(FILE))
-			files_announce(sideband->files, regions[i].id);
+			space = files_announce(sideband->files, regions[i].id);
 		else if (regions[i].kind == REGION(KERNEL))
 			files_announce_kernel(sideband->files);
-		else if (regions[i].kind == REGION(ANONYMOUS))
-			jit_files_want(sideband->jit, regions[i].id);
+		if (space)
+			jit_files_notice(sideband->jit, (struct jit_notice){ space });
 	}
 	lane->regions_announced = len;
 }
@@ -108,7 +90,7 @@ static void user_part_prepare(struct lane *lane, struct thread *thread, struct p
 	uint64_t word_mask = rules->word_bytes == 4 ? UINT32_MAX : UINT64_MAX;
 	uint64_t pc = raw_register(raw->regs, plan->register_mask, plan->pc_register) & word_mask;
 	struct process *process = thread->process;
-	process->loading &= raw->in_kernel && !code_map_find(&process->code, pc);
+	process->loading &= raw->in_kernel && !code_map_find(&process->code.map, pc);
 	if (process->loading) {
 		raw->regs = NULL;
 		return;
@@ -132,7 +114,7 @@ static void user_part_prepare(struct lane *lane, struct thread *thread, struct p
 void lane_encode(struct lane *lane, struct thread *thread, struct perf_sample *sample)
 {
 	struct sieve_rules rules = {
-		.code = &thread->process->code,
+		.code = &thread->process->code.map,
 		.code_mask = lane->code_mask,
 		.word_bytes = sample->word_bytes,
 		.top = UINT64_MAX,
@@ -183,7 +165,7 @@ void lane_apply_until(struct lane *lane, uint64_t time_ns)
 	const Pb__Plan *plan = lane->context->plan;
 	while (lane->applied < lane->pending.len &&
 	       lane->pending.at[lane->applied].time_ns <= time_ns) {
-		const struct task_event *event = &lane->pending.at[lane->applied++];
+		struct task_event *event = &lane->pending.at[lane->applied++];
 		tasks_apply(&lane->tasks, event);
 		if (plan->n_groups)
 			data_maps_follow(&lane->data_maps, event);
@@ -213,6 +195,23 @@ uint64_t lane_round_begin(struct lane *lane, uint64_t began_ns)
 	return settled_ns;
 }
 
+// The table forgets the files that no lane names.
+static void files_name(struct lane *lane)
+{
+	struct sideband *sideband = lane->context->sideband;
+	struct u32_vec ids = { 0 };
+	size_t len;
+	const Pb__Definitions__Region *regions = encoder_new_regions(lane->encoder, &len);
+	for (size_t i = 0; i < len; i++)
+		VEC_PUSH(&ids, regions[i].kind == REGION(FILE) ? regions[i].id : 0);
+	VEC_EACH(event, &lane->pending)
+		if (event->resolution)
+			VEC_PUSH(&ids, resolver_peek(sideband->resolver, event->resolution));
+	tasks_list_files(&lane->tasks, &ids);
+	files_mark(sideband->files, &ids);
+	VEC_FREE(&ids);
+}
+
 void lane_round_end(struct lane *lane, uint64_t settled_ns)
 {
 	struct task_event_vec *pending = &lane->pending;
@@ -223,6 +222,10 @@ void lane_round_end(struct lane *lane, uint64_t settled_ns)
 			pending->len * sizeof(*pending->at));
 	lane->applied = 0;
 	announce_regions(lane);
+	uint32_t epoch = __atomic_load_n(&lane->context->sideband->files->epoch, __ATOMIC_RELAXED);
+	if (epoch != lane->file_epoch)
+		files_name(lane);
+	lane->file_epoch = epoch;
 	file_holds_drained(&lane->context->sideband->files->holds, lane->number, lane->round_ns);
 }
 

@@ -3,6 +3,7 @@
 
 #include "target-agent/data_maps.h"
 #include "target-agent/sleepers.h"
+#include "target-agent/threads.h"
 #include "target-agent/worker.h"
 
 struct lane {
@@ -14,6 +15,7 @@ struct lane {
 	struct sleepers sleepers;
 	struct task_event_vec pending; // by time
 	size_t applied;
+	uint32_t file_epoch;
 	uint64_t round, code_mask, roll_calls;
 	uint64_t round_ns, flushed_ns, segment_ns;
 	size_t regions_announced;	      // of the chunk in progress
@@ -21,12 +23,6 @@ struct lane {
 	uint64_t task_items, task_items_lost; // in the chunk in progress, and in dropped ones
 	struct buf record_scratch, peek_scratch;
 };
-
-// For a thread that drains rings. Gives 0, or the reason.
-int lane_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
-
-// Where it is allowed, a busy program then cannot keep the calling thread from its rings.
-void lane_thread_favor(void);
 
 void lane_init(struct lane *lane, struct worker_context *context, uint32_t number);
 void lane_deinit(struct lane *lane);

@@ -38,6 +38,7 @@ bool outbox_add(struct outbox *outbox, Pb__Record *record)
 {
 	return add(outbox, record,
 		   record->body_case == PB__RECORD__BODY_CHUNK ||
+			   record->body_case == PB__RECORD__BODY_JIT_NAMES ||
 			   record->body_case == PB__RECORD__BODY_COUNTERS);
 }
 
@@ -58,12 +59,21 @@ void outbox_warn(struct outbox *outbox, const char *format, ...)
 	outbox_force(outbox, &record);
 }
 
+// The workers only append, so the spool can be read without the lock.
 bool outbox_send(struct outbox *outbox, struct buf *out, size_t enough)
 {
-	eventfd_t ignored;
+	struct backlog *backlog = &outbox->backlog;
+	eventfd_read(outbox->wake_fd, &(eventfd_t){ 0 });
 	pthread_mutex_lock(&outbox->lock);
-	eventfd_read(outbox->wake_fd, &ignored);
-	bool empty = backlog_send(&outbox->backlog, out, enough);
+	while (backlog->sent < backlog->memory_start && out->len < enough) {
+		struct backlog spool = *backlog;
+		spool.memory = (struct buf){ 0 };
+		pthread_mutex_unlock(&outbox->lock);
+		backlog_send(&spool, out, enough);
+		pthread_mutex_lock(&outbox->lock);
+		backlog->sent = spool.sent;
+	}
+	bool empty = backlog_send(backlog, out, enough);
 	pthread_mutex_unlock(&outbox->lock);
 	return empty;
 }

@@ -1,5 +1,5 @@
 // The stream's records from their making until the host has stored them. Positions are byte
-// offsets in the stream. Any thread may call these.
+// offsets in the stream. Any thread may add; one alone sends, acknowledges and rewinds.
 #pragma once
 
 #include <pthread.h>
@@ -17,8 +17,8 @@ struct outbox {
 void outbox_init(struct outbox *outbox, size_t memory_limit, size_t spool_limit);
 void outbox_deinit(struct outbox *outbox);
 
-// Numbers the record and queues it. With no room left, chunks and running counters are refused;
-// the other records are few, and too important.
+// Numbers the record and queues it. With no room left, chunks, JIT names and running counters are
+// refused; the other records are few, and too important.
 bool outbox_add(struct outbox *outbox, Pb__Record *record);
 
 // Queues a record, room or not.

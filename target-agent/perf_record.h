@@ -43,6 +43,14 @@ struct mapping {
 	uint64_t generation; // tells the files of a reused inode apart; 0 where unknown
 };
 
+// An executable stack would make every pointer into it look like code. No code of the page for old
+// system calls runs.
+static inline bool mapping_holds_code(const struct mapping *mapping)
+{
+	return mapping->executable && !str_starts(mapping->path, "[stack") &&
+	       !str_eq(mapping->path, "[vsyscall]");
+}
+
 enum task_change {
 	TASK_FORK,
 	TASK_EXEC,

@@ -9,6 +9,7 @@
 
 #define PROC_FILE_MAX_BYTES (64 * MIB)
 #define PF_EXITING 4
+#define PF_FORKNOEXEC 0x40
 
 bool procfs_read(uint32_t pid, const char *name, struct buf *out)
 {
@@ -79,6 +80,7 @@ bool procfs_stat_parse(const char *text, struct process_stat *stat)
 		.parent = (uint32_t)fields[PARENT],
 		.threads = (uint32_t)fields[THREADS],
 		.is_exiting = fields[FLAGS] & PF_EXITING,
+		.is_forked = fields[FLAGS] & PF_FORKNOEXEC,
 		.user_ticks = fields[USER],
 		.system_ticks = fields[SYSTEM],
 		.child_user_ticks = fields[CHILD_USER],
@@ -170,7 +172,7 @@ char *procfs_name(uint32_t id)
 {
 	struct buf text = { 0 };
 	if (!procfs_read(id, "comm", &text) || !text.len)
-		buf_put_text(&text, "[unknown]\n");
+		buf_put_text(&text, PROCFS_NO_NAME "\n");
 	text.len--;
 	return buf_take_text(&text);
 }

@@ -17,6 +17,7 @@ struct process_stat {
 	uint32_t parent;
 	uint32_t threads;
 	bool is_exiting;
+	bool is_forked;	      // and has made no exec since
 	uint32_t cpu;	      // where it last ran
 	uint64_t total_bytes; // of its address space
 	uint64_t user_ticks, system_ticks;
@@ -51,6 +52,8 @@ void procfs_descriptors(struct u32_vec *fds); // of this process, but for 0
 // Closes what this process has inherited beyond stdin, stdout and stderr. The agent opens its own
 // descriptors with O_CLOEXEC.
 void procfs_close_inherited(void);
+
+#define PROCFS_NO_NAME "[unknown]"
 
 // The caller frees these.
 char *procfs_name(uint32_t id);	      // the kernel's, cut to 15 bytes

@@ -76,7 +76,8 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 	family_init(&sampler->family, subject->pid, subject->with_children,
 		    subject->kind == SUBJECT(LAUNCHED) && sampler->feed != FEED_NONE);
 	if (subject->kind != SUBJECT(LAUNCHED)) // the processes are older than the collection
-		setup->jit->not_before = 0;
+		setup->jit->not_before_ns = 0;
+	setup->jit->holds_back = request->ring_buffer_ns;
 	meter_init(&sampler->meter, subject, &sampler->family, setup->program);
 	recent_init(&sampler->recent, request->ring_buffer_ns,
 		    request->data_limit_bytes ? (size_t)MIN(request->data_limit_bytes, SIZE_MAX / 4)
@@ -147,6 +148,8 @@ struct err *sampler_create(const struct sampler_setup *setup, struct sampler **o
 		sampler_destroy(sampler);
 		return err;
 	}
+	if (setup->subject->kind != SUBJECT(LAUNCHED) && sampler->feed != FEED_NONE)
+		snapshot_take(&sampler->sideband.snapshot, &sampler->family);
 	shortfalls_warn(sampler, setup);
 	hindrance_start(&sampler->hindrance, &setup->subject->cpus, setup->subject->pid);
 	if (plan->sensors)
@@ -160,6 +163,7 @@ struct err *sampler_start(struct sampler *sampler, bool paused)
 	struct ring_vec *rings = &sampler->events.samplers;
 	size_t step = sampler->plan.cpus_per_worker;
 	cpus_avoid_isolated();
+	sideband_start(&sampler->sideband);
 	if (sampler->plan.watch)
 		sampler->watch =
 			watch_start(sampler->plan.watch, &sampler->family, sampler->context.outbox);

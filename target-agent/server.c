@@ -84,7 +84,7 @@ static int tend(struct server *server)
 	enum file_demand demand = is_attended ? FILES_WANTED : FILES_UNWANTED;
 	if (is_attended && collection->state == COLLECTION_ENDED)
 		demand = FILES_AWAITED;
-	return file_holds_tend(&collection->files.holds, demand) ? 0 : wait_ms;
+	return files_tend(&collection->files, demand) ? 0 : wait_ms;
 }
 
 static void serve(struct server *server)

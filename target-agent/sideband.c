@@ -1,5 +1,6 @@
 #include "target-agent/sideband.h"
 
+#include "target-agent/file_identify.h"
 #include "target-agent/perf_clock.h"
 
 void sideband_init(struct sideband *sideband, struct ring_vec *rings, struct files *files,
@@ -8,30 +9,44 @@ void sideband_init(struct sideband *sideband, struct ring_vec *rings, struct fil
 	*sideband = (struct sideband){
 		.rings = rings, .files = files, .jit = jit, .family = family, .tasks = 1
 	};
+	sideband->resolver = resolver_create(files);
 	pthread_mutex_init(&sideband->lock, NULL);
 	while (workers--)
 		VEC_PUSH(&sideband->queues, { 0 });
 }
 
+void task_events_deinit(struct sideband *sideband, struct task_event_vec *events)
+{
+	VEC_EACH(event, events)
+		resolver_drop(sideband->resolver, event->resolution);
+	VEC_FREE(events);
+}
+
 void sideband_deinit(struct sideband *sideband)
 {
 	VEC_EACH(queue, &sideband->queues)
-		VEC_FREE(queue);
+		task_events_deinit(sideband, queue);
+	resolver_destroy(sideband->resolver);
+	snapshot_deinit(&sideband->snapshot);
 	VEC_FREE(&sideband->queues);
 	VEC_FREE(&sideband->goals);
 	buf_deinit(&sideband->scratch);
 	pthread_mutex_destroy(&sideband->lock);
 }
 
-struct code_range sideband_resolve(struct sideband *sideband, uint32_t pid, uint32_t tid,
-				   const struct mapping *mapping)
+void sideband_start(struct sideband *sideband)
 {
-	struct code_range range = files_resolve(sideband->files, pid, tid, mapping);
-	if (range.kind == REGION(ANONYMOUS)) {
-		range.id = pid;
-		jit_files_notice(sideband->jit, pid, mapping);
+	MAP_EACH(slot, &sideband->snapshot.processes) {
+		const struct snapshot_process *process = slot->pointer;
+		struct perf_task_record record = { TASK_MAP, .pid = (uint32_t)slot->key_a,
+						   .tid = (uint32_t)slot->key_a };
+		for (size_t i = 0;
+		     sideband->family->root && process->is_first && i < process->code->len; i++) {
+			record.mapping = process->code->at[i];
+			resolver_ask(sideband->resolver, &record, NULL, 0);
+		}
 	}
-	return range;
+	resolver_tend(sideband->resolver);
 }
 
 void sideband_doubt(struct sideband *sideband)
@@ -64,8 +79,11 @@ static void record_take(struct sideband *sideband, struct cursor bytes, uint32_t
 		return;
 	// When the root ends, so does the collection, and its files are fetched from where they
 	// are.
-	if (record.change != TASK_EXIT || record.pid != sideband->family->root)
-		file_holds_follow(&sideband->files->holds, &record);
+	if (record.change == TASK_EXIT
+		    ? record.pid != sideband->family->root
+		    : record.change == TASK_EXEC ||
+			      (record.change == TASK_FORK && record.pid == record.tid))
+		resolver_ask(sideband->resolver, &record, NULL, 0);
 	struct task_event event = {
 		.change = record.change,
 		.time_ns = record.time_ns,
@@ -81,10 +99,13 @@ static void record_take(struct sideband *sideband, struct cursor bytes, uint32_t
 	if (record.change == TASK_FORK)
 		__atomic_add_fetch(&sideband->tasks, 1, __ATOMIC_RELAXED);
 	if (record.change == TASK_MAP) {
-		// An executable stack would make every pointer into it look like code.
-		if (str_starts(record.mapping.path, "[stack"))
+		record.mapping.executable = true;
+		if (!mapping_holds_code(&record.mapping))
 			return;
-		event.range = sideband_resolve(sideband, record.pid, record.tid, &record.mapping);
+		event.range = mapping_anonymous_range(&record.mapping);
+		if (!mapping_is_anonymous(&record.mapping))
+			event.resolution = resolver_ask(sideband->resolver, &record, NULL,
+							sideband->queues.len);
 	}
 	VEC_EACH(queue, &sideband->queues)
 		VEC_PUSH(queue, event);
@@ -129,4 +150,5 @@ void sideband_collect(struct sideband *sideband, size_t worker, struct task_even
 		VEC_PUSH(out, *event);
 	queue->len = 0;
 	pthread_mutex_unlock(&sideband->lock);
+	resolver_tend(sideband->resolver);
 }

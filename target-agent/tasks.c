@@ -1,13 +1,11 @@
 #include "target-agent/tasks.h"
 
-#include "proto/code_map.h"
 #include "sonde/clock.h"
 #include "target-agent/procfs.h"
 
 #define REREAD_INTERVAL_NS (20 * NS_PER_MS)
 // A task runs on for a little after its exit record, and events on CPUs still sample it.
 #define AFTERLIFE_NS (200 * NS_PER_MS)
-#define COMPARE_BYTES 256
 
 static void name_set(char name[TASK_NAME_BYTES], const char *text)
 {
@@ -20,7 +18,7 @@ static void process_release(struct tasks *tasks, struct process *process)
 		return;
 	if (map_get_pointer(&tasks->processes, process->pid, 0) == process)
 		map_remove(&tasks->processes, process->pid, 0);
-	VEC_FREE(&process->code);
+	VEC_FREE(&process->code.map);
 	free(process);
 }
 
@@ -48,12 +46,19 @@ void tasks_deinit(struct tasks *tasks)
 	map_deinit(&tasks->processes);
 }
 
+// All workers must give a process the same number.
+static uint32_t space_of(const struct task_event *event)
+{
+	return (uint32_t)(event->order % (SPACE_OF_PID - 1)) + 1;
+}
+
 // Takes over the pid; an earlier process lives on, unlisted, until its threads are gone.
-static struct process *process_add(struct tasks *tasks, uint32_t pid, const char *name)
+static struct process *process_add(struct tasks *tasks, uint32_t pid, uint32_t space,
+				   const char *name)
 {
 	struct process *process = MEM_NEW(struct process);
 	process->pid = pid;
-	process->code.version = ++tasks->serial;
+	process->code = (struct process_code){ { .version = ++tasks->serial }, pid, space };
 	process->space = (uint32_t)tasks->serial;
 	name_set(process->name, name);
 	map_claim(&tasks->processes, pid, 0)->pointer = process;
@@ -76,63 +81,22 @@ static struct thread *thread_add(struct tasks *tasks, struct process *process, u
 	return thread;
 }
 
-// Whether the start of `part` still holds its file's bytes. A process that is gone cannot say;
-// only its own program, which it could not have unloaded, is then taken to be in place.
-static bool still_holds_file(struct tasks *tasks, const struct thread *thread,
-			     const struct code_range *part)
+static struct code_context context_of(struct tasks *tasks, const struct thread *thread)
 {
-	uint8_t in_memory[COMPARE_BYTES];
-	uint8_t in_file[COMPARE_BYTES];
-	const char *problem;
-	if (procfs_memory(thread->sampled.tid, part->start, in_memory, COMPARE_BYTES) !=
-	    COMPARE_BYTES)
-		return str_eq(path_base(part->path), thread->process->name);
-	SCOPED_FD int fd = files_open(tasks->sideband->files, part->id, &problem);
-	return fd >= 0 && pread(fd, in_file, COMPARE_BYTES, (off_t)part->offset) == COMPARE_BYTES &&
-	       memcmp(in_memory, in_file, COMPARE_BYTES) == 0;
-}
-
-// Programs copy their text to anonymous huge pages at the same address; it is still that file.
-static void range_add(struct tasks *tasks, struct thread *thread, struct code_range range)
-{
-	struct code_map *code = &thread->process->code;
-	struct code_map kept = { 0 };
-	size_t i = range.kind == REGION(ANONYMOUS) ? VEC_COUNT_UP_TO(code, end, range.start)
-						   : code->len;
-	for (; i < code->len && code->at[i].start < range.end; i++) {
-		struct code_range part = code->at[i];
-		part.offset += MAX(part.start, range.start) - part.start;
-		part.start = MAX(part.start, range.start);
-		part.end = MIN(part.end, range.end);
-		if (part.kind == REGION(FILE) && still_holds_file(tasks, thread, &part))
-			VEC_PUSH(&kept, part);
-	}
-	if (code_map_insert(code, range))
-		code->version = ++tasks->serial;
-	VEC_EACH(part, &kept)
-		code_map_insert(code, *part);
-	VEC_FREE(&kept);
-}
-
-// Through the thread, since /proc shows no mappings under a main thread that has exited.
-static void mappings_reread(struct tasks *tasks, struct thread *thread)
-{
-	SCOPED_BUF struct buf maps = { 0 };
-	struct mapping mapping;
-	procfs_read(thread->sampled.tid, "maps", &maps);
-	for (char *text = buf_text(&maps); procfs_next_mapping(&text, &mapping);)
-		if (mapping.executable && !str_starts(mapping.path, "[stack"))
-			range_add(tasks, thread,
-				  sideband_resolve(tasks->sideband, thread->sampled.pid,
-						   thread->sampled.tid, &mapping));
+	return (struct code_context){ tasks->sideband, &tasks->serial, thread->sampled.tid,
+				      thread->process->name };
 }
 
 // The kernel gives no ids for a task in an outer pid namespace, or at the very end of its exit.
-static char *comm_read(uint32_t id)
+static char *comm_read(const struct tasks *tasks, uint32_t pid, uint32_t id)
 {
 	if (!id || id == UINT32_MAX)
 		return str_dup(id ? "[exiting]" : "[other namespace]");
-	return procfs_whole_name(id);
+	char *name = procfs_whole_name(id);
+	const struct snapshot_process *earlier = snapshot_find(&tasks->sideband->snapshot, pid);
+	if (earlier && str_eq(name, PROCFS_NO_NAME))
+		str_replace(&name, str_dup(earlier->name));
+	return name;
 }
 
 bool thread_accepts_event(struct thread *thread, uint32_t cpu, uint64_t event_id)
@@ -151,11 +115,11 @@ struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid)
 		return thread;
 	struct process *process = map_get_pointer(&tasks->processes, pid, 0);
 	if (!process) {
-		SCOPED_FREE char *name = comm_read(pid);
-		process = process_add(tasks, pid, name);
+		SCOPED_FREE char *name = comm_read(tasks, pid, pid);
+		process = process_add(tasks, pid, pid | SPACE_OF_PID, name);
 		process->doubts_seen = UINT64_MAX; // so that its first sample reads its mappings
 	}
-	SCOPED_FREE char *name = comm_read(tid);
+	SCOPED_FREE char *name = comm_read(tasks, pid, tid);
 	return thread_add(tasks, process, tid, name);
 }
 
@@ -163,21 +127,22 @@ void tasks_check_mappings(struct tasks *tasks, struct thread *thread, uint64_t p
 {
 	struct process *process = thread->process;
 	uint64_t doubts = __atomic_load_n(&tasks->sideband->doubts, __ATOMIC_RELAXED);
-	if ((doubts == process->doubts_seen && code_map_find(&process->code, pc)) ||
+	if ((doubts == process->doubts_seen && code_map_find(&process->code.map, pc)) ||
 	    (process->reread_ns && time_ns - process->reread_ns < REREAD_INTERVAL_NS))
 		return;
 	process->doubts_seen = doubts;
 	process->reread_ns = time_ns;
-	mappings_reread(tasks, thread);
+	struct code_context context = context_of(tasks, thread);
+	process_code_reread(&process->code, &context);
 }
 
-static struct process *process_copy(struct tasks *tasks, const struct process *model, uint32_t pid,
-				    const char *name)
+static struct process *process_copy(struct tasks *tasks, const struct process *model,
+				    const struct task_event *event, const char *name)
 {
-	struct process *process = process_add(tasks, pid, name);
+	uint32_t space = event->change == TASK_FORK ? space_of(event) : model->code.space;
+	struct process *process = process_add(tasks, event->pid, space, name);
 	process->doubts_seen = model->doubts_seen;
-	VEC_EACH(range, &model->code)
-		VEC_PUSH(&process->code, *range);
+	process_code_inherit(&process->code, &model->code, tasks->sideband, event->time_ns);
 	return process;
 }
 
@@ -189,7 +154,7 @@ static void apply_fork(struct tasks *tasks, const struct task_event *event)
 		// The child may be gone before /proc can be asked about it.
 		if (process->doubts_seen == UINT64_MAX)
 			tasks_check_mappings(tasks, parent, 0, event->time_ns);
-		process = process_copy(tasks, process, event->pid, process->name);
+		process = process_copy(tasks, process, event, process->name);
 	}
 	thread_add(tasks, process, event->tid, parent->sampled.name);
 }
@@ -198,13 +163,28 @@ static void apply_fork(struct tasks *tasks, const struct task_event *event)
 static void name_complete(struct tasks *tasks, struct thread *thread, const char *path)
 {
 	struct process *process = thread->process;
-	if (!path || process->code.len || strlen(process->name) != COMM_BYTES - 1 ||
+	if (!path || process->code.map.len || strlen(process->name) != COMM_BYTES - 1 ||
 	    !str_starts(path_base(path), process->name))
 		return;
 	name_set(process->name, path_base(path));
 	name_set(thread->sampled.name, process->name);
 	name_set(thread->sampled.process, process->name);
 	thread->sampled.serial = ++tasks->serial;
+}
+
+static void apply_map(struct tasks *tasks, struct task_event *event)
+{
+	struct thread *thread = tasks_thread(tasks, event->pid, event->tid);
+	struct process_code *code = &thread->process->code;
+	struct code_context context = context_of(tasks, thread);
+	process_code_prune(code, &context);
+	if (!event->resolution) {
+		process_code_add(code, &context, event->range);
+		return;
+	}
+	name_complete(tasks, thread, resolution_mapping(event->resolution)->path);
+	event->range = process_code_resolve(code, &context, event->resolution);
+	resolver_drop(tasks->sideband->resolver, MEM_TAKE(event->resolution));
 }
 
 static void apply_exit(struct tasks *tasks, const struct task_event *event)
@@ -226,7 +206,21 @@ static void apply_exit(struct tasks *tasks, const struct task_event *event)
 	tasks->swept_ns = event->time_ns;
 }
 
-void tasks_apply(struct tasks *tasks, const struct task_event *event)
+// A process that has lost its pid to another is known only to its threads.
+void tasks_list_files(const struct tasks *tasks, struct u32_vec *ids)
+{
+	SCOPED(map_deinit) struct map listed = { 0 };
+	MAP_EACH(slot, &tasks->threads) {
+		const struct process *process = ((const struct thread *)slot->pointer)->process;
+		if (map_claim(&listed, (uintptr_t)process, 0)->value++)
+			continue;
+		VEC_EACH(range, &process->code.map)
+			if (range->kind == REGION(FILE))
+				VEC_PUSH(ids, range->id);
+	}
+}
+
+void tasks_apply(struct tasks *tasks, struct task_event *event)
 {
 	struct thread *thread;
 	switch (event->change) {
@@ -234,24 +228,22 @@ void tasks_apply(struct tasks *tasks, const struct task_event *event)
 		apply_fork(tasks, event);
 		break;
 	case TASK_EXEC:
-		thread = thread_add(tasks, process_add(tasks, event->pid, event->name), event->tid,
-				    event->name);
+		thread = thread_add(tasks,
+				    process_add(tasks, event->pid, space_of(event), event->name),
+				    event->tid, event->name);
 		thread->process->loading = true;
 		break;
 	case TASK_RENAME:
 		thread = tasks_thread(tasks, event->pid, event->tid);
 		if (tasks->sideband->execs_look_like_renames && event->pid == event->tid)
 			thread = thread_add(
-				tasks,
-				process_copy(tasks, thread->process, event->pid, event->name),
+				tasks, process_copy(tasks, thread->process, event, event->name),
 				event->tid, event->name);
 		name_set(thread->sampled.name, event->name);
 		thread->sampled.serial = ++tasks->serial;
 		break;
 	case TASK_MAP:
-		thread = tasks_thread(tasks, event->pid, event->tid);
-		name_complete(tasks, thread, event->range.path);
-		range_add(tasks, thread, event->range);
+		apply_map(tasks, event);
 		break;
 	case TASK_EXIT:
 		apply_exit(tasks, event);

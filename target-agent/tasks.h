@@ -1,14 +1,14 @@
 // One worker's picture of the sampled processes and threads, as of the sample that it is at.
 #pragma once
 
-#include "target-agent/sideband.h"
+#include "target-agent/process_code.h"
 #include "target-agent/stack_bounds.h"
 
 struct process {
 	uint32_t pid, space;
 	size_t threads;
 	char name[TASK_NAME_BYTES];
-	struct code_map code;
+	struct process_code code;
 	bool loading;	    // inside exec, where the user registers are still the old program's
 	uint64_t reread_ns; // when its maps were last read from /proc
 	uint64_t doubts_seen;
@@ -34,7 +34,12 @@ struct tasks {
 };
 
 void tasks_deinit(struct tasks *tasks);
-void tasks_apply(struct tasks *tasks, const struct task_event *event);
+
+// A mapping's event has its range afterwards.
+void tasks_apply(struct tasks *tasks, struct task_event *event);
+
+// Appends the ids of the files that the processes map.
+void tasks_list_files(const struct tasks *tasks, struct u32_vec *ids);
 
 // The thread of a sample. One that no event announced is read from /proc.
 struct thread *tasks_thread(struct tasks *tasks, uint32_t pid, uint32_t tid);

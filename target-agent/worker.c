@@ -10,7 +10,7 @@
 #define IDLE_WAKE_MS 50
 // While only other processes start and map files, their records are read in batches.
 #define STRANGERS_MANY 64
-#define STRANGERS_WAKE_MS 4
+#define SOON_MS 4
 // A wait that is shorter than this is seen by chance, unless its stack comes with its switch.
 #define LOOK_INTERVAL_MS 1
 #define SPARE_LOOK_INTERVAL_MS 10
@@ -71,7 +71,7 @@ static void *worker_run(void *argument)
 {
 	struct worker *worker = argument;
 	struct lane *lane = &worker->lane;
-	lane_thread_favor();
+	thread_favor();
 	VEC(struct pollfd) fds = { 0 };
 	VEC_PUSH(&fds, { lane->context->stop_fd, POLLIN, 0 });
 	VEC_PUSH(&fds, { lane->wake_fd, POLLIN, 0 });
@@ -86,10 +86,12 @@ static void *worker_run(void *argument)
 	for (bool stopping = false; !stopping;) {
 		uint64_t before = strangers;
 		strangers = __atomic_load_n(&lane->context->sideband->strangers, __ATOMIC_RELAXED);
-		if (lane->number == 0 && strangers > MAX(before, STRANGERS_MANY))
-			poll(fds.at, own_fds, MIN(wake_ms(lane), STRANGERS_WAKE_MS));
-		else
-			poll(fds.at, fds.len, wake_ms(lane));
+		// Events are applied in the next round, and a JIT's files must be found while it
+		// lives.
+		bool is_crowded = lane->number == 0 && strangers > MAX(before, STRANGERS_MANY);
+		bool has_events = lane->number == 0 && lane->pending.len;
+		poll(fds.at, is_crowded ? own_fds : fds.len,
+		     is_crowded || has_events ? MIN(wake_ms(lane), SOON_MS) : wake_ms(lane));
 		stopping = fds.at[0].revents;
 		if (fds.at[1].revents)
 			eventfd_read(lane->wake_fd, &(eventfd_t){ 0 });
@@ -125,7 +127,7 @@ struct worker *worker_start(struct worker_context *context, uint32_t lane, struc
 			if (*ring)
 				VEC_PUSH(&worker->rings, *ring);
 	}
-	int failure = lane_thread_start(&worker->thread, worker_run, worker);
+	int failure = thread_start(&worker->thread, worker_run, worker);
 	if (!failure)
 		return worker;
 	worker_destroy(worker);

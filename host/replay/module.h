@@ -13,6 +13,9 @@ struct module {
 	uint32_t region_id; // of the first region that it was found for
 	char *name, *path;
 	char *stored; // its name among the result's binaries, or empty
+	// Some are only another module with its offsets moved; this is then all that they have.
+	struct module *real;
+	uint64_t shift;
 
 	// While segments are unwound, the lock guards all that follows.
 	pthread_mutex_t lock;
@@ -21,7 +24,7 @@ struct module {
 	uint64_t modified_ns;
 	struct binary binary; // open if `binary.path` is set
 	struct rule_finder rules;
-	struct jit_map jit;
+	struct jit_map jit;	   // borrowed
 	struct map sites;	   // of places
 	struct map distinct_rules; // owned
 

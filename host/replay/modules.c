@@ -21,7 +21,6 @@ void modules_deinit(struct modules *modules)
 	VEC_EACH(slot, &modules->all) {
 		struct module *module = *slot;
 		module_close(module);
-		jit_map_deinit(&module->jit);
 		map_deinit(&module->sites);
 		map_deinit_owning(&module->distinct_rules);
 		free(module->stored);
@@ -31,6 +30,8 @@ void modules_deinit(struct modules *modules)
 		free(module);
 	}
 	VEC_FREE(&modules->all);
+	map_deinit_owning(&modules->shifted);
+	jit_names_deinit(&modules->jit_names);
 	map_deinit(&modules->by_region);
 	map_deinit(&modules->by_identity);
 	map_deinit(&modules->ids);
@@ -169,24 +170,23 @@ static void kernel_load(struct modules *modules, struct module *module)
 					     : "its symbols were not fetched"));
 }
 
-// A jitdump says when each piece of code appeared, so it is preferred.
 static void jit_load(struct modules *modules, struct module *module)
 {
-	uint32_t pid = module->region_id;
-	SCOPED_FREE char *dump_path =
-		fetched_path(modules, file_of_kind(modules, PB__FILE_KIND__FILE_JITDUMP, pid));
-	SCOPED_FREE char *map_path =
-		fetched_path(modules, file_of_kind(modules, PB__FILE_KIND__FILE_PERF_MAP, pid));
-	SCOPED(fs_unmap) struct mapped_file dump = { 0 };
-	SCOPED(fs_unmap) struct mapped_file map = { 0 };
-	if (dump_path) {
-		err_destroy(fs_map(&dump, dump_path)); // it then reads as damaged
-		jit_map_read_jitdump(&module->jit, cursor_over(dump.bytes, dump.len));
+	const struct stream *stream = modules->stream;
+	pthread_mutex_lock(&modules->jit_lock);
+	for (size_t i = 0; !modules->has_jit_names && i < stream->files.len; i++) {
+		const struct stream_file *file = &stream->files.at[i];
+		bool is_jit = file->kind == PB__FILE_KIND__FILE_JITDUMP ||
+			      file->kind == PB__FILE_KIND__FILE_PERF_MAP;
+		SCOPED_FREE char *path = is_jit ? fetched_path(modules, file) : NULL;
+		if (path)
+			jit_names_add_file(&modules->jit_names, file, path);
 	}
-	if (map_path && !module->jit.entries.len) {
-		err_destroy(fs_map(&map, map_path));
-		jit_map_read_perf_map(&module->jit, cursor_over(map.bytes, map.len));
-	}
+	if (!modules->has_jit_names)
+		jit_names_finish(&modules->jit_names, stream);
+	modules->has_jit_names = true;
+	pthread_mutex_unlock(&modules->jit_lock);
+	module->jit = jit_names_of(&modules->jit_names, module->region_id);
 }
 
 static struct module *region_module(struct modules *modules, const struct decoded_region *region)
@@ -208,10 +208,9 @@ static struct module *region_module(struct modules *modules, const struct decode
 				    : "");
 }
 
-struct module *modules_find(struct modules *modules, const struct decoded_region *region)
+static struct module *module_find(struct modules *modules, const struct decoded_region *region)
 {
 	pthread_mutex_lock(&modules->lock);
-
 	struct map_slot *slot = map_claim(&modules->by_region, region->kind, region->id);
 	if (!slot->pointer)
 		slot->pointer = region_module(modules, region);
@@ -228,6 +227,32 @@ struct module *modules_find(struct modules *modules, const struct decoded_region
 	module->is_loaded = true;
 	pthread_mutex_unlock(&module->lock);
 	return module;
+}
+
+struct module *modules_find(struct modules *modules, const struct decoded_region *region)
+{
+	const struct stand_in *stand_in =
+		region->kind == REGION(FILE)
+			? map_get_pointer(&modules->stream->stand_ins, region->id, 0)
+			: NULL;
+	if (!stand_in)
+		return module_find(modules, region);
+	const struct stream_file *file = stream_file(modules->stream, stand_in->file);
+	struct module *real = module_find(
+		modules, stand_in->file
+				 ? &(struct decoded_region){ REGION(FILE), stand_in->file,
+							     file ? file->path : region->path }
+				 : &(struct decoded_region){ REGION(ANONYMOUS), stand_in->space });
+	pthread_mutex_lock(&modules->lock);
+	struct map_slot *slot = map_claim(&modules->shifted, real->serial, stand_in->shift);
+	if (!slot->pointer) {
+		slot->pointer = MEM_NEW(struct module);
+		*(struct module *)slot->pointer =
+			(struct module){ .real = real, .shift = stand_in->shift };
+	}
+	struct module *shifted = slot->pointer;
+	pthread_mutex_unlock(&modules->lock);
+	return stand_in->shift ? shifted : real;
 }
 
 void modules_preload(struct modules *modules, const struct stream_file *file)

@@ -3,6 +3,7 @@
 
 #include "host/binary/kallsyms.h"
 #include "host/profile/builder.h"
+#include "host/replay/jit_names.h"
 #include "host/replay/kernel_layout.h"
 #include "host/replay/module.h"
 #include "host/replay/stream.h"
@@ -18,7 +19,10 @@ struct modules {
 	struct builder *builder;
 	pthread_mutex_t lock;
 	VEC(struct module *) all;
-	struct map by_region, by_identity, ids;
+	struct map by_region, by_identity, ids, shifted;
+	pthread_mutex_t jit_lock;
+	bool has_jit_names;
+	struct jit_names jit_names;
 	struct cache cache;
 	const char *expansions_dir; // NULL without a cache
 	struct mapped_file kallsyms_text;

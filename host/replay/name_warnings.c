@@ -60,7 +60,6 @@ void name_warnings_add(struct str_vec *warnings, const struct modules *modules, 
 	buf_put_text(&command, " -search-dir FOLDER");
 	struct weigher weigher = { total_ns, samples >= FEW_SAMPLES, buf_text(&command) };
 	uint64_t unnamed_jit_ns = 0;
-	uint64_t unreadable = 0;
 	bool is_imported = stream_is_imported(modules->stream);
 	if (is_imported)
 		imported_warn_of_missing(warnings, modules, total_ns, weigher.command);
@@ -70,13 +69,21 @@ void name_warnings_add(struct str_vec *warnings, const struct modules *modules, 
 		if (warning)
 			VEC_PUSH(warnings, warning);
 		unnamed_jit_ns += (*module)->kind == REGION(ANONYMOUS) ? (*module)->unnamed_ns : 0;
-		unreadable += (*module)->jit.unreadable;
 	}
-	if (unreadable)
+	const struct jit_names *jit = &modules->jit_names;
+	if (jit->is_cut)
+		str_vec_add(warnings,
+			    "a jitdump is cut short or damaged, so later code has names "
+			    "only from a perf map; have the runtime write one too, or let it "
+			    "exit by itself");
+	if (jit->is_short)
+		str_vec_add(warnings, "some names of generated code did not fit the spool; keep a "
+				      "controller connected, or give -target-tmp-dir more room");
+	if (jit->unreadable)
 		VEC_PUSH(warnings,
 			 str_format("%s entries of a perf map or jitdump are damaged, and their "
 				    "code has no names; check what writes to that file",
-				    text_count(unreadable).text));
+				    text_count(jit->unreadable).text));
 	if (matters(&weigher, unnamed_jit_ns))
 		VEC_PUSH(
 			warnings,

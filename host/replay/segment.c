@@ -44,7 +44,8 @@ static struct code_address address_of(struct segment *segment, uint32_t code, bo
 	if (!*module)
 		*module = modules_find(segment->job->modules,
 				       &segment->decoder.regions.at[entry->region]);
-	return (struct code_address){ *module, entry->offset, is_return };
+	return (struct code_address){ (*module)->real ? (*module)->real : *module,
+				      entry->offset + (*module)->shift, is_return };
 }
 
 static struct site site_of(struct code_book *book, uint32_t code, bool is_return)

@@ -30,6 +30,15 @@ static void file_add(struct stream *stream, const Pb__File *file)
 	map_claim(&stream->file_index, file->id, 0)->value = 1 + VEC_PUSH(&stream->files, entry);
 }
 
+static void stand_in_add(struct stream *stream, const Pb__StandIn *given)
+{
+	struct map_slot *slot = map_claim(&stream->stand_ins, given->id, 0);
+	if (!slot->pointer)
+		slot->pointer = MEM_NEW(struct stand_in);
+	*(struct stand_in *)slot->pointer =
+		(struct stand_in){ given->file, given->space, given->shift };
+}
+
 static void record_take(struct stream *stream, struct parcel *parcel, const Pb__Record *record,
 			struct cursor body)
 {
@@ -56,6 +65,12 @@ static void record_take(struct stream *stream, struct parcel *parcel, const Pb__
 		break;
 	case PB__RECORD__BODY_TASK_NAME:
 		VEC_PUSH(&stream->task_names, body);
+		break;
+	case PB__RECORD__BODY_JIT_NAMES:
+		VEC_PUSH(&stream->jit_names, body);
+		break;
+	case PB__RECORD__BODY_STAND_IN:
+		stand_in_add(stream, record->stand_in);
 		break;
 	case PB__RECORD__BODY_CHUNK:
 		VEC_PUSH(&stream->chunks, { record->chunk->lane, record->chunk->segment,
@@ -133,6 +148,8 @@ void stream_close(struct stream *stream)
 	VEC_FREE(&stream->all_counts);
 	VEC_FREE(&stream->readings);
 	VEC_FREE(&stream->task_names);
+	VEC_FREE(&stream->jit_names);
+	map_deinit_owning(&stream->stand_ins);
 	parcel_deinit(&stream->counts_parcel);
 	VEC_FREE(&stream->files);
 	VEC_FREE(&stream->chunks);

@@ -19,6 +19,12 @@ struct stream_file {
 	char *path, *build_id; // `build_id` is in hex, or NULL
 };
 
+// See StandIn in proto/record.proto.
+struct stand_in {
+	uint32_t file, space;
+	uint64_t shift;
+};
+
 struct stream_mark {
 	Pb__Mark__Kind kind;
 	uint64_t time_ns;
@@ -32,12 +38,14 @@ struct stream {
 	const Pb__Begin *begin; // each of these four is NULL if it is missing
 	const Pb__Counters *counters;
 	const Pb__End *end;
-	const Pb__Counts *counts;			     // the last
-	VEC(struct cursor) all_counts, readings, task_names; // in order, for stream_record()
-	VEC(struct stream_chunk) chunks; // in the order of lane, segment and index
+	const Pb__Counts *counts; // the last
+	VEC(struct cursor)
+	all_counts, readings, task_names, jit_names; // in order, for stream_record()
+	VEC(struct stream_chunk) chunks;	     // in the order of lane, segment and index
 	VEC(struct stream_file) files;
 	VEC(struct stream_mark) marks;
 	struct map file_index;
+	struct map stand_ins; // by id; owned
 	struct str_vec warnings;
 	uint64_t damaged_bytes, missing_records;
 };

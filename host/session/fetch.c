@@ -207,9 +207,10 @@ static bool is_stored(struct fetcher *fetcher, const Pb__File *file)
 
 struct err *fetcher_want(struct fetcher *fetcher, const Pb__File *file)
 {
-	if (!file->id || file->id > FILES_MAX + 1 ||
+	if (!file->id || fetcher->files_wanted > FILES_MAX ||
 	    !first_time(fetcher, &file->id, sizeof(file->id)))
 		return NULL;
+	fetcher->files_wanted++;
 	fetcher->job_bytes += MIN(file->path.len, PATH_MAX_BYTES);
 	if (fetcher->job_bytes > PATHS_MAX_BYTES)
 		return err_new(ERR_FAILED,

@@ -29,7 +29,8 @@ struct fetcher {
 	// with.
 	struct str_vec stored_paths;
 	struct u32_vec done_files;
-	bool linked;	     // until then, requests only wait
+	bool linked; // until then, requests only wait
+	size_t files_wanted;
 	size_t job_bytes;    // of the paths so far
 	struct err *failure; // the first file that could not be stored; the others still may be
 };

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from lab import BUILD, ROOT
+from lab import BUILD, HOME, ROOT, wait_until
+from running import Run, pids_named, spawn
 
 WORKLOADS = ROOT / "tests/workloads"
 
@@ -27,6 +28,64 @@ def test_damaged_perf_map_keeps_its_sound_lines(sonde, server, build):
                            "a name\nnonsense\nffffffffffffffff ff wraps\n0 ffffffffffff all")
     assert result.share_through("a name") > 90
     assert "3 entries of a perf map or jitdump are damaged" in result.warnings()
+
+
+def seconds_by_name(result):
+    return {row["Function"]: float(row["CPU Time"]) for row in result.rows()
+            if row["Module"] == "[jit]" and float(row["CPU Time"]) >= 0.05}
+
+
+SCRIPTS = {
+    "reuse": ("=first 0.4 =second 0.2 =third 0.3", {"first": 0.4, "second": 0.2, "third": 0.3}),
+    "a last name that never ran": ("=hot 0.4 =cold", {"hot": 0.4}),
+    "a map that is written anew": ("=first 0.3 truncate =a_longer_name 0.3",
+                                   {"first": 0.3, "a_longer_name": 0.3}),
+    "named at the exit": ("~late 0.3 @1 ~later 0.2", {"late": 0.3, "later": 0.2}),
+    "reused and named at the exit": ("~one 0.3 ~other 0.2",
+                                     {"[reused address, named too late]": 0.5}),
+    "fork": ("=kept @1 =lost fork =own 0.3 @0 0.2 @2 =new 0.2",
+             {"own": 0.3, "kept": 0.2, "new": 0.2}),
+    "two forks": ("=first fork @1 =second fork 0.2 @0 0.3", {"first": 0.3, "second": 0.2}),
+    "a cut jitdump": ("=mapped @1 =only_mapped cut 0.3 @0 0.04 @1 0.1", {"only_mapped": 0.4}),
+    "after many processes": ("crowd:4200 fork =last 0.3", {"last": 0.3}),
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_perf_map_is_followed(sonde, server, build, name):
+    steps, expected = SCRIPTS[name]
+    result = sonde.collect(server, server.put(build("runtime.c")), *steps.split())
+    assert seconds_by_name(result) == pytest.approx(expected, abs=0.05)
+    assert ("jitdump is cut short" in result.warnings()) == ("cut" in steps)
+
+
+def test_a_ring_buffer_has_the_names_of_its_time(sonde, server, build):
+    result = sonde.collect(server, server.put(build("runtime.c")), *SCRIPTS["reuse"][0].split(),
+                           options=["-ring-buffer", "30"])
+    assert seconds_by_name(result) == pytest.approx(SCRIPTS["reuse"][1], abs=0.05)
+
+
+def test_an_attach_finds_what_a_child_has_inherited(sonde, server, build):
+    steps = "=stale =inherited fork @1 =own wait 0.2 @0 0.3"
+    pid = spawn(server, f"sh -c 'exec {server.put(build('runtime.c'))} {steps} >said'")
+    wait_until(lambda: server.sh("cat said 2>/dev/null; :"), "the program to wait")
+    with Run(sonde, server, "-target-pid", pid) as run:
+        run.status()
+        server.path(f"{HOME}/gate").touch()
+        assert seconds_by_name(run.finish()) == pytest.approx({"own": 0.2, "inherited": 0.3},
+                                                              abs=0.05)
+
+
+@pytest.mark.parametrize("program, name", [(["runtime.c", "=hot", "100"], "hot"),
+                                           (["generated.c", "-DFIRST_S=100"], "first")])
+def test_names_outlast_their_target(sonde, server, build, program, name):
+    flags = [word for word in program[1:] if word.startswith("-")]
+    with Run(sonde, server, "--", server.put(build(program[0], *flags)),
+             *program[1 + len(flags):]) as run:
+        run.await_samples(1000)
+        everything = pids_named(server, ("sonde", "program-shim", program[0][:-2]))
+        server.sh(f"kill -9 {' '.join(map(str, everything))}")
+        assert run.finish(status=3).share_through("run_generated", name) > 90
 
 
 @pytest.mark.unsanitized

@@ -11,7 +11,7 @@ here=$(dirname "$0")
 seed() {
 	program=$here/../workloads/inlined.c
 	case $1 in
-	binary)
+	binary | mapped_file)
 		cc -O2 -g -Wl,-z,noseparate-code "$program" -o "$2/dwarf"
 		cc -O2 -s -fno-asynchronous-unwind-tables -Wl,-z,noseparate-code "$program" -o "$2/bare"
 		arm-linux-gnueabihf-gcc -O2 -s -funwind-tables "$program" -o "$2/arm"

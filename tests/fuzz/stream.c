@@ -29,6 +29,12 @@ static void record_frame(struct buf *out, struct cursor body)
 		chunk.data = slice_pack(&scratch, chunk.data.data, chunk.data.len);
 		record.chunk = &chunk;
 	}
+	Pb__JitNames names;
+	if (record.body_case == PB__RECORD__BODY_JIT_NAMES) {
+		names = *record.jit_names;
+		names.data = slice_pack(&scratch, names.data.data, names.data.len);
+		record.jit_names = &names;
+	}
 	Pb__FromAgent message = PB__FROM_AGENT__INIT;
 	message.body_case = PB__FROM_AGENT__BODY_RECORD;
 	message.record = &record;

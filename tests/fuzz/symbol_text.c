@@ -13,8 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SCOPED_FREE char *symbol = str_from(data, size);
 	SCOPED_BUF struct buf fitted = { 0 };
 	bool varies;
-	jit_map_read_perf_map(&map, cursor_over(data, size));
-	jit_map_read_jitdump(&map, cursor_over(data, size));
+	jit_map_read_perf_map(&map, cursor_over(data, size), (struct written){ size / 2, size });
+	jit_map_read_jitdump(&map, cursor_over(data, size), (struct written){ 0 });
+	jit_map_finish(&map, &(uint32_t){ 0 });
 	jit_map_find(&map, 0x1000, size, &varies);
 	kallsyms_parse(&kernel, cursor_over(data, size));
 	kallsyms_named(&kernel, "panic");

@@ -5,6 +5,7 @@
 
 #include "sonde/io.h"
 #include "target-agent/data_maps.h"
+#include "target-agent/file_identify.h"
 #include "tests/support/unit.h"
 
 #define START 0x10000
@@ -63,7 +64,7 @@ static enum verdict volumes_try(void)
 	files_init(&files, NULL, 8);
 	bool right = true;
 	for (uint32_t turn = 0; turn < 4; turn++)
-		right &= files_resolve(&files, (uint32_t)getpid(), (uint32_t)getpid(),
+		right &= file_identify(&files, (uint32_t)getpid(), (uint32_t)getpid(),
 				       turn % 2 ? &other : &one)
 				 .id == 1 + turn % 2;
 	files_deinit(&files);

@@ -5,6 +5,7 @@
 #include "host/binary/kallsyms.h"
 #include "host/replay/runtimes.h"
 #include "host/transport/target.h"
+#include "proto/jitdump.h"
 #include "tests/support/unit.h"
 
 static void symbols_read_as_written(void **state)
@@ -94,11 +95,81 @@ static void later_lines_of_a_perf_map_win(void **state)
 	static const char text[] = "1000 100 old code\r\n0x1040 0x10 new\n2000 10 cut off";
 	SCOPED(jit_map_deinit) struct jit_map map = { 0 };
 	bool varies;
-	jit_map_read_perf_map(&map, cursor_over(text, sizeof(text) - 1));
+	jit_map_read_perf_map(&map, cursor_over(text, sizeof(text) - 1), (struct written){ 0 });
+	jit_map_finish(&map, &(uint32_t){ 0 });
 	assert_string_equal(jit_map_find(&map, 0x1045, 5, &varies)->name, "new");
 	assert_string_equal(jit_map_find(&map, 0x1050, 5, &varies)->name, "old code");
 	assert_null(jit_map_find(&map, 0x1100, 5, &varies));
 	assert_int_equal(map.unreadable, 0);
+}
+
+#define SECOND_NS UINT64_C(1000000000)
+
+static void line_add(struct jit_map *map, const char *line, uint64_t second)
+{
+	jit_map_read_perf_map(map, cursor_over(line, strlen(line)),
+			      (struct written){ second * SECOND_NS, second * SECOND_NS + 2 });
+}
+
+static const char *name_at(const struct jit_map *map, uint64_t address, uint64_t second)
+{
+	bool varies;
+	const struct jit_entry *entry =
+		jit_map_find(map, address, second * SECOND_NS + SECOND_NS / 2, &varies);
+	return entry ? entry->name : "";
+}
+
+static void an_address_may_be_reused_any_number_of_times(void **state)
+{
+	(void)state;
+	SCOPED(jit_map_deinit) struct jit_map map = { 0 };
+	for (unsigned turn = 1; turn <= 20000; turn++) {
+		SCOPED_FREE char *line = str_format("1000 %x f%u\n", 16 + turn % 7, turn);
+		line_add(&map, line, turn);
+	}
+	jit_map_finish(&map, &(uint32_t){ 0 });
+	for (unsigned turn = 1; turn <= 20000; turn += 97) {
+		SCOPED_FREE char *name = str_format("f%u", turn);
+		assert_string_equal(name_at(&map, 0x1008, turn), name);
+	}
+}
+
+static void a_child_has_what_its_parent_had_at_the_fork(void **state)
+{
+	(void)state;
+	SCOPED(jit_map_deinit) struct jit_map parent = { 0 };
+	SCOPED(jit_map_deinit)
+	struct jit_map child = { .parent = &parent, .forked_ns = 5 * SECOND_NS };
+	uint32_t entries = 0;
+	line_add(&parent, "1000 10 before\n", 1);
+	line_add(&parent, "1000 10 after\n", 6);
+	line_add(&child, "1000 10 own\n", 9);
+	jit_map_finish(&parent, &entries);
+	jit_map_finish(&child, &entries);
+	assert_string_equal(name_at(&parent, 0x1000, 7), "after");
+	assert_string_equal(name_at(&child, 0x1000, 7), "before");
+	assert_string_equal(name_at(&child, 0x1000, 9), "own");
+}
+
+static void a_map_takes_over_from_a_dump_that_has_stopped(void **state)
+{
+	(void)state;
+	SCOPED(jit_map_deinit) struct jit_map map = { 0 };
+	struct {
+		uint32_t header[10], kind, bytes;
+		uint64_t fields[6];
+		char name[8];
+	} dump = { { JITDUMP_MAGIC, 1, 40 },
+		   JITDUMP_LOAD,
+		   64,
+		   { SECOND_NS, 0, 0, 0x1000, 16 },
+		   "dumped" };
+	jit_map_read_jitdump(&map, cursor_over(&dump, sizeof(dump)), (struct written){ 0 });
+	line_add(&map, "1000 10 the same\n", 1);
+	line_add(&map, "1000 10 later\n", 3);
+	jit_map_finish(&map, &(uint32_t){ 0 });
+	assert_string_equal(name_at(&map, 0x1000, 2), "dumped");
+	assert_string_equal(name_at(&map, 0x1000, 3), "later");
 }
 
 static void runtimes_are_told_from_programs(void **state)
@@ -141,6 +212,9 @@ int main(void)
 		cmocka_unit_test(text_is_safe_and_fits),
 		cmocka_unit_test(targets_parse),
 		cmocka_unit_test(later_lines_of_a_perf_map_win),
+		cmocka_unit_test(an_address_may_be_reused_any_number_of_times),
+		cmocka_unit_test(a_child_has_what_its_parent_had_at_the_fork),
+		cmocka_unit_test(a_map_takes_over_from_a_dump_that_has_stopped),
 		cmocka_unit_test(runtimes_are_told_from_programs),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

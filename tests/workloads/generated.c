@@ -9,6 +9,10 @@
 
 #include "work.h"
 
+#ifndef FIRST_S
+#define FIRST_S 0.3
+#endif
+
 // push %rbp; mov %rsp, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret
 static const char code[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
 
@@ -56,7 +60,7 @@ int main(int argc, char **argv)
 		    MAP_FAILED)
 			return 1;
 	}
-	run_generated((void (*)(long))page, 0.3);
+	run_generated((void (*)(long))page, FIRST_S);
 	if (argc == 1)
 		announce(file, page, "second");
 	run_generated((void (*)(long))page, 0.4);
