@@ -140,8 +140,12 @@ static bool ends_process(struct file_holds *holds, const struct perf_task_record
 	pthread_mutex_lock(holds->lock);
 	bool may_end = record->pid == record->tid || map_get(&holds->headless, record->pid, 0);
 	map_remove(&holds->headless, record->pid, 0);
+	bool matters = false;
+	for (size_t i = 0; may_end && !matters && i < holds->active.len; i++)
+		matters = is_watched(holds->active.at[i]) &&
+			  map_get(&holds->active.at[i]->mappers, record->pid, 0);
 	pthread_mutex_unlock(holds->lock);
-	if (!may_end || !procfs_live_thread(record->pid))
+	if (!matters || !procfs_live_thread(record->pid))
 		return may_end;
 	pthread_mutex_lock(holds->lock);
 	map_claim(&holds->headless, record->pid, 0)->value = 1;

@@ -113,8 +113,9 @@ static void job_run(struct resolver *resolver)
 		job->range = range;
 	job->is_done = true;
 	resolver->busy--;
+	if (job->references > 1)
+		pthread_cond_broadcast(&resolver->answered);
 	unreference(job);
-	pthread_cond_broadcast(&resolver->answered);
 }
 
 // One works at a time, to keep the order, unless that one is stuck.
