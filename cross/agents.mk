@@ -6,7 +6,7 @@ ROW_aarch64 := arm64 aarch64-linux-gnu
 ROW_armv7 := armhf arm-linux-gnueabihf -march=armv7-a -mfpu=vfpv3-d16 -mthumb
 ROW_i686 := i386 i686-linux-gnu -Wno-atomic-alignment
 ROW_riscv64 := riscv64 riscv64-linux-gnu -march=rv64gc -mno-relax
-ROW_ppc64le := ppc64el powerpc64le-linux-gnu
+ROW_ppc64le := ppc64el powerpc64le-linux-gnu -flto
 ROW_s390x := s390x s390x-linux-gnu -fuse-ld=bfd
 # musl's long double is a double there.
 MUSL_FLAGS_ppc64le := -mlong-double-64
@@ -17,11 +17,11 @@ NATIVE_ARCH := $(shell uname -m | sed 's/^armv[78].*/armv7/; s/^i.86$$/i686/')
 AGENT_CFLAGS ?= -Os
 AGENT_HOT_CFLAGS ?= -O2
 AGENT_HOT := proto/sieve% proto/encoder.c proto/dictionary.c \
-	$(addprefix target-agent/,worker.c lane.c lane_records.c ring.c perf_record.c tasks.c \
+	$(addprefix target-agent/,worker.c lane.c lane_records.c ring.c perf_record.c \
 		stack_bounds.c inlet.c inlet_worker.c)
 agent_cflags = $(if $(filter $(AGENT_HOT) %/xxhash.h,$(1)),$(AGENT_HOT_CFLAGS),$(AGENT_CFLAGS)) \
 	-ffunction-sections -fdata-sections \
-	$(if $(filter %/workload.c,$(1)),-fasynchronous-unwind-tables,-fno-asynchronous-unwind-tables -fno-unwind-tables)
+	$(if $(filter %/workload.c,$(1)),-fno-lto -fasynchronous-unwind-tables,-fno-asynchronous-unwind-tables -fno-unwind-tables)
 
 # Clang, which builds those of other architectures, can go further than -Os.
 arch_cflags = $(if $(call is_native,$(1)),$(2),$(2:-Os=-Oz))
@@ -83,11 +83,12 @@ $(BUILD)/agent/%/zstd-unused: cross/agents.mk $(BUILD)/agent/%/include/.linked
 	@nm -gA --defined-only $(call library,$*,zstd) 2>/dev/null | \
 		awk '/:zstd_($(ZSTD_UNUSED))\..* T [A-Z]/ { print "--defsym=" $$NF "=abort" }' >$@
 
-# Even so, Debian's libzstd for ppc64le leaves too little room. That one is built from source.
+# Even so, Debian's libzstd for ppc64le and s390x leaves too little room. Those are built from source.
 ZSTD_SOURCES := $(addprefix common/,entropy_common error_private fse_decompress xxhash zstd_common) \
 	$(addprefix compress/,fse_compress hist huf_compress zstd_compress zstd_compress_literals \
 		zstd_compress_sequences zstd_fast zstd_ldm)
 ZSTD_OBJECTS_ppc64le := $(ZSTD_SOURCES:%=$(BUILD)/agent/ppc64le/zstd/%.o)
+ZSTD_OBJECTS_s390x := $(ZSTD_SOURCES:%=$(BUILD)/agent/s390x/zstd/%.o)
 
 # Debian's source of a library.
 $(BUILD)/source/%/.unpacked: | $(DEPS_BUILD)
@@ -120,7 +121,7 @@ $(BUILD)/agent/$(1)/xxhash.o: $(BUILD)/agent/$(1)/include/.linked
 
 $(BUILD)/agent/$(1)/zstd/%.o: $(BUILD)/source/libzstd/.unpacked $(BUILD)/agent/$(1)/include/.linked
 	@mkdir -p $$(@D)
-	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(call agent_cflags,) -DXXH_NAMESPACE=ZSTD_ \
+	$$(call quiet,CC,$$@) $$(COMPILE_$(1)) $$(call arch_cflags,$(1),$$(call agent_cflags,)) -DXXH_NAMESPACE=ZSTD_ \
 		-c $$(<D)/lib/$$*.c -o $$@
 
 # Linked for 64 KiB pages, so that it runs whatever page size the kernel has. Arm's unwind tables
