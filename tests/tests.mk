@@ -28,6 +28,11 @@ $(BUILD)/sanitized/sonde-agent: $(call sanitized,$(AGENT_SOURCES) tests/lab/clos
 	$(call sanitized_link,-Wl$(COMMA)--wrap=close$(COMMA)--as-needed)
 COMMA := ,
 
+# The agent under ThreadSanitizer, which cannot be combined with those two.
+$(eval $(call host_objects,tsan,clang,-O1 -gline-tables-only -fsanitize=thread))
+$(BUILD)/tsan/sonde-agent: $(AGENT_SOURCES:%.c=$(BUILD)/tsan/%.o)
+	$(call quiet,LINK,$@) clang -fsanitize=thread $^ -Wl,--as-needed $(HOST_LIBS) -o $@
+
 TESTED_SOURCES := $(filter-out %/main.c,$(sort $(HOST_SOURCES) $(AGENT_SOURCES))) $(wildcard tests/support/*.c)
 $(BUILD)/sanitized/libtested.a: $(call sanitized,$(TESTED_SOURCES))
 	$(call quiet,AR,$@) rm -f $@ && $(AR) rcsT $@ $^
@@ -46,7 +51,7 @@ $(FUZZERS): $(BUILD)/%: $(BUILD)/sanitized/tests/%.o $(BUILD)/sanitized/libteste
 	$(call sanitized_link,-fsanitize=fuzzer)
 
 TEST_PARTS += $(TOOLS) $(UNIT_TESTS) $(FUZZERS) $(BUILD)/sonde $(BUILD)/sanitized/sonde \
-	$(BUILD)/sanitized/sonde-agent
+	$(BUILD)/sanitized/sonde-agent $(BUILD)/tsan/sonde-agent
 
 run_unit = for test in $(UNIT_TESTS); do $$test || exit 1; done
 run_fuzz = sh tests/fuzz/run.sh $(BUILD) $(1) $(FUZZERS)

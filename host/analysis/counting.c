@@ -13,7 +13,9 @@ double counting_stretch(const struct knobs *knobs)
 static struct err *unsampled_plan(struct facts facts, const struct knobs *knobs, Pb__Plan *plan)
 {
 	SCOPED(str_vec_deinit) struct str_vec about_samples = { 0 };
-	struct knobs plain = { .no_stacks = true, .system_wide = knobs->system_wide };
+	struct knobs plain = { .cpus_per_worker = knobs->cpus_per_worker,
+			       .no_stacks = true,
+			       .system_wide = knobs->system_wide };
 	if (knobs->ring_buffer_ns)
 		return err_new(ERR_USAGE, "this collection only counts, so -ring-buffer has no "
 					  "samples to keep; leave it out");

@@ -62,6 +62,13 @@ static bool set_stack_size(struct knobs *knobs, const char *value)
 	return true;
 }
 
+static bool set_cpus_per_worker(struct knobs *knobs, const char *value)
+{
+	uint64_t count = value[strspn(value, "0123456789")] ? 0 : strtoull(value, NULL, 10);
+	knobs->cpus_per_worker = (uint32_t)MIN(count, CPUS_MAX);
+	return count != 0;
+}
+
 static bool set_collection_mode(struct knobs *knobs, const char *value)
 {
 	knobs->counts_only = str_eq(value, "summary");
@@ -84,6 +91,8 @@ static const struct knob knob_table[] = {
 	  set_stacks },
 	{ "stack-size", "a number of bytes",
 	  "of stack that each sample copies; default and most 65528", set_stack_size },
+	{ "cpus-per-worker", "a number from 1",
+	  "CPUs whose samples one thread of the agent encodes; default 8", set_cpus_per_worker },
 	{ "pmu-collection-mode", "summary or detailed",
 	  "count for the whole run, or also sample (the default)", set_collection_mode,
 	  "uarch-exploration runsa" },

@@ -7,8 +7,8 @@
 #include "sonde/err.h"
 
 struct knobs {
-	uint64_t interval_ns; // 0 where the user left it to sonde, as is stack_bytes
-	uint32_t stack_bytes;
+	uint64_t interval_ns; // 0 where the user left it to sonde, as are the next two
+	uint32_t stack_bytes, cpus_per_worker;
 	bool no_stacks, stacks_chosen;
 	Pb__Sampler sampler;
 	bool counts_only;

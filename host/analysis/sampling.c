@@ -252,7 +252,8 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 	PB_SET(plan, sp_register, arch->perf_sp);
 	PB_SET(plan, pc_register, arch->perf_pc);
 	PB_SET(plan, signed_addresses, arch->signed_addresses);
-	PB_SET(plan, cpus_per_worker, CPUS_PER_WORKER);
+	PB_SET(plan, cpus_per_worker,
+	       knobs->cpus_per_worker ? knobs->cpus_per_worker : CPUS_PER_WORKER);
 	PB_SET(plan, segment_ms,
 	       knobs->ring_buffer_ns
 		       ? (uint32_t)MIN(knobs->ring_buffer_ns / NS_PER_MS / RING_BUFFER_SEGMENTS,

@@ -1,4 +1,5 @@
 import hashlib
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ import pytest
 
 from board import Board
 from driver import Sonde
-from lab import IS_ROOT, ROOT, Server
+from lab import BUILD, IS_ROOT, ROOT, Server
 from scratch import pytest_runtest_makereport, shared_scratch  # noqa: F401
 from steal import pytest_runtest_protocol, pytest_terminal_summary  # noqa: F401
 
@@ -22,6 +23,16 @@ for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
 @pytest.fixture
 def sonde(tmp_path):
     return Sonde(tmp_path)
+
+
+@pytest.fixture(params=["usual", "tsan"])
+def several_workers(request, sonde):
+    """Gives each CPU a sampling worker. The test runs twice, once under ThreadSanitizer."""
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two CPUs")
+    sonde.cpus_per_worker = 1
+    if request.param == "tsan":
+        sonde.agent = BUILD / "tsan/sonde-agent"
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from wire import fields, stream_records
 PROGRAM = Path(os.environ.get("SONDE", BUILD / "sonde")).resolve()
 # A sanitized agent for this machine's architecture, in place of the one inside.
 AGENT = os.environ.get("SONDE_TEST_AGENT")
+# With 1, every collection has several sampling workers, as on a machine with many CPUs.
+CPUS_PER_WORKER = os.environ.get("SONDE_TEST_CPUS_PER_WORKER")
 TIMEOUT_S = 180
 # An emulated CPU stands still while the host runs something else, and its timer skips beats.
 ON_BOARD = ["-upload", "-knob", "sampling-interval=8"]
@@ -29,9 +31,11 @@ class Sonde:
                     if not name.startswith(("SSH_", "SONDE_", "DEBUGINFOD_", "LC_"))}
         self.env.update(XDG_CACHE_HOME=str(self.cache), LANG="C.UTF-8", TERM="xterm",
                         ASAN_OPTIONS="exitcode=99:allocator_may_return_null=1",
-                        UBSAN_OPTIONS="exitcode=99:print_stacktrace=1")
+                        UBSAN_OPTIONS="exitcode=99:print_stacktrace=1",
+                        TSAN_OPTIONS="exitcode=99:halt_on_error=1")
         self.env.pop("NO_COLOR", None)
         self.results = 0
+        self.agent, self.cpus_per_worker = AGENT, CPUS_PER_WORKER
 
     def command(self, *arguments):
         return [PROGRAM, *(a if isinstance(a, bytes) else str(a) for a in arguments)]
@@ -54,9 +58,10 @@ class Sonde:
         """The arguments of a collection, up to its `--`, and the result that it will make."""
         self.results += 1
         result = Result(self, self.dir / f"result{self.results}")
-        native = AGENT and type(target).__name__ != "Board"
+        native = self.agent and type(target).__name__ != "Board"
+        workers = ["-k", f"cpus-per-worker={self.cpus_per_worker}"] if self.cpus_per_worker else []
         return ["collect", analysis, *(target.options(user) if target else []), "-r", result.dir,
-                *(["-agent", AGENT] if native else []), *options], result
+                *(["-agent", self.agent] if native else []), *workers, *options], result
 
     def collect(self, target, *program, options=(), user="tester", analysis="hotspots", **run):
         """Profiles a program on a target, or with None on this machine."""
@@ -104,6 +109,11 @@ class Result:
         wanted = f";{';'.join(path)};"
         return 100 * sum(count for frames, count in stacks if wanted in f";{';'.join(frames[1:])};"
                          ) / sum(count for _, count in stacks)
+
+    def lanes(self):
+        """The numbers of the agent's workers that sent anything."""
+        return {fields(record[3])[1] for _, _, record in
+                stream_records((self.dir / "data.0/stream").read_bytes()) if 3 in record}
 
     def decompressed_chunks(self):
         segments = {}

@@ -125,7 +125,7 @@ class Server(Target):
             *(f"HostKey /run/lab/{kind}" for kind in host_keys), "StrictModes no",
             "AuthorizedKeysFile /run/lab/authorized_keys", "KbdInteractiveAuthentication no",
             f"PasswordAuthentication {'no' if password is None else 'yes'}", "LogLevel DEBUG1",
-            f"SetEnv ASAN_OPTIONS={log} UBSAN_OPTIONS={log}", ""]))
+            f"SetEnv ASAN_OPTIONS={log} UBSAN_OPTIONS={log} TSAN_OPTIONS={log}", ""]))
         for name in ("passwd", "group", "authorized_keys"):
             (files / name).chmod(0o644)
         self.trust(self.host_keys[host_keys[0]])
