@@ -2,6 +2,7 @@
 #include "host/cli/destination.h"
 #include "host/cli/viewing.h"
 #include "host/export/diff_flame.h"
+#include "host/report/diff_ends.h"
 
 #define NOISE_PERCENT 8
 #define PERCENT_MAX 1e6
@@ -57,11 +58,10 @@ static struct err *side_open(struct diff *diff, const struct invocation *invocat
 	return NULL;
 }
 
-// An empty or broken run must not pass for a fast one.
+// An empty run must not pass for a fast one.
 static struct err *run_check(struct viewing *run, const struct viewing *first,
 			     const struct invocation *invocation)
 {
-	const json_t *summary = run->profile.summary;
 	TRY(viewing_ask(run, invocation, true));
 	if (!run->profile.table->n_sample_stack && !run->profile.table->n_hit_event &&
 	    !run->profile.table->n_task_name)
@@ -75,24 +75,24 @@ static struct err *run_check(struct viewing *run, const struct viewing *first,
 			       "%s measures %s, and %s measures %s; choose one that both have with "
 			       "-metric",
 			       first->result.dir, wanted, run->result.dir, metric);
-	if (json_get_count(summary, "exit_code") ||
-	    json_is_null(json_object_get(summary, "exit_code")))
-		console_note(invocation->console, "%s may have done other work than the rest: %s",
-			     run->result.dir, json_get_text(summary, "stop_reason"));
 	return NULL;
 }
 
 static struct err *sides_compare(struct diff *diff, const struct invocation *invocation,
 				 double drift)
 {
+	struct run_end ends[SIDE_COUNT * RUNS_MAX];
+	size_t count = 0;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		for (size_t i = 0; i < diff->counts[side]; i++) {
 			struct viewing *run = &diff->runs[side][i];
 			TRY(run_check(run, diff->runs[SIDE_BASE], invocation));
+			ends[count++] = (struct run_end){ run->result.dir, run->profile.summary };
 			comparison_add(&diff->comparison, side, &run->profile, &run->query,
 				       &diff->runs[!side]->profile);
 		}
 	}
+	diff->comparison.mismatch = diff_ends_mismatch(ends, count);
 	comparison_settle(&diff->comparison, drift);
 	if (!diff->comparison.rows.len)
 		return err_new(ERR_FAILED,
@@ -156,13 +156,13 @@ struct err *action_diff(struct invocation *invocation)
 		return NULL;
 	TRY(sides_compare(&diff, invocation, drift));
 	TRY(diff_write(&diff, arguments, output, is_picture));
-	if (diff_is_general(&diff.comparison) && !argument(arguments, OPT_NOISE))
-		console_note(
-			invocation->console,
-			"nearly everything changed alike, as it also does on a busier machine; "
-			"to tell, give several runs a side: -r 'base*' -r 'new*'");
-	struct err *regression =
-		argument(arguments, OPT_FAIL_ABOVE) ? diff_gate(&diff.comparison, limit) : NULL;
+	bool is_gate = argument(arguments, OPT_FAIL_ABOVE);
+	struct err *regression = is_gate ? diff_gate(&diff.comparison, limit) : NULL;
+	if (diff.comparison.mismatch && !is_gate)
+		console_note(invocation->console, "warning: no verdicts, since %s",
+			     diff.comparison.mismatch);
+	else if (!regression && diff_caveat(&diff.comparison))
+		console_note(invocation->console, "%s", diff_caveat(&diff.comparison));
 	invocation->status = regression ? EXIT_REGRESSION : EXIT_DONE;
 	return regression;
 }

@@ -146,7 +146,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPT_COLUMN] = { "column", "", "TEXT,...", NULL, VIEW, ANY,
 		"print only the columns with such text in their title; '?' lists them" },
 	[OPT_FAIL_ABOVE] = { "fail-above", "", "PERCENT", NULL, DIFF, ONCE,
-		"exit with 4 if a function, or the whole, surely grew by more than this" },
+		"exit with 4 if a function or the whole surely grew by more, or a run crashed" },
 	[OPT_NOISE] = { "noise", "", "PERCENT", NULL, DIFF, ONCE,
 		"how much equal runs may differ on the target, beyond sampling; default 8" },
 	[OPT_REPORT_WIDTH] = { "report-width", "", "N", NULL, VIEW, ONCE,

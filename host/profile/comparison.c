@@ -101,6 +101,8 @@ void compared_judge(struct compared *row, const struct comparison *comparison)
 	double rise = row->ratio.low > 1 ? now.value * (1 - 1 / row->ratio.low) : 0;
 	double fall = row->ratio.high < 1 ? base.value * (1 - row->ratio.high) : 0;
 	row->change = rise > least ? CHANGE_MORE : fall > least ? CHANGE_LESS : CHANGE_UNSURE;
+	if (comparison->mismatch)
+		row->change = CHANGE_UNSURE;
 }
 
 static int row_compare(const void *left, const void *right)
@@ -141,23 +143,40 @@ void comparison_add(struct comparison *comparison, enum side side, const struct 
 	VEC_PUSH(&comparison->runs[side], pairing);
 }
 
+static int real_compare(const void *left, const void *right)
+{
+	return ORDER(*(const double *)left, *(const double *)right);
+}
+
+// A row too small ever to be called changed takes none of the confidence.
+static struct tolerance rows_tolerance(const struct comparison *comparison, double drift)
+{
+	double whole = fmax(comparison->total.sides[SIDE_BASE].value,
+			    comparison->total.sides[SIDE_NEW].value);
+	VEC(double) scatters = { 0 };
+	VEC_EACH(row, &comparison->rows) {
+		const struct estimate *sides = row->sides;
+		if (fmax(sides[SIDE_BASE].value, sides[SIDE_NEW].value) > LEAST_SHARE * whole)
+			VEC_PUSH(&scatters, scatter_of_ratio(sides[SIDE_BASE], sides[SIDE_NEW]));
+	}
+	VEC_SORT(&scatters, real_compare);
+	struct tolerance tolerance = tolerance_for(1 + scatters.len, drift);
+	tolerance.scatter = scatters.len ? scatters.at[(scatters.len - 1) / 2] : 0;
+	VEC_FREE(&scatters);
+	return tolerance;
+}
+
 void comparison_settle(struct comparison *comparison, double drift)
 {
 	SCOPED(map_deinit) struct map index = { 0 };
 	for (enum side side = SIDE_COUNT; side--;)
 		for (size_t run = 0; run < comparison->runs[side].len; run++)
 			run_add(comparison, &index, side, run);
-	// A row too small ever to be called changed takes none of the confidence.
-	double whole = fmax(comparison->total.sides[SIDE_BASE].value,
-			    comparison->total.sides[SIDE_NEW].value);
-	size_t candidates = 1;
-	for (size_t i = 0; i < comparison->rows.len; i++) {
-		const struct estimate *sides = comparison->rows.at[i].sides;
-		candidates +=
-			fmax(sides[SIDE_BASE].value, sides[SIDE_NEW].value) > LEAST_SHARE * whole;
-	}
-	comparison->tolerance = tolerance_for(candidates, drift);
+	// The total averages the rows' scatter out, so only its own counts for it.
+	struct tolerance tolerance = rows_tolerance(comparison, drift);
+	comparison->tolerance = (struct tolerance){ tolerance.z, drift, 0 };
 	compared_judge(&comparison->total, comparison);
+	comparison->tolerance = tolerance;
 	for (size_t i = 0; i < comparison->rows.len; i++)
 		compared_judge(&comparison->rows.at[i], comparison);
 	VEC_SORT(&comparison->rows, row_compare);
@@ -168,6 +187,7 @@ void comparison_deinit(struct comparison *comparison)
 	for (size_t i = 0; i < comparison->rows.len; i++)
 		str_vec_deinit(&comparison->rows.at[i].labels);
 	VEC_FREE(&comparison->rows);
+	free(comparison->mismatch);
 	ARRAY_EACH(runs, comparison->runs) {
 		for (size_t i = 0; i < runs->len; i++)
 			pairing_deinit(&runs->at[i]);

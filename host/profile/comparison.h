@@ -23,6 +23,7 @@ struct compared {
 // All zeros is empty.
 struct comparison {
 	VEC(struct pairing) runs[SIDE_COUNT];
+	char *mismatch; // owned; why the runs did not do the same work, and no change is sure
 	struct tolerance tolerance;
 	struct compared total;
 	VEC(struct compared) rows; // sure changes first, and the greatest first

@@ -20,7 +20,7 @@ struct tolerance tolerance_for(size_t count, double drift)
 		double z = (low + high) / 2;
 		*(erfc(z / M_SQRT2) * (double)MAX(count, 1) > DOUBT ? &low : &high) = z;
 	}
-	return (struct tolerance){ high, drift };
+	return (struct tolerance){ high, drift, 0 };
 }
 
 // Student's t for 99% confidence. Past the table, the formula is within 1% of it.
@@ -41,17 +41,24 @@ static double scatter(struct estimate side)
 	return fmax(squares - (runs - 1) * runs * side.variance, 0) / (side.value * side.value);
 }
 
-// The drift of the means, as a logarithm: the one that is allowed for, or more if the runs show it.
-static double drift_of(struct estimate base, struct estimate now, double least)
+static size_t freedom_of(struct estimate base, struct estimate now)
 {
-	size_t base_runs = MAX(base.runs, 1);
-	size_t now_runs = MAX(now.runs, 1);
-	size_t freedom = base_runs + now_runs - 2;
-	if (!freedom)
-		return log1p(least);
-	double variance = (scatter(base) + scatter(now)) / (double)freedom *
-			  (1 / (double)base_runs + 1 / (double)now_runs);
-	return fmax(log1p(least), student(freedom) * sqrt(variance));
+	return MAX(base.runs, 1) + MAX(now.runs, 1) - 2;
+}
+
+double scatter_of_ratio(struct estimate base, struct estimate now)
+{
+	double pooled = (scatter(base) + scatter(now)) / (double)MAX(freedom_of(base, now), 1);
+	return sqrt(pooled / (double)MAX(base.runs, 1) + pooled / (double)MAX(now.runs, 1));
+}
+
+// The drift of the means, as a logarithm: the one that is allowed for, or more if the runs show it.
+// Among many rows, a few runs of some will agree by luck, so the usual scatter counts too.
+static double drift_of(struct estimate base, struct estimate now, struct tolerance tolerance)
+{
+	size_t freedom = freedom_of(base, now);
+	double own = freedom ? student(freedom) * scatter_of_ratio(base, now) : 0;
+	return fmax(log1p(tolerance.drift), fmax(own, tolerance.z * tolerance.scatter));
 }
 
 // Moves a bound away from the ratio, as two independent errors add up.
@@ -77,7 +84,7 @@ struct interval interval_of_ratio(struct estimate base, struct estimate now,
 	double centre = (part + pull / 2) / (1 + pull);
 	double half = sqrt(pull * part * (1 - part) + pull * pull / 4) / (1 + pull);
 	double ratio = base.value > 0 ? now.value / base.value : INFINITY;
-	double drift = drift_of(base, now, tolerance.drift);
+	double drift = drift_of(base, now, tolerance);
 	double low = (centre - half) / (1 - centre + half);
 	double high = (centre + half) / (1 - centre - half);
 	return (struct interval){

@@ -14,8 +14,9 @@ struct estimate {
 void estimate_add(struct estimate *estimate, size_t runs, double value, double variance);
 
 struct tolerance {
-	double z;     // how many standard deviations of sampling the interval spans, each way
-	double drift; // the share by which equal runs may differ beyond sampling, at least
+	double z;	// how many standard deviations of sampling the interval spans, each way
+	double drift;	// the share by which equal runs may differ beyond sampling, at least
+	double scatter; // scatter_of_ratio() of the median row
 };
 
 // The bounds of new / base. `high` is infinite where the base may be nothing.
@@ -25,6 +26,9 @@ struct interval {
 
 // Wide enough for all of `count` intervals together to hold with 99% confidence.
 struct tolerance tolerance_for(size_t count, double drift);
+
+// The standard error of log(new / base) that the runs show beyond sampling; 0 for single runs.
+double scatter_of_ratio(struct estimate base, struct estimate now);
 
 struct interval interval_of_ratio(struct estimate base, struct estimate now,
 				  struct tolerance tolerance);

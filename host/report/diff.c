@@ -127,6 +127,8 @@ static void heading_print(const struct report_request *request, const struct com
 	line_print(&request->output, STYLE_STRONG, &text);
 	buf_put_text(&text, "In all ");
 	compared_describe(&comparison->total, comparison, &text);
+	if (comparison->mismatch)
+		verdict = "not comparable";
 	buf_format(&text, ": %s", *verdict ? verdict : "within the noise");
 	line_print(&request->output, *verdict ? STYLE_ALERT : STYLE_PLAIN, &text);
 	fputc('\n', request->output.file);
@@ -158,9 +160,14 @@ struct err *diff_print(const struct report_request *request, const struct compar
 	if (!is_text)
 		return NULL;
 	SCOPED_BUF struct buf text = { 0 };
-	buf_format(&text, "%zu of %s changed beyond the noise (99%% confidence, -noise %g)%s", sure,
-		   text_count(comparison->rows.len).text, 100 * comparison->tolerance.drift,
-		   table_rows(&table) < comparison->rows.len ? "; -limit shows more" : "");
+	if (comparison->mismatch)
+		buf_format(&text, "No verdicts, since %s", comparison->mismatch);
+	else
+		buf_format(&text, "%zu of %s changed beyond the noise (99%% confidence, -noise %g)",
+			   sure, text_count(comparison->rows.len).text,
+			   100 * comparison->tolerance.drift);
+	if (table_rows(&table) < comparison->rows.len)
+		buf_put_text(&text, "; -limit shows more");
 	fputc('\n', request->output.file);
 	line_print(&request->output, STYLE_FAINT, &text);
 	return NULL;

@@ -2,7 +2,6 @@
 #include "host/report/diff.h"
 
 #define NAMED_REGRESSIONS 5
-#define REST_LEAST_SHARE 0.1
 
 static void row_describe(const struct compared *row, const struct comparison *comparison,
 			 struct buf *out)
@@ -15,6 +14,11 @@ static void row_describe(const struct compared *row, const struct comparison *co
 
 struct err *diff_gate(const struct comparison *comparison, double share)
 {
+	if (comparison->mismatch)
+		return err_new(ERR_FAILED,
+			       "%s, so the sides did not do the same work; mend that, and collect "
+			       "again",
+			       comparison->mismatch);
 	SCOPED_BUF struct buf list = { 0 };
 	const struct compared *most = comparison->rows.at;
 	size_t count = 0;
@@ -33,21 +37,17 @@ struct err *diff_gate(const struct comparison *comparison, double share)
 		buf_put_text(&list, "; most of all in ");
 		row_describe(most, comparison, &list);
 	}
-	return list.len ? err_new(ERR_FAILED, "a regression above %g%% in %s", 100 * share,
-				  buf_text(&list))
-			: NULL;
+	if (!list.len)
+		return NULL;
+	const char *caveat = diff_caveat(comparison);
+	return err_new(ERR_FAILED, "a regression above %g%% in %s%s%s", 100 * share,
+		       buf_text(&list), caveat ? "; " : "", caveat ? caveat : "");
 }
 
-bool diff_is_general(const struct comparison *comparison)
+const char *diff_caveat(const struct comparison *comparison)
 {
-	const struct compared *total = &comparison->total;
-	if (total->change == CHANGE_UNSURE || comparison->runs[SIDE_BASE].len > 1 ||
-	    comparison->runs[SIDE_NEW].len > 1 || total->sides[SIDE_BASE].value <= 0)
-		return false;
-	// All but the row that changed most moved at least half as far as the total.
-	const struct compared *most = comparison->rows.at;
-	double rest = total->sides[SIDE_BASE].value - most->sides[SIDE_BASE].value;
-	double growth = compared_growth(total) / total->sides[SIDE_BASE].value;
-	return rest > REST_LEAST_SHARE * total->sides[SIDE_BASE].value &&
-	       (compared_growth(total) - compared_growth(most)) / rest / growth > 0.5;
+	if (comparison->runs[SIDE_BASE].len > 1 && comparison->runs[SIDE_NEW].len > 1)
+		return NULL;
+	return "with one run a side, sonde cannot tell a slower machine from a slower program; "
+	       "take three a side in turn, and give -r 'base*' -r 'new*'";
 }

@@ -25,6 +25,7 @@ void imported_section(json_t *summary, const struct findings *findings)
 	SCOPED_FREE char *reason =
 		str_format("imported from a recording%s%s", *command ? " by " : "", command);
 	json_object_set_new(summary, "stop_reason", json_text(reason));
+	json_object_set_new(summary, "stopped_by", json_null());
 	json_object_set_new(summary, "subject", json_pack("{s:s}", "kind", "imported"));
 	json_object_set_new(summary, "samples", sheet_integer(findings->tally->samples));
 	json_object_del(summary, "event_samples");

@@ -27,6 +27,21 @@ static char *stop_reason(const struct findings *findings, const struct ending *e
 	return ending->has_status ? ending_outcome_text(ending) : str_dup("the process exited");
 }
 
+static const char *stopped_by(const Pb__End *end)
+{
+	switch (end ? end->reason : PB__STOP_REASON__STOP_CONTROLLER_LOST) {
+	case PB__STOP_REASON__STOP_EXITED:
+		return "exit";
+	case PB__STOP_REASON__STOP_REQUESTED:
+	case PB__STOP_REASON__STOP_INTERRUPTED:
+	case PB__STOP_REASON__STOP_DURATION:
+	case PB__STOP_REASON__STOP_DETACHED:
+		return "request";
+	default:
+		return "failure";
+	}
+}
+
 // A program that was never seen to end still ran when it was last heard of.
 static void ending_find(const struct findings *findings, struct ending *ending)
 {
@@ -52,6 +67,7 @@ static void add_ending(json_t *summary, const struct findings *findings,
 	bool is_launched = begin && begin->pid && begin->subject == PB__SUBJECT__SUBJECT_LAUNCHED;
 	VEC_EACH(pid, &ending->running_pids)
 		json_array_append_new(pids, json_integer(*pid));
+	json_object_set_new(summary, "stopped_by", json_string(stopped_by(findings->stream->end)));
 	json_object_set_new(summary, "program_end", is_launched ? json_text(text) : json_null());
 	json_object_set_new(summary, "left_running", pids);
 	json_object_set_new(summary, "dropped_output_bytes",

@@ -16,6 +16,15 @@ struct fold {
 	bool has_program; // so the watched streams have no say in how the run ended
 };
 
+// A stream that failed speaks for the whole, and after it a program that ended with an error.
+static int stop_weight(const json_t *summary)
+{
+	const char *cause = json_get_text(summary, "stopped_by");
+	if (str_eq(cause, "exit"))
+		return json_get_count(summary, "exit_code") ? 2 : 0;
+	return str_eq(cause, "failure") ? 3 : 1;
+}
+
 // The first failure gives the exit code.
 static void ending_add(struct fold *fold, uint32_t place, const json_t *part)
 {
@@ -27,6 +36,8 @@ static void ending_add(struct fold *fold, uint32_t place, const json_t *part)
 		json_object_set_new(summary, "subject", subject);
 		json_object_set(summary, "sampler", json_object_get(part, "sampler"));
 	}
+	if (fold->programs == 1 || stop_weight(part) > stop_weight(summary))
+		json_object_set(summary, "stopped_by", json_object_get(part, "stopped_by"));
 	if (json_is_integer(code) && !json_get_count(summary, "exit_code"))
 		json_object_set(summary, "exit_code", code);
 	// Ends that differ in a figure are different ends.

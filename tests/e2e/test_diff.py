@@ -91,6 +91,70 @@ def test_several_runs_show_their_own_noise(sonde):
     assert "mean of 4" in sonde.run(*gate, "-r", "result[1-4]", "-r", steady).out
 
 
+@pytest.mark.parametrize("machine, function", [(0.15, 1), (0, 1.6)])
+def test_three_runs_a_side_seldom_fail_equal_runs(sonde, machine, function):
+    """Runs scatter as a whole, as on a busy machine, or each function has two speeds, as with
+    the layout of memory. Of 100 pairs of sides at most 2 may fail, and thrice the work must."""
+    draws = random.Random(2)
+
+    def run(work=1):
+        speed = work * draws.lognormvariate(0, machine)
+        return phases(sonde, {f"f{n}": round(120 * speed * draws.choice([1, function]))
+                              for n in range(20)}).dir.name
+
+    def gate(base, new):
+        return sonde.run("diff", "-fail-above", "10", "-r", ",".join(base), "-r", ",".join(new),
+                         status=(0, 4))
+    equal = [run() for _ in range(24)]
+    pairs = (draws.sample(equal, 6) for _ in range(100))
+    assert sum(gate(six[:3], six[3:]).returncode == 4 for six in pairs) <= 2
+    failure = gate(equal[:3], [run(3) for _ in range(3)])
+    assert failure.returncode == 4 and "cannot tell" not in failure.err
+
+
+def test_one_run_a_side_fails_and_says_what_it_cannot_tell(sonde):
+    base, new = (phases(sonde, {"a": ms, "b": ms, "c": ms}) for ms in (300, 450))
+    doubt = "cannot tell a slower machine from a slower program"
+    failure = diff(base, new, "-fail-above", "10", "-q", status=4).err
+    assert "regression above 10%" in failure and doubt in failure
+    assert doubt in diff(base, base, "-fail-above", "10").err and doubt in diff(base, new).err
+
+
+@pytest.mark.usefixtures("may_sample")
+@pytest.mark.parametrize("end, said", [
+    ("kill -SEGV $$", "crashed (the program was killed by signal 11"),
+    ("sh -c 'kill -ABRT $$'; exit $?", "crashed (the program exited with status 134"),
+    ("exit 1", "failed (the program exited with status 1")])
+def test_a_side_that_crashed_fails_the_gate(sonde, build, end, said):
+    def run(seconds, end):
+        return sonde.collect(None, "sh", "-c", f"ulimit -c 0; {build('phases.c')} {seconds}; {end}")
+    whole, broken = run(0.4, "true"), run(0.1, end)
+    for base, new in ((whole, broken), (broken, whole)):
+        failure = diff(base, new, "-fail-above", "10", status=4)
+        assert f"{broken.dir} {said}" in failure.err and "not comparable" in failure.out
+        assert "faster" not in failure.out and "slower" not in failure.out
+    assert said in diff(whole, broken).err and verdicts(whole, broken) == {}
+    several = ["-r", f"{whole.dir},{whole.dir}", "-r", f"{whole.dir},{broken.dir}"]
+    assert said in sonde.run("diff", *several, "-fail-above", "10", status=4).err
+    # A status that every run has is the program's way to end. A crash never is.
+    diff(broken, broken, "-fail-above", "10", status=4 if "crashed" in said else 0)
+
+
+@pytest.mark.usefixtures("may_sample")
+def test_runs_must_be_stopped_alike(sonde, build):
+    stopped = sonde.collect(None, build("phases.c"), "600", options=["-duration", "0.5"])
+    ended = sonde.collect(None, build("phases.c"), "0.1")
+    diff(stopped, stopped, "-fail-above", "10")
+    assert "ended by itself" in diff(stopped, ended, "-fail-above", "10", status=4).err
+
+
+@pytest.mark.parametrize("summary", [{"status": "partial"}, {"stopped_by": "failure"}])
+def test_a_part_of_a_run_fails_the_gate(sonde, summary):
+    whole = make_up(sonde, running("work", 0, 900))
+    part = make_up(sonde, running("work", 0, 300), **summary)
+    assert "only a part" in diff(whole, part, "-fail-above", "10", status=4).err
+
+
 def test_waits_and_unnamed_code(sonde):
     base = make_up(sonde, running("func@0x10", 0, 300) + waiting("lock", 300, 500))
     new = make_up(sonde, running("func@0x80", 0, 300) + waiting("lock", 300, 900))
