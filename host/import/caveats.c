@@ -111,6 +111,27 @@ static void warn_of_loss(const struct record_tally *tally, struct str_vec *warni
 		     text_count(tally->throttles).text);
 }
 
+// Each of several counts only its own kind of core, or its own mode.
+static void warn_of_estimate(const struct recorded_events *events,
+			     const struct recorded_event *timer, struct str_vec *warnings)
+{
+	SCOPED_BUF struct buf names = { 0 };
+	SCOPED_BUF struct buf options = { 0 };
+	size_t count = 0;
+	VEC_EACH(event, &events->list) {
+		if (!event->time || !event->has_hits)
+			continue;
+		buf_format(&names, "%s%s", count ? " and " : " of ", event->name);
+		buf_put_text(&options, count++ ? " or -metric "
+					       : "; for the exact counts, give reports -metric ");
+		text_put_shell_word(&options, event->name);
+	}
+	WARN(warnings,
+	     "CPU time is an estimate, derived from the times of the samples%s at %s Hz%s%s",
+	     buf_text(&names), text_count(timer->frequency).text, buf_text(&options),
+	     count > 1 ? ", each of which has only its part of the run" : "");
+}
+
 static void warn_of_meaning(const struct conversion *conversion, struct str_vec *warnings)
 {
 	const struct recorded_events *events = &conversion->recording.events;
@@ -126,11 +147,8 @@ static void warn_of_meaning(const struct conversion *conversion, struct str_vec 
 	if (!timer)
 		WARN(warnings, "the recorded events say nothing of time, so reports give their "
 			       "counts; for CPU time, record cpu-clock too");
-	else if (timer->time == EVENT_TIME_DERIVED)
-		WARN(warnings,
-		     "CPU time is an estimate, derived from the times of the samples of %s at %s "
-		     "Hz; for the exact counts, give reports -metric '%s'",
-		     timer->name, text_count(timer->frequency).text, timer->name);
+	else if (timer->time == EVENT_TIME_DERIVED && timer->samples)
+		warn_of_estimate(events, timer, warnings);
 	if (weights->idle_ns > weights->total_ns / 100 * IDLE_MATTERS_PERCENT)
 		WARN(warnings,
 		     "%.0f%% of the CPU time is that of idle CPUs; to leave it out, give reports "

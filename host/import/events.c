@@ -172,10 +172,11 @@ void recorded_events_settle(struct recorded_events *events)
 
 const struct recorded_event *recorded_events_timer(const struct recorded_events *events)
 {
+	const struct recorded_event *timer = NULL;
 	VEC_EACH(event, &events->list)
-		if (event->time)
-			return event;
-	return NULL;
+		if (event->time && (!timer || event->samples > timer->samples))
+			timer = event;
+	return timer;
 }
 
 uint64_t recorded_event_interval_ns(const struct recorded_event *event)

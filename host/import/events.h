@@ -47,7 +47,8 @@ struct recorded_event *recorded_events_find(const struct recorded_events *events
 // Names the events that have no name, and chooses those that give CPU time.
 void recorded_events_settle(struct recorded_events *events);
 
-// The first that gives CPU time, or NULL.
+// Of those that give CPU time, the first with the most samples so far; or NULL. On a hybrid CPU
+// there is one for each kind of core, and a program may never have run on the first kind.
 const struct recorded_event *recorded_events_timer(const struct recorded_events *events);
 
 // The CPU time that a sample stands for if it says nothing else.

@@ -116,6 +116,20 @@ def test_cycles_at_a_frequency_give_time_once_on_each_kind_of_core(sonde, split,
     assert result.summary()["samples"] == 5
 
 
+@pytest.mark.parametrize("used", [[0], [1], [0, 1]])
+def test_advised_metrics_are_those_of_the_cores_that_ran(sonde, split, at, used):
+    names = ["cpu_atom/cycles:P/", "cpu_core/cycles:P/"]
+    recording = running(split, *(event(name, 0, pmu << 32, frequency=1000)
+                                 for name, pmu in zip(names, (7, 4))))
+    for of in used:
+        recording.sample(10, 1000 + 5000 * of, at["leaf"], of=of, cpu=of, period=2000000 + of)
+    result = load(sonde, recording.file())
+    advised = re.findall(r"-metric '?([^\s',]+)", result.warnings())
+    assert advised == [names[of] for of in used]
+    for of, name in zip(used, advised):
+        assert sum(folded(result, "-metric", name).values()) == 2000000 + of
+
+
 def test_branch_stacks_are_callers_only_where_they_are_calls(sonde, split, at):
     extras = perf_data.HW_INDEX | perf_data.COUNTERS
     recording = running(split, event("calls", 0, 1, branches=perf_data.CALL_STACK | extras),
