@@ -99,6 +99,8 @@ void activity_deinit(struct activity *activity)
 		free((char *)activity->tracks.at[i].key.engine);
 		free(activity->tracks.at[i].process);
 		spans_deinit(&activity->tracks.at[i].spans);
+		spans_deinit(&activity->tracks.at[i].shared);
+		spans_deinit(&activity->tracks.at[i].repeated);
 	}
 	VEC_FREE(&activity->tracks);
 	map_deinit(&activity->index);

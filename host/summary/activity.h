@@ -28,6 +28,9 @@ struct activity_track {
 	char *process;		 // with a pid
 	double capacity;	 // how many engines it stands for; GAUGE_BUSY counts the busy ones
 	struct spans spans;
+	// For the memory of clients: the part of `spans` that is in shared buffers, and what other
+	// clients have in such buffers, which is taken for the same and left out.
+	struct spans shared, repeated;
 };
 
 struct activity {

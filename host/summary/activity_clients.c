@@ -29,6 +29,7 @@ struct clients {
 	struct map counters;		    // by client and engine
 	struct map births; // by client: the earliest time that it may count from, plus one
 	struct map taken;  // the clients of this reading
+	struct map shared; // by track and region: 1 + the most that a client shares in this reading
 	struct span span;  // since the reading before
 	uint64_t searches, searched_ns[3]; // the latest first
 };
@@ -126,23 +127,57 @@ static double busy_ns_take(struct clients *clients, uint64_t client, const struc
 	return busy_ns;
 }
 
-// To the device's track, and to the process's.
-static void value_add(struct clients *clients, const struct descriptor *descriptor,
-		      struct activity_key key, double capacity, double value)
+// The device's track for a `pid` of 0, and else the process's. NULL if there are too many.
+static struct activity_track *track_of(struct clients *clients, const struct descriptor *descriptor,
+				       struct activity_key key, uint32_t pid)
+{
+	key.pid = pid;
+	struct activity_track *track = activity_track(clients->activity, key);
+	if (track && pid && !track->process)
+		track->process = str_dup(descriptor->process);
+	return track;
+}
+
+static void value_add(const struct clients *clients, struct spans *spans, double value)
+{
+	if (value > 0)
+		spans_add(spans,
+			  (struct span){ clients->span.from_ns, clients->span.to_ns, value });
+}
+
+static void busy_add(struct clients *clients, const struct descriptor *descriptor,
+		     struct activity_key key, double capacity, double value)
 {
 	const uint32_t pids[] = { 0, descriptor->pid };
 	ARRAY_EACH(pid, pids) {
-		key.pid = *pid;
 		struct activity_track *track =
-			*pid && value <= 0 ? NULL : activity_track(clients->activity, key);
+			*pid && value <= 0 ? NULL : track_of(clients, descriptor, key, *pid);
 		if (!track)
 			continue;
-		if (*pid && !track->process)
-			track->process = str_dup(descriptor->process);
 		track->capacity = MAX(track->capacity, capacity);
-		if (value > 0)
-			spans_add(&track->spans, (struct span){ clients->span.from_ns,
-								clients->span.to_ns, value });
+		value_add(clients, &track->spans, value);
+	}
+}
+
+// The kernel says how much of a client's memory is shared, and not with whom. So in each region,
+// only the client that shares the most has that part counted.
+static void region_add(struct clients *clients, const struct descriptor *descriptor,
+		       struct activity_key key, const struct fdinfo_part *region, uint64_t bytes)
+{
+	const uint32_t pids[] = { 0, descriptor->pid };
+	uint64_t shared = MIN(region->values[FDINFO_SHARED_BYTES], bytes);
+	ARRAY_EACH(pid, pids) {
+		struct activity_track *track =
+			*pid && !bytes ? NULL : track_of(clients, descriptor, key, *pid);
+		if (!track)
+			continue;
+		struct map_slot *most = map_claim(&clients->shared, (uint64_t)*pid << 32 | key.gpu,
+						  XXH3_64bits(region->name, strlen(region->name)));
+		uint64_t repeated = most->value ? MIN(shared, most->value - 1) : 0;
+		most->value = MAX(MIN(shared, UINT64_MAX - 1) + 1, most->value);
+		value_add(clients, &track->spans, (double)(bytes - repeated) / 1e6);
+		value_add(clients, &track->shared, (double)(shared - repeated) / 1e6);
+		value_add(clients, &track->repeated, (double)repeated / 1e6);
 	}
 }
 
@@ -157,11 +192,10 @@ static void descriptor_read(struct clients *clients, const struct descriptor *de
 {
 	const struct fdinfo *info = &descriptor->info;
 	size_t gpu = gpus_place(&clients->activity->gpus, info->slot, descriptor->node);
-	struct activity_key key = { gpu, SOURCE_CLIENTS, GAUGE_MEMORY_USED, 0, "" };
+	struct activity_key memory = { gpu, SOURCE_CLIENTS, GAUGE_MEMORY_USED, 0, "" };
 	// Without an id, a process's descriptors on a device may all be one client.
 	uint64_t client = XXH3_64bits_withSeed(info->client, strlen(info->client),
 					       gpu << 32 | (*info->client ? 0 : descriptor->pid));
-	double bytes;
 	clients->activity->opened[gpu] = true;
 	if (!*clients->activity->gpus.at[gpu].driver)
 		str_replace(&clients->activity->gpus.at[gpu].driver, str_dup(info->driver));
@@ -169,17 +203,18 @@ static void descriptor_read(struct clients *clients, const struct descriptor *de
 		return;
 	map_claim(&clients->taken, client, 0)->value = 1;
 	birth_note(clients, client);
-	if (fdinfo_memory(info, &bytes))
-		value_add(clients, descriptor, key, 1, bytes / 1e6);
-	key.gauge = GAUGE_BUSY;
-	for (size_t i = 0; i < info->parts.len; i++) {
-		const struct fdinfo_part *part = &info->parts.at[i];
+	VEC_EACH(part, &info->parts) {
+		uint64_t bytes;
+		if (fdinfo_region_bytes(part, &bytes))
+			region_add(clients, descriptor, memory, part, bytes);
+	}
+	VEC_EACH(part, &info->parts) {
 		double capacity = (double)MIN(MAX(part->values[FDINFO_CAPACITY], 1), CAPACITY_MAX);
-		key.engine = part->name;
+		struct activity_key key = { gpu, SOURCE_CLIENTS, GAUGE_BUSY, 0, part->name };
 		if (is_engine(part) && !*clients->activity->gpus.at[gpu].switch_off)
-			value_add(clients, descriptor, key, capacity,
-				  busy_ns_take(clients, client, part, capacity) /
-					  (double)(clients->span.to_ns - clients->span.from_ns));
+			busy_add(clients, descriptor, key, capacity,
+				 busy_ns_take(clients, client, part, capacity) /
+					 (double)(clients->span.to_ns - clients->span.from_ns));
 	}
 }
 
@@ -198,6 +233,7 @@ static void reading_take(struct clients *clients, const Pb__Readings *readings, 
 		clients->searches++;
 	}
 	map_clear(&clients->taken);
+	map_clear(&clients->shared);
 	for (size_t i = 0; i < clients->descriptors.len; i++)
 		descriptor_read(clients, &clients->descriptors.at[i]);
 }
@@ -226,4 +262,5 @@ void activity_read_clients(struct activity *activity, const struct stream *strea
 	map_deinit(&clients.counters);
 	map_deinit(&clients.births);
 	map_deinit(&clients.taken);
+	map_deinit(&clients.shared);
 }

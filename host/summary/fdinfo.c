@@ -31,6 +31,7 @@ static const struct key {
 	{ "drm-cycles-", FDINFO_CYCLES, plain },
 	{ "drm-total-cycles-", FDINFO_TOTAL_CYCLES, plain },
 	{ "drm-maxfreq-", FDINFO_MAX_HZ, rates },
+	{ "drm-shared-", FDINFO_SHARED_BYTES, sizes },
 	{ "drm-resident-", FDINFO_RESIDENT_BYTES, sizes },
 	{ "drm-memory-", FDINFO_MEMORY_BYTES, sizes },
 	{ "drm-total-", FDINFO_TOTAL_BYTES, sizes },
@@ -104,17 +105,11 @@ void fdinfo_deinit(struct fdinfo *info)
 	*info = (struct fdinfo){ 0 };
 }
 
-bool fdinfo_memory(const struct fdinfo *info, double *bytes)
+bool fdinfo_region_bytes(const struct fdinfo_part *part, uint64_t *bytes)
 {
-	bool known = false;
-	*bytes = 0;
-	for (size_t i = 0; i < info->parts.len; i++) {
-		const struct fdinfo_part *part = &info->parts.at[i];
-		size_t key = FDINFO_RESIDENT_BYTES;
-		while (key < FDINFO_KEYS && !part->has[key])
-			key++;
-		known |= key < FDINFO_KEYS;
-		*bytes += key < FDINFO_KEYS ? (double)part->values[key] : 0;
-	}
-	return known;
+	size_t key = FDINFO_RESIDENT_BYTES;
+	while (key < FDINFO_KEYS && !part->has[key])
+		key++;
+	*bytes = key < FDINFO_KEYS ? part->values[key] : 0;
+	return key < FDINFO_KEYS;
 }

@@ -12,6 +12,8 @@ enum fdinfo_key {
 	FDINFO_TOTAL_CYCLES,
 	FDINFO_MAX_HZ,
 	FDINFO_CAPACITY,
+	FDINFO_SHARED_BYTES, // of buffers that another client or device may have too, resident or
+			     // not
 	FDINFO_RESIDENT_BYTES,
 	FDINFO_MEMORY_BYTES, // an older name for the above
 	FDINFO_TOTAL_BYTES,
@@ -35,5 +37,5 @@ struct fdinfo {
 void fdinfo_update(struct fdinfo *info, const char *text);
 void fdinfo_deinit(struct fdinfo *info);
 
-// False if it names no region.
-bool fdinfo_memory(const struct fdinfo *info, double *bytes);
+// What the client has in a region of memory. False if the part is no region.
+bool fdinfo_region_bytes(const struct fdinfo_part *part, uint64_t *bytes);

@@ -4,6 +4,7 @@
 #include "host/summary/ledger.h"
 
 #define SHORT_KERNEL_S 20e-6
+#define SHARING_MATTERS 0.01
 
 struct split {
 	double all_s, kernel_s, transfer_s, idle_s;
@@ -186,6 +187,22 @@ static void method_add(json_t *summary, const json_t *ledger, struct split split
 			     text_count(streams).text);
 }
 
+static void sharing_add(json_t *summary, const json_t *ledger)
+{
+	const json_t *most = NULL;
+	size_t i;
+	const json_t *row;
+	json_array_foreach(json_object_get(ledger, "gauges"), i, row)
+		most = gpu_row_repeated(row) > gpu_row_repeated(most) ? row : most;
+	if (most && gpu_row_repeated(most) >= SHARING_MATTERS * gpu_row_mean(most))
+		sheet_advice(summary,
+			     "several clients of %s have shared buffers, which count once; the "
+			     "driver does not say which they are, and if they all differ, the mean "
+			     "memory is %.1f MB and not %.1f MB",
+			     json_get_text(most, "device"),
+			     gpu_row_mean(most) + gpu_row_repeated(most), gpu_row_mean(most));
+}
+
 void gpu_sheet_render(json_t *summary)
 {
 	json_t *ledger = json_object_get(summary, GPU_LEDGER);
@@ -203,6 +220,7 @@ void gpu_sheet_render(json_t *summary)
 	if (split.all_s > 0 && is_offload)
 		verdict_add(summary, ledger, split);
 	method_add(summary, ledger, split);
+	sharing_add(summary, ledger);
 }
 
 void gpu_sheet_merge_end(json_t *merged)

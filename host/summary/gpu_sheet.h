@@ -25,3 +25,6 @@ void gpu_tables_add(json_t *summary, json_t *ledger, bool with_idle);
 
 // Of a row of engines or gauges, in its unit.
 double gpu_row_mean(const json_t *row);
+
+// For a row of memory: the mean of what is left out, since clients are taken to share it.
+double gpu_row_repeated(const json_t *row);

@@ -12,11 +12,28 @@ struct listed {
 	json_t *(*make)(const json_t *row, const json_t *ledger);
 };
 
-double gpu_row_mean(const json_t *row)
+static double per_second(const json_t *row, double integral)
 {
 	double seconds = json_get_number(row, "seconds") + json_get_number(row, "peak_seconds");
-	double mean = seconds > 0 ? json_get_number(row, "integral") / seconds : 0;
+	return seconds > 0 ? integral / seconds : 0;
+}
+
+// What other ranks have in shared buffers, beside the one that has the most.
+static double repeated_by_ranks(const json_t *row)
+{
+	return json_get_number(row, "shared_integral") -
+	       json_get_number(row, "peak_shared_integral");
+}
+
+double gpu_row_mean(const json_t *row)
+{
+	double mean = per_second(row, json_get_number(row, "integral") - repeated_by_ranks(row));
 	return str_eq(json_get_text(row, "unit"), "%") ? MIN(mean, 100) : mean;
+}
+
+double gpu_row_repeated(const json_t *row)
+{
+	return per_second(row, json_get_number(row, "repeated_integral") + repeated_by_ranks(row));
 }
 
 static json_t *mean(const json_t *row, const json_t *ledger)

@@ -77,6 +77,14 @@ static void track_list(const struct offload *offload, const struct activity_trac
 		ledger_count(row, "streams", 1);
 	if (is_engine && is_of_clients(track))
 		ledger_add(row, "busy_s", exposure.integral);
+	if (!track->shared.len)
+		return;
+	// Over the ranks of a host the first is a sum and the second the most, as for clients.
+	double shared = spans_expose(&track->shared, &offload->unpaused).integral;
+	ledger_add(row, "shared_integral", shared);
+	ledger_add(row, "peak_shared_integral", shared);
+	ledger_add(row, "repeated_integral",
+		   spans_expose(&track->repeated, &offload->unpaused).integral);
 }
 
 // Gives how many there are, on each device.

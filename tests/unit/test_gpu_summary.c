@@ -167,6 +167,54 @@ static void streams_merge_by_their_sums(void **state)
 	assert_true(json_is_null(engine_peak(merged)));
 }
 
+static bool advises(const json_t *summary, const char *phrase)
+{
+	size_t i;
+	const json_t *advice;
+	json_array_foreach(json_object_get(summary, "advice"), i, advice)
+		if (strstr(json_string_value(advice), phrase))
+			return true;
+	return false;
+}
+
+// Three clients have 100 MB of their own each, and one buffer of 400 MB. Two of them are of one
+// process, which also shares 50 MB in another region with the display; 20 MB of that are resident.
+static void shared_buffer_counts_once(void **state)
+{
+	(void)state;
+#define VRAM "|drm-resident-vram:500000000|drm-shared-vram:400000000"
+	SCOPED_JSON json_t *summary =
+		gpu_script_summary("at 100\nclient 1 7 renderD128 drm-client-id: 1" VRAM "\n"
+				   "client 2 7 renderD128 drm-client-id: 2" VRAM
+				   "|drm-resident-gtt:20000000|drm-shared-gtt:50000000\n"
+				   "client 3 8 renderD128 drm-client-id: 3" VRAM "\nat 200");
+	assert_float_equal(gpu_row_mean(row_at(summary, "gauges", 0)), 720, 1e-3);
+	assert_float_equal(json_get_number(row_at(summary, "gauges", 0), "peak_value"), 720, 1e-3);
+	for (size_t i = 0; i < 2; i++) {
+		const json_t *process = row_at(summary, "processes", i);
+		assert_float_equal(json_get_number(process, "peak_megabytes"),
+				   str_eq(json_get_text(process, "pid"), "7") ? 620 : 500, 1e-3);
+	}
+	assert_true(advises(summary, "is 1520.0 MB and not 720.0 MB"));
+}
+
+static void buffer_that_ranks_share_counts_once(void **state)
+{
+	(void)state;
+	SCOPED_JSON json_t *rank =
+		gpu_script_summary("at 100\nclient 1 7 renderD128 drm-client-id: 1" VRAM);
+	SCOPED_JSON json_t *merged = json_deep_copy(rank);
+	SCOPED_JSON json_t *index = json_object();
+	json_object_del(merged, "offload");
+	for (int i = 0; i < 4; i++)
+		gpu_sheet_merge(merged, index, rank, "node");
+	gpu_sheet_merge_end(merged);
+	assert_float_equal(gpu_row_mean(row_at(rank, "gauges", 0)), 500, 1e-3);
+	assert_false(advises(rank, "shared buffers"));
+	assert_float_equal(gpu_row_mean(row_at(merged, "gauges", 0)), 800, 1e-3);
+	assert_true(advises(merged, "is 2000.0 MB and not 800.0 MB"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -180,6 +228,8 @@ int main(void)
 		cmocka_unit_test(tool_s_lines_come_in_pieces_and_cover_only_their_time),
 		cmocka_unit_test(tasks_that_overlap_count_once_and_not_in_pauses),
 		cmocka_unit_test(streams_merge_by_their_sums),
+		cmocka_unit_test(shared_buffer_counts_once),
+		cmocka_unit_test(buffer_that_ranks_share_counts_once),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
