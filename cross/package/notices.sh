@@ -15,7 +15,7 @@ In the agents:
                sets no terms for programs that link it
 
 On the host:
-  libiberty    the demanglers for C++ (GPL 2 or later) and Rust (LGPL 2 or later), each with
+  libiberty    the demanglers for C++ (GPL 2 or later), D and Rust (LGPL 2 or later), each with
                unlimited permission to link it, and tables of characters (LGPL 2 or later)
 
 The library that times a program's kernels links nothing. It takes types and constants from

@@ -166,6 +166,32 @@ struct symbol binary_function(const struct binary *binary, uint64_t address)
 	return (struct symbol){ address, address + 1, NULL, 0 };
 }
 
+// Code from GNAT calls its run-time library, or has that inside.
+static bool mentions_gnat(const struct elf_file *file)
+{
+	static const char *const tables[] = { ".dynstr", ".strtab" };
+	ARRAY_EACH(table, tables) {
+		struct cursor names = elf_file_section_bytes(file, *table);
+		if (names.left && memmem(names.at, names.left, "__gnat_", strlen("__gnat_")))
+			return true;
+	}
+	return false;
+}
+
+enum language binary_language(struct binary *binary, const struct symbol *function)
+{
+	struct go_function go;
+	if (go_table_function(&binary->go, function->start, &go))
+		return LANGUAGE_GO;
+	if (!function->name || (!strstr(function->name + (*function->name != 0), "__") &&
+				!str_starts(function->name, "_ada_")))
+		return LANGUAGE_OTHER;
+	if (!binary->knows_gnat)
+		binary->has_gnat = mentions_gnat(&binary->file) || mentions_gnat(&binary->debug);
+	binary->knows_gnat = true;
+	return binary->has_gnat ? LANGUAGE_ADA : LANGUAGE_OTHER;
+}
+
 void binary_frames(struct binary *binary, const struct symbol *function, uint64_t address,
 		   struct source_frames *frames)
 {
@@ -181,6 +207,8 @@ void binary_frames(struct binary *binary, const struct symbol *function, uint64_
 			      &first->function_line);
 		go_table_line(&binary->go, &go, address, &first->file, &first->line);
 	}
+	if (!first->name)
+		first->language = binary_language(binary, function);
 	if (function->name && !(first->name && first->name_is_best))
 		first->name = function->name;
 }

@@ -17,6 +17,7 @@ struct binary {
 	struct code_spans spans;
 	struct cursor eh_frame;
 	struct go_table go;
+	bool knows_gnat, has_gnat;
 
 	pthread_mutex_t dwarf_lock;
 	bool dwarf_waits;	     // in the debug file, which has not been read yet
@@ -38,6 +39,9 @@ Dwarf *binary_dwarf(struct binary *binary);
 // The function around an address. Its name is NULL if it has none; its range is the one address
 // if not even that is known.
 struct symbol binary_function(const struct binary *binary, uint64_t address);
+
+// As far as it can be told without debug information.
+enum language binary_language(struct binary *binary, const struct symbol *function);
 
 // Replaces `frames` with at least one. The first has the name that `function` should be shown by.
 void binary_frames(struct binary *binary, const struct symbol *function, uint64_t address,

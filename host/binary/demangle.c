@@ -3,15 +3,14 @@
 #include <ctype.h>
 #include <setjmp.h>
 
+#include "host/binary/demanglers.h"
 #include "host/binary/plt.h"
 
 #define HAVE_DECL_BASENAME 1 // or libiberty.h declares its own
 #include <libiberty/demangle.h>
 
-// The demangler's stack grows with its input, and its output can double with every few bytes.
+// The demangler's stack grows with its input.
 #define MANGLED_MAX_BYTES (16 * KIB)
-#define PLAIN_MAX_BYTES (256 * KIB)
-#define BRIEF_BYTES 60
 
 struct sink {
 	struct buf *text;
@@ -39,8 +38,8 @@ static bool demangle(struct buf *out, const char *mangled, int options)
 					  &sink);
 }
 
-// Only libiberty's callback demanglers are linked: its others are under the plain GPL.
-static char *demangled(const char *name, int options)
+// Of libiberty's ways to demangle C++, only those with a callback may be linked on any terms.
+static char *demangled(const char *name, enum language language, int options)
 {
 	SCOPED_BUF struct buf out = { 0 };
 	bool is_mangled = (str_starts(name, "_Z") || str_starts(name, "_R")) &&
@@ -52,23 +51,40 @@ static char *demangled(const char *name, int options)
 	if (mark && islower((uint8_t)name[2]))
 		return str_format("%.*s::%s", (int)(mark - name - 2), name + 2,
 				  mark + strlen("_MOD_"));
-	return str_dup(name);
+	char *plain = language == LANGUAGE_ADA ? gnat_demangled(name) : ocaml_demangled(name);
+	return plain ? plain : str_dup(name);
 }
 
-// Cuts "f.constprop.0" down to "f". A Go name has dots too, but no such word ends it.
+// Cuts "f.constprop.0" down to "f".
 static bool clone_suffix_cut(char *name)
 {
-	static const char *const suffixes[] = { "cold",	      "constprop", "isra",
-						"part",	      "lto_priv",  "llvm",
-						"localalias", "__uniq",	   "specialized" };
+	static const struct {
+		const char *word;
+		bool needs_number;
+	} suffixes[] = {
+		{ "cold" },
+		{ "localalias" },
+		{ "specialized" },
+		{ "constprop", true },
+		{ "isra", true },
+		{ "part", true },
+		{ "lto_priv", true },
+		{ "llvm", true },
+		{ "__uniq", true },
+		{ "__part", true },
+		{ "eh" }, // LLVM's basic block sections
+		{ "warm" },
+		{ "org", true },
+		{ "icf", true }, // BOLT's
+	};
 	for (char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.')) {
 		ARRAY_EACH(suffix, suffixes) {
-			size_t len = strlen(*suffix);
-			if (dot == name || strncmp(dot + 1, *suffix, len) != 0)
+			if (dot == name || !str_starts(dot + 1, suffix->word))
 				continue;
-			const char *after = dot + 1 + len;
-			if ((*after == '.' && isdigit((uint8_t)after[1])) ||
-			    (!*after && (suffix == suffixes || len > 8))) {
+			const char *after = dot + 1 + strlen(suffix->word);
+			if (*after ? *after == '.' &&
+					     (isdigit((uint8_t)after[1]) || !suffix->needs_number)
+				   : !suffix->needs_number) {
 				*dot = 0;
 				return true;
 			}
@@ -101,7 +117,7 @@ static char *template_arguments_dropped(const char *name)
 	return str_dup(name);
 }
 
-void plain_name_init(struct plain_name *name, const char *symbol)
+void plain_name_init(struct plain_name *name, const char *symbol, enum language language)
 {
 	const char *suffix = str_ends(symbol, PLT_SUFFIX) ? PLT_SUFFIX : "";
 	const char *version = strchr(symbol + (*symbol != 0), '@');
@@ -110,11 +126,14 @@ void plain_name_init(struct plain_name *name, const char *symbol)
 	SCOPED_FREE char *base =
 		str_from(symbol, MIN(is_versioned ? (size_t)(version - symbol) : strlen(symbol),
 				     PLAIN_MAX_BYTES));
-	name->is_clone = !str_starts(base, "main.") && clone_suffix_cut(base);
-	SCOPED_FREE char *full = demangled(base, DMGL_PARAMS | DMGL_ANSI);
-	SCOPED_FREE char *brief = demangled(base, 0);
-	if (strlen(brief) > BRIEF_BYTES)
+	// In Go, main.cold is a function of the package main.
+	name->is_clone = language != LANGUAGE_GO && clone_suffix_cut(base);
+	SCOPED_FREE char *full = d_demangled(base);
+	SCOPED_FREE char *brief = full ? d_brief_name(full) : demangled(base, language, 0);
+	if (!full && strlen(brief) > BRIEF_BYTES)
 		str_replace(&brief, template_arguments_dropped(brief));
+	full = full ? full : demangled(base, language, DMGL_PARAMS | DMGL_ANSI);
+	name->is_mangled = !str_eq(full, base);
 	name->full = str_format("%s%s", full, suffix);
 	name->brief = str_format("%s%s", brief, suffix);
 }

@@ -6,6 +6,10 @@
 
 #define ORIGIN_HOPS_MAX 8
 #define SCOPE_DEPTH_MAX 64
+#define LANG_ADA_2005 0x2e
+#define LANG_ADA_2012 0x2f
+// GCC names a region that it outlines after its function's symbol: __sea_MOD_wave._omp_fn.0.
+#define OUTLINED_MARK "._"
 
 void dwarf_names_deinit(struct dwarf_names *names)
 {
@@ -74,7 +78,8 @@ static void scope_put(struct buf *out, Dwarf_Die *scope)
 	else if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
 		 tag == DW_TAG_union_type)
 		buf_format(out, "%s::", name ? name : "{lambda}");
-	else if (name && (tag == DW_TAG_module || tag == DW_TAG_subprogram))
+	else if (name && (tag == DW_TAG_module || tag == DW_TAG_subprogram) &&
+		 !strstr(name, OUTLINED_MARK))
 		buf_format(out, "%s::", name);
 }
 
@@ -93,7 +98,9 @@ static char *name_qualified(Dwarf_Die *declaration, const char *name)
 			break;
 		scope_put(&out, &scope);
 	}
-	buf_put_text(&out, name);
+	const char *outlined = out.len ? strstr(name, OUTLINED_MARK) : NULL;
+	out.len -= outlined ? strlen("::") : 0;
+	buf_put_text(&out, outlined ? outlined : name);
 	return buf_take_text(&out);
 }
 
@@ -104,10 +111,18 @@ static bool is_fortran(int language)
 	       language == DW_LANG_Fortran08;
 }
 
-static bool is_flat(int language)
+static bool is_c(int language)
 {
 	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-	       language == DW_LANG_C11 || language == DW_LANG_Go;
+	       language == DW_LANG_C11;
+}
+
+static enum language language_of(int language)
+{
+	if (language == DW_LANG_Ada83 || language == DW_LANG_Ada95 || language == LANG_ADA_2005 ||
+	    language == LANG_ADA_2012)
+		return LANGUAGE_ADA;
+	return language == DW_LANG_Go ? LANGUAGE_GO : LANGUAGE_OTHER;
 }
 
 void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
@@ -121,6 +136,7 @@ void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
 		names, dwarf_attr_integrate(function, DW_AT_decl_file, &attribute));
 	frame->function_line =
 		dwarf_number(dwarf_attr_integrate(function, DW_AT_decl_line, &attribute));
+	frame->language = language_of(language);
 	frame->name_is_best = is_fortran(language);
 	frame->name =
 		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
@@ -128,10 +144,12 @@ void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
 		frame->name = dwarf_formstring(
 			dwarf_attr_integrate(function, DW_AT_MIPS_linkage_name, &attribute));
 	// In C, a linkage name is an assembler's alias, such as __GI_memcpy.
-	if (frame->name && (str_starts(frame->name, "_Z") || str_starts(frame->name, "_R")))
+	if (frame->name && (str_starts(frame->name, "_Z") || str_starts(frame->name, "_R") ||
+			    (language == DW_LANG_D && str_starts(frame->name, "_D"))))
 		return;
 	frame->name = dwarf_diename(function);
-	if (!frame->name || is_flat(language))
+	// Ada's and Go's names hold their packages.
+	if (!frame->name || is_c(language) || frame->language != LANGUAGE_OTHER)
 		return;
 	struct map_slot *slot = map_claim(&names->made, (uintptr_t)declaration.addr, 0);
 	if (!slot->pointer)

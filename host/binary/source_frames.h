@@ -3,11 +3,19 @@
 
 #include "sonde/vec.h"
 
+// Those whose names do not show which language they are of.
+enum language {
+	LANGUAGE_OTHER,
+	LANGUAGE_ADA,
+	LANGUAGE_GO,
+};
+
 // The strings last as long as the table that they came from. Any of them may be NULL.
 struct source_frame {
 	const char *name; // mangled, where the language has that
 	const char *file, *function_file;
 	uint32_t line, function_line;
+	enum language language;
 	bool name_is_best; // better than the symbol's, as in Fortran
 };
 

@@ -73,7 +73,7 @@ static uint32_t function_intern(struct naming *naming, struct module *module,
 		start ? str_format("func@0x%" PRIx64, start) : nameless(naming, module);
 	SCOPED(plain_name_deinit) struct plain_name name = { 0 };
 	if (frame->name && module->kind != REGION(ANONYMOUS))
-		plain_name_init(&name, frame->name);
+		plain_name_init(&name, frame->name, frame->language);
 	const char *given = frame->name ? frame->name : made_up;
 	struct function_info info = {
 		.name = name.brief ? name.brief : given,

@@ -32,7 +32,7 @@ static void row_add(struct listing *listing, uint32_t module, uint64_t address, 
 }
 
 // A jump or call to another function gets that one's name.
-static char *instruction_text(const struct binary *binary, const struct symbol *function,
+static char *instruction_text(struct binary *binary, const struct symbol *function,
 			      const cs_insn *instruction)
 {
 	const char *operand = instruction->op_str;
@@ -50,7 +50,7 @@ static char *instruction_text(const struct binary *binary, const struct symbol *
 		return str_format("%s%s%s", instruction->mnemonic, *operand ? " " : "",
 				  instruction->op_str);
 	SCOPED(plain_name_deinit) struct plain_name name;
-	plain_name_init(&name, callee.name);
+	plain_name_init(&name, callee.name, binary_language(binary, &callee));
 	return str_format("%s %s <%s>", instruction->mnemonic, instruction->op_str, name.brief);
 }
 

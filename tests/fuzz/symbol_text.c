@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	kallsyms_parse(&kernel, cursor_over(data, size));
 	kallsyms_named(&kernel, "panic");
 	kallsyms_find(&kernel, 0x1000);
-	plain_name_init(&name, symbol);
+	plain_name_init(&name, symbol, size % 2 ? LANGUAGE_ADA : LANGUAGE_OTHER);
 	SCOPED_FREE char *safe = text_safe(name.brief);
 	if (text_put_fitted(&fitted, safe, 20) > 20 || strchr(safe, '\033'))
 		abort();

@@ -24,12 +24,78 @@ static void symbols_read_as_written(void **state)
 		{ "__solver_MOD_relax", "solver::relax", "solver::relax" },
 		{ "net/http.(*conn).serve", "net/http.(*conn).serve", "net/http.(*conn).serve" },
 		{ "_Znot_mangled", "_Znot_mangled", "_Znot_mangled" },
+		{ "main.cold", "main", "main" },
+		{ "main.cold.0", "main", "main" },
+		{ "_ZN3app3runEi.warm", "app::run", "app::run(int)" },
+		{ "parse.org.0", "parse", "parse" },
+		{ "parse.__part.2", "parse", "parse" },
+		{ "parse.coldest", "parse.coldest", "parse.coldest" },
+		{ "__sea_MOD_wave._omp_fn.0", "sea::wave._omp_fn.0", "sea::wave._omp_fn.0" },
+		{ "_Dmain", "D main", "D main" },
+		{ "_DYNAMIC", "_DYNAMIC", "_DYNAMIC" },
+		{ "_D4shop__T4TillTiZQi3sumMxFdZi.part.0", "shop.Till!(int).Till.sum",
+		  "shop.Till!(int).Till.sum(double) const" },
+		{ "_D4shop5outerFiZ5innerMFlZv", "shop.outer.inner",
+		  "shop.outer(int).inner(long)" },
+		{ "camlStdlib__List__rev_map_252", "Stdlib.List.rev_map", "Stdlib.List.rev_map" },
+		{ "camlStdlib__List.map2_333", "Stdlib.List.map2", "Stdlib.List.map2" },
+		{ "camlDune__exe__Main__a__b_89", "Main.a__b", "Main.a__b" },
+		{ "camlShop.$2b$2b_273", "Shop.(++)", "Shop.(++)" },
+		{ "camlShop__next$27_81", "Shop.next'", "Shop.next'" },
+		{ "camlShop.entry", "Shop.entry", "Shop.entry" },
+		{ "caml_apply2", "caml_apply2", "caml_apply2" },
+		{ "camlZip_inflate", "camlZip_inflate", "camlZip_inflate" },
+		{ "uv__io_poll", "uv__io_poll", "uv__io_poll" },
 	};
 	ARRAY_EACH(row, cases) {
 		SCOPED(plain_name_deinit) struct plain_name name;
-		plain_name_init(&name, (*row)[0]);
+		plain_name_init(&name, (*row)[0], LANGUAGE_OTHER);
 		assert_string_equal(name.brief, (*row)[1]);
 		assert_string_equal(name.full, (*row)[2]);
+	}
+}
+
+static void some_names_depend_on_their_language(void **state)
+{
+	(void)state;
+	static const struct {
+		enum language language;
+		const char *symbol, *plain;
+	} cases[] = {
+		{ LANGUAGE_GO, "main.cold", "main.cold" },
+		{ LANGUAGE_GO, "oven.warm", "oven.warm" },
+		{ LANGUAGE_ADA, "_ada_harbour", "harbour" },
+		{ LANGUAGE_ADA, "dock__load_ship__2.180.constprop.0", "dock.load_ship" },
+		{ LANGUAGE_ADA, "dock__Oadd__3Xnn", "dock.\"+\"" },
+		{ LANGUAGE_ADA, "dock__craneTKB", "dock.crane" },
+		{ LANGUAGE_ADA, "dock__craneTK__B_1__lift.7", "dock.crane.lift" },
+		{ LANGUAGE_ADA, "dock__gate__openN", "dock.gate.open" },
+		{ LANGUAGE_ADA, "dock__gate__pass_E3b", "dock.gate.pass" },
+		{ LANGUAGE_ADA, "dock___elabb", "dock'Elab_Body" },
+		{ LANGUAGE_ADA, "dock__shipIP", "dock.shipIP" },
+		{ LANGUAGE_ADA, "__gnat_malloc", "__gnat_malloc" },
+	};
+	ARRAY_EACH(row, cases) {
+		SCOPED(plain_name_deinit) struct plain_name name;
+		plain_name_init(&name, row->symbol, row->language);
+		assert_string_equal(name.brief, row->plain);
+	}
+}
+
+// Each parameter is a table from the one before to itself. The digit after Q says how far back.
+static void exploding_d_name_stays_mangled(void **state)
+{
+	(void)state;
+	for (int parameters = 2; parameters <= 60; parameters += 58) {
+		SCOPED_BUF struct buf mangled = { 0 };
+		SCOPED(plain_name_deinit) struct plain_name name;
+		buf_put_text(&mangled, "_D1m1fFHiiHQeQg");
+		for (int i = 2; i < parameters; i++)
+			buf_put_text(&mangled, "HQgQi");
+		buf_put_text(&mangled, "Zv");
+		plain_name_init(&name, buf_text(&mangled), LANGUAGE_OTHER);
+		assert_string_equal(name.full, parameters == 2 ? "m.f(int[int], int[int][int[int]])"
+							       : buf_text(&mangled));
 	}
 }
 
@@ -42,7 +108,7 @@ static void exploding_name_stays_mangled(void **state)
 	for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
 		buf_format(&mangled, "S_IS%c_S%c_E", *digit, *digit);
 	SCOPED(plain_name_deinit) struct plain_name name;
-	plain_name_init(&name, buf_text(&mangled));
+	plain_name_init(&name, buf_text(&mangled), LANGUAGE_OTHER);
 	assert_string_equal(name.full, buf_text(&mangled));
 }
 
@@ -208,6 +274,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(kernel_addresses_of_any_length_are_read),
 		cmocka_unit_test(symbols_read_as_written),
+		cmocka_unit_test(some_names_depend_on_their_language),
+		cmocka_unit_test(exploding_d_name_stays_mangled),
 		cmocka_unit_test(exploding_name_stays_mangled),
 		cmocka_unit_test(text_is_safe_and_fits),
 		cmocka_unit_test(targets_parse),
