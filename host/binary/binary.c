@@ -5,7 +5,6 @@
 #include "host/binary/companion.h"
 #include "host/binary/function_starts.h"
 #include "host/binary/plt.h"
-#include "host/binary/split_dwarf.h"
 
 #define MINI_DEBUG_MAX_BYTES (256 * MIB)
 
@@ -57,6 +56,9 @@ static const char *dwarf_load(struct binary *binary, struct elf_file *holder)
 			return "the dwz file that its debug information refers to is missing";
 		dwarf_setalt(binary->dwarf, binary->shared_dwarf);
 	}
+	SCOPED_FREE char *package = companion_package_path(binary->path);
+	if (dwarf_package_open(&binary->index.split.package, package))
+		binary->index.split.dir = path_dir(binary->path);
 	return split_units_redirect(binary->dwarf) ? NULL
 						   : "its split debug information is damaged";
 }
@@ -199,6 +201,8 @@ void binary_frames(struct binary *binary, const struct symbol *function, uint64_
 	frames->len = 0;
 	if (binary_dwarf(binary) && !binary_is_stub(binary, address))
 		dwarf_index_frames(&binary->index, binary->dwarf, address, frames);
+	if (binary->index.split.has_failed)
+		binary->flaw = "its .dwp file is damaged, or the result cannot be written to";
 	if (!frames->len)
 		VEC_PUSH(frames, { 0 });
 	struct source_frame *first = frames->at;

@@ -7,6 +7,7 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define DEBUG_SUFFIX ".debug"
+#define PACKAGE_SUFFIX ".dwp"
 #define SHARED_SUFFIX ".dwz"
 #define SPLIT_UNITS_MAX 50000
 
@@ -17,6 +18,7 @@ void companion_deinit(struct companion *companion)
 	free(companion->file_name);
 	free(companion->owner_stored);
 	str_vec_deinit(&companion->paths);
+	VEC_FREE(&companion->units);
 	*companion = (struct companion){ 0 };
 }
 
@@ -30,6 +32,11 @@ void companions_deinit(struct companions *companions)
 char *companion_debug_path(const char *binary_path)
 {
 	return str_format("%s" DEBUG_SUFFIX, binary_path);
+}
+
+char *companion_package_path(const char *binary_path)
+{
+	return str_format("%s" PACKAGE_SUFFIX, binary_path);
 }
 
 char *companion_shared_path(const char *binaries_dir, const char *build_id)
@@ -103,32 +110,69 @@ static void want_shared(struct companions *out, const struct elf_file *file,
 		VEC_PUSH(&companion->paths, str_format(DEBUG_ROOT "/%s", in_root));
 }
 
-static void want_split(struct companions *out, struct elf_file *file, const char *binaries_dir,
-		       const char *target_dir)
+// It has no build id, and is named after the binary or its debug file.
+static void want_package(struct companions *out, const struct split_units *units,
+			 const struct elf_file *binary, const char *stored, const char *target_path)
 {
-	if (!elf_file_may_be_split(file) || elf_file_section(file, ".gnu_debugaltlink", NULL))
+	SCOPED(companions_deinit) struct companions debug = { 0 };
+	SCOPED_FREE char *beside = companion_package_path(target_path);
+	struct companion *companion = want(out, COMPANION_PACKAGE, stored, NULL, beside);
+	VEC_EACH(unit, units)
+		VEC_PUSH(&companion->units, unit->id);
+	if (*target_path != '/')
 		return;
-	elf_file_expand(file, NULL);
-	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	str_vec_add(&companion->paths, beside);
+	VEC_PUSH(&companion->paths, str_format(DEBUG_ROOT "%s", beside));
+	want_debug(&debug, binary, "", target_path);
+	VEC_EACH(path, &debug.at->paths) {
+		VEC_PUSH(&companion->paths, companion_package_path(*path));
+		if (str_ends(*path, DEBUG_SUFFIX))
+			VEC_PUSH(&companion->paths,
+				 str_format("%.*s" PACKAGE_SUFFIX,
+					    (int)(strlen(*path) - strlen(DEBUG_SUFFIX)), *path));
+		if (str_eq(VEC_LAST(&companion->paths), beside))
+			free(companion->paths.at[--companion->paths.len]);
+	}
+}
+
+static void want_unit(struct companions *out, const struct split_unit *unit, const char *stored,
+		      const char *target_dir)
+{
+	struct companion *companion = want(out, COMPANION_SPLIT, stored, NULL, unit->dwo_name);
+	VEC_PUSH(&companion->units, unit->id);
+	if (*unit->dwo_name == '/')
+		str_vec_add(&companion->paths, unit->dwo_name);
+	else if (unit->comp_dir && *unit->comp_dir == '/')
+		VEC_PUSH(&companion->paths, str_format("%s/%s", unit->comp_dir, unit->dwo_name));
+	VEC_PUSH(&companion->paths, str_format("%s/%s", target_dir, path_base(unit->dwo_name)));
+}
+
+// `holder` has the binary's DWARF.
+static void want_split(struct companions *out, struct elf_file *holder,
+		       const struct elf_file *binary, const char *stored, const char *target_path)
+{
+	if (!elf_file_may_be_split(holder) || elf_file_section(holder, ".gnu_debugaltlink", NULL))
+		return;
+	SCOPED_FREE char *binaries_dir = path_dir(stored);
+	SCOPED_FREE char *target_dir = path_dir(target_path);
+	SCOPED_FREE char *package_path = companion_package_path(stored);
+	SCOPED(dwarf_package_close) struct dwarf_package package;
+	dwarf_package_open(&package, package_path);
+	elf_file_expand(holder, NULL);
+	Dwarf *dwarf = dwarf_begin_elf(holder->elf, DWARF_C_READ, NULL);
 	struct split_units units = { 0 };
+	size_t lacking = 0;
 	if (dwarf)
 		split_units_list(dwarf, &units);
-	units.len = MIN(units.len, SPLIT_UNITS_MAX);
 	VEC_EACH(unit, &units) {
-		SCOPED_FREE char *stored =
+		SCOPED_FREE char *path =
 			str_format("%s/%s", binaries_dir, split_unit_stored_name(unit->id).text);
-		if (access(stored, F_OK) == 0)
+		if (dwarf_package_has(&package, unit->id) || access(path, F_OK) == 0)
 			continue;
-		struct companion *companion =
-			want(out, COMPANION_SPLIT, stored, NULL, unit->dwo_name);
-		companion->unit_id = unit->id;
-		if (*unit->dwo_name == '/')
-			str_vec_add(&companion->paths, unit->dwo_name);
-		else if (unit->comp_dir && *unit->comp_dir == '/')
-			VEC_PUSH(&companion->paths,
-				 str_format("%s/%s", unit->comp_dir, unit->dwo_name));
-		VEC_PUSH(&companion->paths,
-			 str_format("%s/%s", target_dir, path_base(unit->dwo_name)));
+		if (!lacking)
+			want_package(out, &units, binary, package_path, target_path);
+		if (lacking++ < SPLIT_UNITS_MAX)
+			want_unit(out, unit, path, target_dir);
 	}
 	VEC_FREE(&units);
 	dwarf_end(dwarf);
@@ -156,7 +200,7 @@ void companions_missing(struct companions *out, const char *binaries_dir, const 
 		return;
 	}
 	want_shared(out, holder, binaries_dir, target_dir);
-	want_split(out, holder, binaries_dir, target_dir);
+	want_split(out, holder, &file, stored, target_path);
 }
 
 // Stripping keeps every loaded section's place; a file that has the code must have the same.
@@ -206,6 +250,16 @@ static const char *debug_mismatch(const struct companion *companion,
 	return companion->build_id ? NULL : "nothing shows that it is the same build";
 }
 
+size_t companion_units_in(const struct companion *companion, const char *path)
+{
+	SCOPED(dwarf_package_close) struct dwarf_package package;
+	size_t count = 0;
+	dwarf_package_open(&package, path);
+	VEC_EACH(id, &companion->units)
+		count += dwarf_package_has(&package, *id);
+	return count;
+}
+
 const char *companion_mismatch(const struct companion *companion, const char *path)
 {
 	SCOPED(elf_file_close) struct elf_file candidate = { 0 };
@@ -218,9 +272,12 @@ const char *companion_mismatch(const struct companion *companion, const char *pa
 		return debug_mismatch(companion, &candidate);
 	if (companion->kind == COMPANION_SHARED)
 		return NULL;
+	if (companion->kind == COMPANION_PACKAGE)
+		return companion_units_in(companion, path) ? NULL
+							   : "it has none of that build's units";
 	elf_file_expand(&candidate, NULL);
 	Dwarf *dwo = dwarf_begin_elf(candidate.elf, DWARF_C_READ, NULL);
-	bool holds_unit = dwo && split_unit_is_in(dwo, companion->unit_id);
+	bool holds_unit = dwo && split_unit_is_in(dwo, *companion->units.at);
 	dwarf_end(dwo);
 	return holds_unit ? NULL : "it is of another build";
 }

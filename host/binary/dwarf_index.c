@@ -128,11 +128,13 @@ static struct die_scope *unit_find(struct dwarf_index *index, Dwarf *dwarf, uint
 	return scope_find(&index->units, address);
 }
 
-static struct die_scope *function_find(struct die_scope *unit, uint64_t address)
+static struct die_scope *function_find(struct dwarf_index *index, struct die_scope *unit,
+				       uint64_t address)
 {
 	if (!unit->is_read) {
 		Dwarf_Die split = { 0 };
 		uint8_t type = 0;
+		split_unit_provide(&index->split, unit->die.cu);
 		dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
 		scope_gather(unit, type == DW_UT_skeleton && split.addr ? split : unit->die,
 			     DW_TAG_subprogram);
@@ -164,7 +166,7 @@ void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t addres
 	struct die_scope *unit = unit_find(index, dwarf, address);
 	if (!unit)
 		return;
-	struct die_scope *function = function_find(unit, address);
+	struct die_scope *function = function_find(index, unit, address);
 	VEC_PUSH(frames, { 0 });
 	if (function) {
 		dwarf_names_describe(&index->names, &function->die, &VEC_LAST(frames));
@@ -207,4 +209,6 @@ void dwarf_index_deinit(struct dwarf_index *index)
 	units_free(&index->listed);
 	units_free(&index->units);
 	dwarf_names_deinit(&index->names);
+	dwarf_package_close(&index->split.package);
+	free(index->split.dir);
 }

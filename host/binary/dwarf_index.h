@@ -4,6 +4,7 @@
 
 #include "host/binary/dwarf_names.h"
 #include "host/binary/ranges.h"
+#include "host/binary/split_dwarf.h"
 
 // A unit, with its functions; or a function, with its inlined calls in pre-order.
 struct die_scope {
@@ -18,6 +19,7 @@ struct dwarf_index {
 	struct die_scope listed; // the units in .debug_aranges
 	struct die_scope units;	 // all, for an address that is not listed
 	struct dwarf_names names;
+	struct split_source split;
 };
 
 // Appends the frames at an address; none if the DWARF does not cover it.

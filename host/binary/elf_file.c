@@ -202,6 +202,11 @@ bool elf_file_may_be_split(const struct elf_file *file)
 	return elf_file_section(file, ".debug_addr", NULL) != NULL;
 }
 
+bool elf_file_is_package(const struct elf_file *file)
+{
+	return elf_file_section(file, ".debug_cu_index", NULL) != NULL;
+}
+
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
 {
 	GElf_Phdr segment;

@@ -61,6 +61,9 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 // False if none of its debug information can be in .dwo files.
 bool elf_file_may_be_split(const struct elf_file *file);
 
+// Whether it is a .dwp file.
+bool elf_file_is_package(const struct elf_file *file);
+
 // The value of an entry of the dynamic table, or 0.
 uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
 

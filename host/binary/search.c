@@ -34,8 +34,8 @@ static void file_consider(struct search *search, const char *path, const struct 
 	SCOPED(elf_file_close) struct elf_file file = { 0 };
 	SCOPED(err_release) struct err *err = elf_file_open(&file, path);
 	if (!err)
-		VEC_PUSH(&search->files,
-			 { str_dup(path), (uint64_t)status->st_size, MEM_TAKE(file.build_id) });
+		VEC_PUSH(&search->files, { str_dup(path), (uint64_t)status->st_size,
+					   MEM_TAKE(file.build_id), elf_file_is_package(&file) });
 }
 
 // The root of a container or a chroot has these mounted, and some of their files are devices.

@@ -7,7 +7,8 @@
 struct found_file {
 	char *path;
 	uint64_t size;
-	char *build_id; // in hex; may be NULL
+	char *build_id;	 // in hex; may be NULL
+	bool is_package; // a .dwp file
 };
 
 VEC_DECLARE(found_files, struct found_file);

@@ -68,3 +68,25 @@ bool split_units_redirect(Dwarf *dwarf)
 	VEC_FREE(&units);
 	return possible;
 }
+
+static struct err *unit_store(const struct split_source *source, uint64_t id, const char *path)
+{
+	SCOPED(draft_deinit) struct draft draft = DRAFT_INIT;
+	TRY(draft_open(&draft, source->dir));
+	if (!dwarf_package_extract(&source->package, id, draft.fd))
+		return err_new(ERR_FAILED, "the unit cannot be taken out");
+	return draft_publish(&draft, path);
+}
+
+void split_unit_provide(struct split_source *source, Dwarf_CU *skeleton)
+{
+	uint64_t id;
+	uint8_t type;
+	if (dwarf_cu_info(skeleton, NULL, &type, NULL, NULL, &id, NULL, NULL) != 0 ||
+	    type != DW_UT_skeleton || !dwarf_package_has(&source->package, id))
+		return;
+	SCOPED_FREE char *path = str_format("%s/%s", source->dir, split_unit_stored_name(id).text);
+	SCOPED(err_release)
+	struct err *err = access(path, F_OK) == 0 ? NULL : unit_store(source, id, path);
+	source->has_failed |= err != NULL;
+}

@@ -1,9 +1,10 @@
-// Units whose debug information is in .dwo files.
+// Units whose debug information is in .dwo files, or in a package of those.
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "host/base/text.h"
+#include "host/binary/dwarf_package.h"
 
 struct split_unit {
 	uint64_t id;
@@ -24,3 +25,13 @@ struct short_text split_unit_stored_name(uint64_t id);
 // in memory with the stored ones, so that it looks beside the debug file, and not wherever a
 // target's binary says. The DWARF's ELF must be mapped privately. False if that was not possible.
 bool split_units_redirect(Dwarf *dwarf);
+
+// A binary's package, from which a unit is taken only when an address falls into it.
+struct split_source {
+	struct dwarf_package package;
+	char *dir; // where libdw looks for units
+	bool has_failed;
+};
+
+// To be called before libdw first looks for the split unit of a skeleton.
+void split_unit_provide(struct split_source *source, Dwarf_CU *skeleton);

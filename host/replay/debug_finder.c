@@ -48,17 +48,25 @@ static bool is_named_like(const struct companion *companion, const char *path)
 	       (!name[stem] || str_eq(name + stem, ".debug") || str_eq(name + stem, ".dbg"));
 }
 
+// Each unit of a package counts. One that has none is worth a word on why it is skipped.
+static size_t companion_worth(const struct companion *companion, const char *path)
+{
+	if (companion->kind == COMPANION_DEBUG)
+		return (size_t)worth_of(path);
+	if (access(path, F_OK) != 0)
+		return 0;
+	return companion->kind == COMPANION_PACKAGE ? 1 + companion_units_in(companion, path) : 2;
+}
+
 struct choice {
 	char *path, *skipped;
-	int worth;
+	size_t worth;
 };
 
 static void consider(const struct companion *companion, const char *path, const char *owner,
 		     bool say_why, struct choice *choice)
 {
-	int worth = companion->kind == COMPANION_DEBUG ? worth_of(path)
-		    : access(path, F_OK) == 0	       ? 2
-						       : 0;
+	size_t worth = companion_worth(companion, path);
 	if (worth <= choice->worth)
 		return;
 	const char *mismatch = companion_mismatch(companion, path);
@@ -78,12 +86,15 @@ static bool companion_find(struct finder *finder, const struct companion *compan
 {
 	SCOPED_FREE char *stored =
 		str_format("%s/%s", finder->result->binaries_dir, companion->name);
-	struct choice choice = { .worth = worth_of(stored) };
-	VEC_EACH(file, search_files(finder->search))
+	struct choice choice = { .worth = companion_worth(companion, stored) };
+	VEC_EACH(file, search_files(finder->search)) {
 		if ((companion->build_id && file->build_id &&
 		     str_eq(file->build_id, companion->build_id)) ||
 		    is_named_like(companion, file->path))
 			consider(companion, file->path, owner, true, &choice);
+		else if (companion->kind == COMPANION_PACKAGE && file->is_package)
+			consider(companion, file->path, owner, false, &choice);
+	}
 	VEC_EACH(path, &companion->paths)
 		consider(companion, *path, owner, false, &choice);
 	SCOPED_FREE char *downloaded =
@@ -99,7 +110,7 @@ static bool companion_find(struct finder *finder, const struct companion *compan
 	return found;
 }
 
-// A debug file may in turn lack its dwz or .dwo files.
+// A debug file may in turn lack its dwz or .dwo files, and a package leaves fewer of those to seek.
 static void companions_find(struct finder *finder, const char *stored, const char *target_path)
 {
 	for (bool again = true; again;) {
@@ -114,13 +125,16 @@ static void companions_find(struct finder *finder, const char *stored, const cha
 			if (companion->kind != COMPANION_SPLIT)
 				str_vec_add(&finder->sought, companion->name);
 			bool found = companion_find(finder, companion, target_path);
-			again |= found && companion->kind == COMPANION_DEBUG;
+			again = found && (companion->kind == COMPANION_DEBUG ||
+					  companion->kind == COMPANION_PACKAGE);
+			if (again)
+				break;
 			lacking_split += !found && companion->kind == COMPANION_SPLIT;
 		}
 		if (lacking_split)
 			VEC_PUSH(finder->notes,
 				 str_format("%s lacks %zu .dwo files, and so their inlined frames; "
-					    "give -search-dir its build folder",
+					    "give -search-dir its build folder, or its .dwp file",
 					    path_base(target_path), lacking_split));
 	}
 }

@@ -74,6 +74,56 @@ def test_split_dwarf(sonde, server, tmp_path, cc, version, on_target):
     assert_lines(result)
 
 
+def packed(folder, cc, version, packer):
+    """Builds `app`, whose hot unit is the second of its package. No .dwo file is left."""
+    sh(folder, f"echo 'int other(int n) {{ return n * 3; }}' >first.c; {cc} -O2 -gdwarf-{version} "
+       f"-gsplit-dwarf -c first.c {ROOT}/tests/workloads/inlined.c; {cc} first.o inlined.o -o app; "
+       f"{packer} first.dwo inlined.dwo -o app.dwp; rm *.dwo")
+
+
+@pytest.mark.parametrize("cc, version, packer, place", [
+    ("gcc", 4, "dwp", "target"), ("clang", 5, "llvm-dwp", "search"),
+    ("clang", 4, "llvm-dwp", "host"), ("clang", 5, "llvm-dwp", "debug file"),
+    ("gcc -m32", 4, "dwp", "compressed")])
+def test_package_of_split_dwarf(sonde, server, tmp_path, cc, version, packer, place):
+    packed(tmp_path, cc, version, packer)
+    if place == "compressed":
+        sh(tmp_path, "llvm-objcopy --compress-debug-sections=zlib app.dwp")
+    if place == "debug file":
+        sh(tmp_path, "objcopy --only-keep-debug app app.debug; "
+           "objcopy --strip-all --add-gnu-debuglink=app.debug app")
+        server.put(tmp_path / "app.debug", ".debug/app.debug")
+    if place not in ("host", "search"):
+        server.put(tmp_path / "app.dwp", ".debug/app.dwp" if place == "debug file" else "app.dwp")
+    result = sonde.collect(server, server.put(tmp_path / "app", str(tmp_path / "app")
+                                              if place == "host" else "app"))
+    if place == "search":
+        assert re.search(r"lacks 2 \.dwo files.*\.dwp", result.warnings())
+        sh(tmp_path, "mkdir -p found/deep; cp app.dwp found/deep/any-name")
+        sonde.run("finalize", "-search-dir", tmp_path / "found")
+    sh(tmp_path, "rm -rf app.dwp found cache; rm work/*/binaries/?????")
+    sonde.run("finalize")
+    assert_lines(result)
+    assert ".dw" not in result.warnings()
+
+
+def test_package_of_another_build_is_skipped(sonde, server, tmp_path):
+    packed(tmp_path, "gcc", 4, "dwp")
+    sh(tmp_path, f"gcc -O1 -gdwarf-4 -gsplit-dwarf -c {ROOT}/tests/workloads/split.c; "
+       "dwp split.dwo -o app.dwp")
+    server.put(tmp_path / "app.dwp")
+    result = sonde.collect(server, server.put(tmp_path / "app"))
+    assert "app.dwp as debug information for app: it has none of" in result.warnings()
+    assert result.rows()[0]["Function"] == "outer"
+
+
+def test_package_from_rustc(sonde, server, tmp_path):
+    sh(tmp_path, f"rustc -O -g -C split-debuginfo=packed {ROOT}/tests/workloads/names.rs")
+    server.put(tmp_path / "names.dwp")
+    result = sonde.collect(server, server.put(tmp_path / "names"))
+    assert result.share_through("names::shapes::mix") > 60 and ".dw" not in result.warnings()
+
+
 def test_mini_debug_info(sonde, server, work):
     sh(work, "objcopy -g app.debug mini; xz mini; objcopy --add-section .gnu_debugdata=mini.xz app")
     assert sonde.collect(server, server.put(work / "app")).share_through("main", "outer") > 95

@@ -16,6 +16,13 @@ seed() {
 		cc -O2 -s -fno-asynchronous-unwind-tables -Wl,-z,noseparate-code "$program" -o "$2/bare"
 		arm-linux-gnueabihf-gcc -O2 -s -funwind-tables "$program" -o "$2/arm"
 		;;
+	dwarf_package)
+		for version in 4 5; do
+			clang -O2 -gdwarf-$version -gsplit-dwarf -c "$program" -o "$2/unit.o"
+			llvm-dwp "$2/unit.dwo" -o "$2/version$version"
+		done
+		rm "$2/unit.o"
+		;;
 	profile)
 		if XDG_CACHE_HOME=$(realpath "$2")/cache "$build/sonde" collect hotspots -r "$2/result" -- \
 			sh -c 'for i in 1 2 3 4 5 6 7 8; do ls -R /usr/include; done' >/dev/null 2>&1; then
