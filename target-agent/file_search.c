@@ -14,6 +14,7 @@
 
 #define KERNEL_NOTES "/sys/kernel/notes"
 #define NOTES_MAX_BYTES MIB
+#define PACKAGE_SECTION ".debug_cu_index"
 
 static int refusal(int fd)
 {
@@ -28,6 +29,21 @@ static bool is_elf(int fd)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+// A .dwp file has no build id. It must lie beside the binary, and not behind a link. Each tool that
+// makes one puts the names of its sections at the end.
+static bool is_package_of(int fd, const Pb__File *binary)
+{
+	char text[PATH_MAX] = { 0 };
+	SCOPED_FREE char *link = str_format("/proc/self/fd/%d", fd);
+	SCOPED_FREE char *beside = str_format("%.*s.dwp", (int)binary->path.len, binary->path.data);
+	if (readlink(link, text, sizeof(text) - 1) < 0 || !str_ends(text, beside))
+		return false;
+	off_t size = lseek(fd, 0, SEEK_END);
+	ssize_t len = pread(fd, text, sizeof(text), MAX(size - (off_t)sizeof(text), 0));
+	lseek(fd, 0, SEEK_SET);
+	return len > 0 && memmem(text, (size_t)len, PACKAGE_SECTION, sizeof(PACKAGE_SECTION));
+}
+
 int file_search_debug(const Pb__File *binary, const char *path)
 {
 	owner_read_begin();
@@ -36,7 +52,8 @@ int file_search_debug(const Pb__File *binary, const char *path)
 	bool is_readable = fd >= 0;
 	if (!is_readable)
 		fd = file_open_path(binary->pid, path, 0);
-	if (fd >= 0 && is_elf(fd) && (is_readable || file_has_build_id(fd, binary->build_id)))
+	if (fd >= 0 && is_elf(fd) &&
+	    (is_readable || file_has_build_id(fd, binary->build_id) || is_package_of(fd, binary)))
 		return fd_take(&fd);
 	return refusal(fd);
 }

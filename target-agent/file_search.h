@@ -6,8 +6,8 @@
 
 // Each gives a descriptor; or -1, with errno EACCES for a file that is there and is not served.
 
-// Debug information for `binary`: an ELF file that has its build id, or that the login user can
-// read.
+// Debug information for `binary`: an ELF file that has its build id, its .dwp file, or one that
+// the login user can read.
 int file_search_debug(const Pb__File *binary, const char *path);
 
 // What a recording of perf names: an ELF file, a JIT runtime's map, or the kernel's symbols and id.

@@ -9,7 +9,7 @@ import pexpect
 import pytest
 
 from driver import AGENT, PROGRAM, Result, assert_split
-from lab import HOME, TESTER_ID, wait_until
+from lab import HOME, ROOT, TESTER_ID, wait_until
 from running import Run, Wire, await_idle, pids_named
 from wire import field, fields, frame, stream_records
 
@@ -209,3 +209,18 @@ def test_an_import_gets_only_what_a_recording_can_name(sonde, server, roots_file
               if asker.gets(OPEN, 0, path)]
     asker.close()
     assert served == ["/home/root/program", "/proc/kallsyms"]
+
+
+def test_a_package_that_only_root_reads_is_served_only_from_beside_its_binary(sonde, server,
+                                                                              tmp_path):
+    subprocess.run(["sh", "-ec", "gcc -O2 -gdwarf-4 -gsplit-dwarf -c $0; gcc inlined.o -o app; "
+                    "dwp -e app; rm inlined.dwo", ROOT / "tests/workloads/inlined.c"],
+                   cwd=tmp_path, check=True)
+    program = server.put(tmp_path / "app")
+    secret = server.path("/home/root/app.dwp")
+    secret.write_bytes((tmp_path / "app.dwp").read_bytes())
+    secret.chmod(0o600)
+    server.sh(f"ln -s /home/root/app.dwp {program}.dwp")
+    assert "lacks 1 .dwo" in sonde.collect(server, program, options=["-sudo"]).warnings()
+    secret.replace(server.path(f"{program}.dwp"))
+    assert sonde.collect(server, program, options=["-sudo"]).share_through("middle", "inner") > 95
