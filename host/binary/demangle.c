@@ -11,6 +11,7 @@
 
 // The demangler's stack grows with its input.
 #define MANGLED_MAX_BYTES (16 * KIB)
+#define RUST_CLOSURE "{{closure}}"
 
 struct sink {
 	struct buf *text;
@@ -136,6 +137,24 @@ void plain_name_init(struct plain_name *name, const char *symbol, enum language 
 	name->is_mangled = !str_eq(full, base);
 	name->full = str_format("%s%s", full, suffix);
 	name->brief = str_format("%s%s", brief, suffix);
+}
+
+static void closure_number(char **name, const char *closure)
+{
+	if (str_ends(*name, RUST_CLOSURE))
+		str_replace(name,
+			    str_format("%.*s%.*s", (int)(strlen(*name) - strlen(RUST_CLOSURE)),
+				       *name, (int)MIN(strcspn(closure, "<"), BRIEF_BYTES),
+				       closure));
+}
+
+void plain_name_of_frame(struct plain_name *name, const struct source_frame *frame)
+{
+	plain_name_init(name, frame->name, frame->language);
+	if (!frame->closure)
+		return;
+	closure_number(&name->brief, frame->closure);
+	closure_number(&name->full, frame->closure);
 }
 
 void plain_name_deinit(struct plain_name *name)

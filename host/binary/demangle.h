@@ -11,4 +11,6 @@ struct plain_name {
 };
 
 void plain_name_init(struct plain_name *name, const char *symbol, enum language language);
+// The same for a frame that has a name.
+void plain_name_of_frame(struct plain_name *name, const struct source_frame *frame);
 void plain_name_deinit(struct plain_name *name);

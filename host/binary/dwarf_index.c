@@ -13,7 +13,8 @@ static void range_add(struct die_scope *scope, uint64_t start, uint64_t end, siz
 		VEC_PUSH(&scope->ranges, { start, end, 0, (uint32_t)owner });
 }
 
-static void scope_add(struct die_scope *parent, Dwarf_Die *die)
+// False if it has no code.
+static bool scope_add(struct die_scope *parent, Dwarf_Die *die, uint32_t caller)
 {
 	Dwarf_Addr base;
 	Dwarf_Addr start;
@@ -22,29 +23,36 @@ static void scope_add(struct die_scope *parent, Dwarf_Die *die)
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		range_add(parent, start, end, parent->inner.len);
 	if (parent->ranges.len > before)
-		VEC_PUSH(&parent->inner, { .die = *die });
+		VEC_PUSH(&parent->inner, { .die = *die, .caller = caller });
+	return parent->ranges.len > before;
 }
+
+struct step {
+	Dwarf_Die die;
+	uint32_t caller;
+};
 
 // Adds every DIE with the tag, in pre-order. What belongs to a nested function is not inlined here.
 static void scope_gather(struct die_scope *scope, Dwarf_Die root, int tag)
 {
-	VEC(Dwarf_Die) path = { 0 };
-	Dwarf_Die die;
-	bool more = dwarf_child(&root, &die) == 0;
+	VEC(struct step) path = { 0 };
+	struct step at = { 0 };
+	bool more = dwarf_child(&root, &at.die) == 0;
 	while (more) {
-		int found = dwarf_tag(&die);
-		Dwarf_Die child;
-		if (found == tag)
-			scope_add(scope, &die);
+		int found = dwarf_tag(&at.die);
+		struct step inner = { .caller = at.caller };
+		Dwarf_Die next;
+		if (found == tag && scope_add(scope, &at.die, at.caller))
+			inner.caller = (uint32_t)scope->inner.len;
 		if ((tag == DW_TAG_subprogram || found != DW_TAG_subprogram) &&
-		    path.len < DIE_DEPTH_MAX && dwarf_child(&die, &child) == 0) {
-			VEC_PUSH(&path, die);
-			die = child;
+		    path.len < DIE_DEPTH_MAX && dwarf_child(&at.die, &inner.die) == 0) {
+			VEC_PUSH(&path, at);
+			at = inner;
 			continue;
 		}
-		while (!(more = dwarf_siblingof(&die, &child) == 0) && path.len)
-			die = path.at[--path.len];
-		die = child;
+		while (!(more = dwarf_siblingof(&at.die, &next) == 0) && path.len)
+			at = path.at[--path.len];
+		at.die = next;
 	}
 	VEC_FREE(&path);
 }
@@ -113,7 +121,7 @@ static void units_read(struct dwarf_index *index, Dwarf *dwarf)
 		return;
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-		scope_add(&index->units, &die);
+		scope_add(&index->units, &die, 0);
 	scope_sort(&index->units);
 	index->units.is_read = true;
 }
@@ -126,6 +134,13 @@ static struct die_scope *unit_find(struct dwarf_index *index, Dwarf *dwarf, uint
 		return unit;
 	units_read(index, dwarf);
 	return scope_find(&index->units, address);
+}
+
+static void function_read(struct die_scope *function)
+{
+	if (!function->is_read)
+		scope_gather(function, function->die, DW_TAG_inlined_subroutine);
+	function->is_read = true;
 }
 
 static struct die_scope *function_find(struct dwarf_index *index, struct die_scope *unit,
@@ -142,11 +157,23 @@ static struct die_scope *function_find(struct dwarf_index *index, struct die_sco
 		unit->is_read = true;
 	}
 	struct die_scope *function = scope_find(unit, address);
-	if (function && !function->is_read) {
-		scope_gather(function, function->die, DW_TAG_inlined_subroutine);
-		function->is_read = true;
-	}
+	if (function)
+		function_read(function);
 	return function;
+}
+
+static void declarations_fill(struct dwarf_index *index, struct die_scope *unit,
+			      struct source_frames *frames)
+{
+	VEC_EACH(frame, frames) {
+		if (frame->declaration && !unit->is_surveyed) {
+			VEC_EACH(function, &unit->inner)
+				function_read(function);
+			function_lines_add(&index->function_lines, &index->names, unit);
+			unit->is_surveyed = true;
+		}
+		function_lines_fill(&index->function_lines, frame);
+	}
 }
 
 static void inlined_add(struct dwarf_index *index, Dwarf_Die *call, struct source_frames *frames)
@@ -186,6 +213,7 @@ void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t addres
 			dwarf_names_path(&index->names, &unit->die, dwarf_linesrc(row, NULL, NULL));
 		VEC_LAST(frames).line = (uint32_t)line;
 	}
+	declarations_fill(index, unit, frames);
 }
 
 static void scope_free(struct die_scope *scope)
@@ -209,6 +237,7 @@ void dwarf_index_deinit(struct dwarf_index *index)
 	units_free(&index->listed);
 	units_free(&index->units);
 	dwarf_names_deinit(&index->names);
+	function_lines_deinit(&index->function_lines);
 	dwarf_package_close(&index->split.package);
 	free(index->split.dir);
 }

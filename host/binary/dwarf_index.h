@@ -2,7 +2,7 @@
 // falls into it. libdw's own lookup needs .debug_aranges, which clang leaves out.
 #pragma once
 
-#include "host/binary/dwarf_names.h"
+#include "host/binary/function_lines.h"
 #include "host/binary/ranges.h"
 #include "host/binary/split_dwarf.h"
 
@@ -10,6 +10,8 @@
 struct die_scope {
 	Dwarf_Die die;
 	bool is_read;
+	bool is_surveyed;	    // a unit, by function_lines_add()
+	uint32_t caller;	    // of an inlined call: 1 + the place of the one around it, or 0
 	struct owned_ranges ranges; // of `inner`
 	VEC(struct die_scope) inner;
 };
@@ -19,6 +21,7 @@ struct dwarf_index {
 	struct die_scope listed; // the units in .debug_aranges
 	struct die_scope units;	 // all, for an address that is not listed
 	struct dwarf_names names;
+	struct function_lines function_lines;
 	struct split_source split;
 };
 

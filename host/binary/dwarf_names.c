@@ -111,17 +111,14 @@ static bool is_fortran(int language)
 	       language == DW_LANG_Fortran08;
 }
 
-static bool is_c(int language)
-{
-	return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-	       language == DW_LANG_C11;
-}
-
 static enum language language_of(int language)
 {
 	if (language == DW_LANG_Ada83 || language == DW_LANG_Ada95 || language == LANG_ADA_2005 ||
 	    language == LANG_ADA_2012)
 		return LANGUAGE_ADA;
+	if (language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+	    language == DW_LANG_C11)
+		return LANGUAGE_C;
 	return language == DW_LANG_Go ? LANGUAGE_GO : LANGUAGE_OTHER;
 }
 
@@ -136,7 +133,10 @@ void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
 		names, dwarf_attr_integrate(function, DW_AT_decl_file, &attribute));
 	frame->function_line =
 		dwarf_number(dwarf_attr_integrate(function, DW_AT_decl_line, &attribute));
+	frame->declaration = NULL;
 	frame->language = language_of(language);
+	const char *own = language == DW_LANG_Rust ? dwarf_diename(function) : NULL;
+	frame->closure = own && *own == '{' ? own : NULL;
 	frame->name_is_best = is_fortran(language);
 	frame->name =
 		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
@@ -148,11 +148,33 @@ void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
 			    (language == DW_LANG_D && str_starts(frame->name, "_D"))))
 		return;
 	frame->name = dwarf_diename(function);
-	// Ada's and Go's names hold their packages.
-	if (!frame->name || is_c(language) || frame->language != LANGUAGE_OTHER)
+	if (!frame->function_file && frame->language != LANGUAGE_GO)
+		frame->declaration = declaration.addr;
+	// C has no scopes, and Ada's and Go's names hold their packages.
+	if (!frame->name || frame->language != LANGUAGE_OTHER)
 		return;
 	struct map_slot *slot = map_claim(&names->made, (uintptr_t)declaration.addr, 0);
 	if (!slot->pointer)
 		slot->pointer = name_qualified(&declaration, frame->name);
 	frame->name = slot->pointer;
+}
+
+uint64_t dwarf_row_address(Dwarf_Lines *rows, size_t row)
+{
+	Dwarf_Addr address = 0;
+	dwarf_lineaddr(dwarf_onesrcline(rows, row), &address);
+	return address;
+}
+
+size_t dwarf_first_row_from(Dwarf_Lines *rows, size_t count, uint64_t address)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (dwarf_row_address(rows, middle) < address)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
 }

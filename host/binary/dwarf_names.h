@@ -22,3 +22,7 @@ const char *dwarf_names_file(struct dwarf_names *names, Dwarf_Attribute *attribu
 const char *dwarf_names_path(struct dwarf_names *names, Dwarf_Die *unit, const char *file);
 
 uint32_t dwarf_number(Dwarf_Attribute *attribute);
+
+// The rows of a line table are sorted by address. The second gives `count` if all are before it.
+uint64_t dwarf_row_address(Dwarf_Lines *rows, size_t row);
+size_t dwarf_first_row_from(Dwarf_Lines *rows, size_t count, uint64_t address);

@@ -7,14 +7,17 @@
 enum language {
 	LANGUAGE_OTHER,
 	LANGUAGE_ADA,
+	LANGUAGE_C,
 	LANGUAGE_GO,
 };
 
 // The strings last as long as the table that they came from. Any of them may be NULL.
 struct source_frame {
-	const char *name; // mangled, where the language has that
+	const char *name;    // mangled, where the language has that
+	const char *closure; // "{closure#1}", for one of Rust's, whose symbol may have no number
 	const char *file, *function_file;
 	uint32_t line, function_line;
+	const void *declaration; // its DIE, if that lacks a file; see function_lines.h
 	enum language language;
 	bool name_is_best; // better than the symbol's, as in Fortran
 };

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "host/profile/name_notes.h"
+
 #define DIGITS "0123456789"
 #define NUMBER_DIGITS_MAX 18
 // Each may be tried at every length of a number.
@@ -107,6 +109,9 @@ bool grouping_matches(const struct profile *profile, enum grouping grouping, str
 	uint64_t number = strtoull(value, &end, str_starts(value, "0x") ? 16 : 10);
 	if (str_eq(value, names.name) || str_eq(value, names.other))
 		return *value != 0;
+	if (grouping == GROUP_FUNCTION && *value && str_starts(names.name, value) &&
+	    name_bare_len(names.name) == strlen(value))
+		return true;
 	if (end > value && !*end && number == names.number &&
 	    (number || grouping == GROUP_CPU || (grouping == GROUP_QUEUE && subject.task)))
 		return true;

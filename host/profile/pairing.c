@@ -1,5 +1,6 @@
 #include "host/profile/pairing.h"
 
+#include "host/profile/name_notes.h"
 #include "sonde/digest.h"
 #include "sonde/map.h"
 
@@ -51,8 +52,10 @@ static void function_label(const struct pairing *pairing, struct subject subject
 	uint32_t function = in->location_function[subject.location];
 	uint32_t module = profile_location_module(pairing->profile, subject.location);
 	const char *name = profile_text(pairing->profile, in->function_name[function]);
-	if (pairing->bonds[module] == BOND_FILE ||
-	    (!str_starts(name, "func@0x") && !str_eq(name, "[unknown]")))
+	if (name[name_bare_len(name)])
+		name_put_stable(out, name);
+	else if (pairing->bonds[module] == BOND_FILE ||
+		 (!str_starts(name, "func@0x") && !str_eq(name, "[unknown]")))
 		grouping_label(pairing->profile, GROUP_FUNCTION, subject, out);
 	else if (pairing->bonds[module] == BOND_NAME && in->module_name[module])
 		buf_format(out, "[unnamed code in %s]",

@@ -4,6 +4,7 @@
 
 #include "host/base/parallel.h"
 #include "host/binary/demangle.h"
+#include "host/profile/name_notes.h"
 #include "host/replay/imported.h"
 #include "host/replay/runtimes.h"
 #include "sonde/clock.h"
@@ -21,6 +22,7 @@ struct description {
 };
 
 struct module_work {
+	struct module *module; // if it has places
 	struct u32_vec places;
 	struct source_frames frames;
 };
@@ -64,16 +66,17 @@ static char *nameless(const struct naming *naming, const struct module *module)
 static uint32_t function_intern(struct naming *naming, struct module *module,
 				const struct source_frame *frame, uint64_t start)
 {
+	uint64_t declared = (uintptr_t)frame->function_file ^ (uint64_t)frame->function_line << 47;
 	struct map_slot *slot = map_claim(&naming->functions,
 					  (uintptr_t)frame->name ^ (uint64_t)module->serial << 48,
-					  start ? start : (uintptr_t)frame->function_file);
+					  start ? start : declared);
 	if (slot->value)
 		return (uint32_t)slot->value;
 	SCOPED_FREE char *made_up =
 		start ? str_format("func@0x%" PRIx64, start) : nameless(naming, module);
 	SCOPED(plain_name_deinit) struct plain_name name = { 0 };
 	if (frame->name && module->kind != REGION(ANONYMOUS))
-		plain_name_init(&name, frame->name, frame->language);
+		plain_name_of_frame(&name, frame);
 	const char *given = frame->name ? frame->name : made_up;
 	struct function_info info = {
 		.name = name.brief ? name.brief : given,
@@ -132,7 +135,7 @@ static void module_describe(void *context, size_t serial)
 	for (size_t i = 0; i < work->places.len; i++) {
 		const struct place *place = sites_place(naming->sites, work->places.at[i]);
 		struct description *out = &naming->descriptions[work->places.at[i]];
-		struct module *module = place->module;
+		struct module *module = work->module = place->module;
 		out->address = place->address;
 		out->is_named = true;
 		frames.len = 0;
@@ -148,6 +151,9 @@ static void module_describe(void *context, size_t serial)
 			VEC_PUSH(&work->frames, frames.at[j]);
 	}
 	VEC_FREE(&frames);
+	// Only now is every unit known that has a part of each function.
+	VEC_EACH(frame, &work->frames)
+		function_lines_fill(&work->module->binary.index.function_lines, frame);
 }
 
 static struct module *module_shown(struct naming *naming, uint32_t place)
@@ -247,6 +253,7 @@ uint64_t naming_run(struct modules *modules, const struct sites *sites,
 	work_gather(&naming, &modules->builder->stack_location);
 	parallel_each(module_count, module_describe, &naming);
 	stacks_name(&naming, &modules->builder->stack_location);
+	name_notes_add(modules->builder);
 	uint64_t unresolved = landings_settle(&naming, landings);
 	for (size_t i = 0; i < module_count; i++) {
 		VEC_FREE(&work[i].places);

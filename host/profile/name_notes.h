@@ -1,0 +1,18 @@
+// A note in brackets ends a function's short name where that alone would mislead:
+//   run [shop.rs:12]       another function of its module has the same full name
+//   parse::{{closure}} [0x1f40]      the same, for an unnamed function without debug information
+//   min [folded with max]  the code is that of several functions
+#pragma once
+
+#include "host/profile/builder.h"
+
+#define FOLDED_NOTE " [folded with "
+
+// Gives namesakes their notes. Those that they have from an earlier call are made again.
+void name_notes_add(struct builder *builder);
+
+// The length of a short name without its note.
+size_t name_bare_len(const char *name);
+
+// Appends as much of a short name as does not depend on the build, or on what else was sampled.
+void name_put_stable(struct buf *out, const char *name);
