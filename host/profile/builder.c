@@ -70,15 +70,19 @@ uint32_t builder_module(struct builder *builder, const char *name, const char *p
 	return (uint32_t)VEC_PUSH(&builder->module_stored, builder_string(builder, stored));
 }
 
-// Two static functions may share a name. Their source files tell them apart, or else their starts.
+// Static functions and closures may share a name. Their places in the source tell them apart, or
+// else their starts.
 static bool is_same_function(const struct builder *builder, uint32_t function, uint32_t file,
-			     uint64_t start)
+			     const struct function_info *info)
 {
 	uint32_t known_file = builder->function_file.at[function];
+	uint32_t known_line = builder->function_line.at[function];
 	uint64_t known_start = builder->function_start.at[function];
-	if (start && start == known_start)
+	if (info->start && info->start == known_start)
 		return true;
-	return file && known_file ? file == known_file : !start || !known_start;
+	if (!file || !known_file)
+		return !info->start || !known_start;
+	return file == known_file && (!info->line || !known_line || info->line == known_line);
 }
 
 uint32_t builder_function(struct builder *builder, const struct function_info *info)
@@ -98,7 +102,7 @@ uint32_t builder_function(struct builder *builder, const struct function_info *i
 			slot->value = 1 + VEC_PUSH(&builder->function_start, info->start);
 		}
 		uint32_t function = (uint32_t)slot->value - 1;
-		if (!is_same_function(builder, function, file, info->start))
+		if (!is_same_function(builder, function, file, info))
 			continue;
 		if (!builder->function_start.at[function])
 			builder->function_start.at[function] = info->start;

@@ -1,4 +1,5 @@
 #include "host/profile/merge_part.h"
+#include "host/profile/name_notes.h"
 #include "sonde/clock.h"
 
 static void samples_add(struct part *part)
@@ -122,6 +123,7 @@ void merger_finish(struct merger *merger, const double *drifts)
 	times_shift(&out->task_queued_ns, &out->task_thread, shift);
 	times_shift(&out->task_start_ns, &out->task_thread, shift);
 	times_shift(&out->task_end_ns, &out->task_thread, shift);
+	name_notes_add(out);
 	for (size_t build = 0; build < merger->module_of_build.len; build++)
 		if (merger->module_of_build.at[build] != build)
 			return;

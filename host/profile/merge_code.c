@@ -1,5 +1,6 @@
 // Finds the modules, functions and locations of one stream among those of the others.
 #include "host/profile/merge_part.h"
+#include "host/profile/name_notes.h"
 
 // A binary may lie under another path on each host. Without its contents, the path has to do.
 static struct map_slot *build_slot(struct part *part, size_t module)
@@ -50,6 +51,24 @@ static void modules_map(struct part *part)
 	}
 }
 
+static bool has_note(const char *name)
+{
+	return name[name_bare_len(name)] != 0;
+}
+
+// Another build may have a function on another line, so there only known namesakes go by it.
+static bool lines_differ(const struct part *part, size_t function, uint32_t known)
+{
+	const struct builder *builder = part->builder;
+	uint32_t line = part->in->function_line[function];
+	return line && builder->function_line.at[known] &&
+	       line != builder->function_line.at[known] &&
+	       (builder->function_module.at[known] ==
+			part->builds[part->in->function_module[function]] ||
+		has_note(text_in(part, part->in->function_name[function])) ||
+		has_note(builder_function_name(builder, known)));
+}
+
 // Within a build, a start settles it. Between builds there is only the source file's name. The
 // kernel and generated code have no stored binary, and lie elsewhere on each host.
 static bool is_same_function(const struct part *part, size_t function, uint32_t known)
@@ -63,7 +82,8 @@ static bool is_same_function(const struct part *part, size_t function, uint32_t 
 	uint64_t known_start = map_get(&part->merger->starts, known, build);
 	if (start && start == known_start)
 		return true;
-	if (part->merger->function_taken.at[known] == part->mark)
+	if (part->merger->function_taken.at[known] == part->mark ||
+	    lines_differ(part, function, known))
 		return false;
 	if (start && known_start)
 		return *file && str_eq(file, known_file);
