@@ -151,6 +151,10 @@ static void closure_number(char **name, const char *closure)
 void plain_name_of_frame(struct plain_name *name, const struct source_frame *frame)
 {
 	plain_name_init(name, frame->name, frame->language);
+	if (frame->ordinal && !name->is_mangled) {
+		str_replace(&name->brief, str_format("%s (%u)", name->brief, frame->ordinal));
+		str_replace(&name->full, str_format("%s (%u)", name->full, frame->ordinal));
+	}
 	if (!frame->closure)
 		return;
 	closure_number(&name->brief, frame->closure);

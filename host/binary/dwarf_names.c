@@ -54,8 +54,7 @@ const char *dwarf_names_file(struct dwarf_names *names, Dwarf_Attribute *attribu
 	return dwarf_names_path(names, &unit, dwarf_filesrc(files, index, NULL, NULL));
 }
 
-// The DIE that stands where the source has the function: inside its namespace, class or module.
-static Dwarf_Die declaration_of(Dwarf_Die die)
+Dwarf_Die dwarf_declaration(Dwarf_Die die)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Die next;
@@ -126,7 +125,7 @@ void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
 			  struct source_frame *frame)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Die declaration = declaration_of(*function);
+	Dwarf_Die declaration = dwarf_declaration(*function);
 	Dwarf_Die unit;
 	int language = dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
 	frame->function_file = dwarf_names_file(

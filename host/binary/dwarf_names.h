@@ -21,6 +21,9 @@ void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
 const char *dwarf_names_file(struct dwarf_names *names, Dwarf_Attribute *attribute);
 const char *dwarf_names_path(struct dwarf_names *names, Dwarf_Die *unit, const char *file);
 
+// The DIE that stands where the source has the function: inside its namespace, class or module.
+Dwarf_Die dwarf_declaration(Dwarf_Die die);
+
 uint32_t dwarf_number(Dwarf_Attribute *attribute);
 
 // The rows of a line table are sorted by address. The second gives `count` if all are before it.

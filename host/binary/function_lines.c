@@ -12,6 +12,17 @@ struct table {
 	Dwarf_Die **owners;
 };
 
+// Where some of a function's own code is in the source.
+struct position {
+	const void *declaration;
+	const char *file;
+	uint32_t line;
+	uint64_t name, spot;	// a hash of the name and file; and the line and column
+	uintptr_t closure_unit; // that has the declaration; 0 unless it is one of Rust's closures
+};
+
+VEC_DECLARE(positions, struct position);
+
 static void rows_claim(struct table *table, struct owned_range range, Dwarf_Die *owner)
 {
 	for (size_t row = dwarf_first_row_from(table->rows, table->count, range.start);
@@ -56,31 +67,89 @@ static void join(struct function_lines *lines, uint32_t a, uint32_t b)
 	other->same_as = MIN(a, b);
 }
 
-static void position_add(struct function_lines *lines, const struct source_frame *function,
-			 uint32_t column)
+static void position_add(struct positions *positions, Dwarf_Die *die,
+			 const struct source_frame *function, uint32_t column)
 {
-	const char *file = function->file;
-	if (!function->declaration || !function->name || !file || !function->line)
+	if (!function->name || !function->file || !function->line)
 		return;
-	struct map_slot *slot = map_claim(&lines->by_die, (uintptr_t)function->declaration, 0);
-	if (!slot->value)
-		slot->value = 1 + VEC_PUSH(&lines->all, { file, function->line });
-	uint32_t number = (uint32_t)slot->value;
-	struct function_line *known = &lines->all.at[root_of(lines, number) - 1];
-	if (known->file != file && !str_eq(known->file, file))
-		return;
-	known->line = MIN(known->line, function->line);
 	uint64_t name = XXH3_64bits(function->name, strlen(function->name));
-	// In C, a file has only one function of a name.
-	slot = map_claim(
-		&lines->by_position, XXH3_64bits_withSeed(file, strlen(file), name),
-		function->language == LANGUAGE_C ? 0 : (uint64_t)function->line << 32 | column);
-	slot->value = slot->value ? slot->value : number;
-	join(lines, number, (uint32_t)slot->value);
+	struct position position = {
+		function->declaration,
+		function->file,
+		function->line,
+		XXH3_64bits_withSeed(function->file, strlen(function->file), name),
+		// In C, a file has only one function of a name.
+		function->language == LANGUAGE_C ? 0 : (uint64_t)function->line << 32 | column,
+		function->closure ? (uintptr_t)dwarf_declaration(*die).cu : 0,
+	};
+	VEC_PUSH(positions, position);
+}
+
+// Gives the number of the function, or 0 if that is known to be in another file.
+static uint32_t line_note(struct function_lines *lines, const struct position *position)
+{
+	struct map_slot *slot = map_claim(&lines->by_die, (uintptr_t)position->declaration, 0);
+	if (!slot->value)
+		slot->value = 1 + VEC_PUSH(&lines->all, { position->file, position->line });
+	struct function_line *known = &lines->all.at[root_of(lines, (uint32_t)slot->value) - 1];
+	if (known->file != position->file && !str_eq(known->file, position->file))
+		return 0;
+	known->line = MIN(known->line, position->line);
+	return (uint32_t)slot->value;
+}
+
+static struct map_slot *owner_slot(struct map *owners, const struct position *position)
+{
+	return map_claim(owners, position->name ^ position->closure_unit, position->spot);
+}
+
+// Numbers the closures that not even their lines tell apart.
+static void ordinals_give(struct function_lines *lines, const struct positions *positions)
+{
+	SCOPED(map_deinit) struct map counts = { 0 };
+	VEC_EACH(position, positions) {
+		uint64_t number = map_get(&lines->by_die, (uintptr_t)position->declaration, 0);
+		struct function_line *own = &lines->all.at[root_of(lines, (uint32_t)number) - 1];
+		if (!position->closure_unit || own->ordinal)
+			continue;
+		struct map_slot *count =
+			map_claim(&counts, position->name ^ position->closure_unit, own->line);
+		own->ordinal = (uint32_t)++count->value;
+	}
+}
+
+static void positions_take(struct function_lines *lines, const struct positions *positions)
+{
+	const uint64_t several = 1;
+	SCOPED(map_deinit) struct map owners = { 0 };
+	VEC_EACH(position, positions) {
+		uint64_t owner = position->closure_unit ? (uintptr_t)position->declaration : 2;
+		struct map_slot *slot = owner_slot(&owners, position);
+		slot->value = !slot->value || slot->value == owner ? owner : several;
+	}
+	VEC_EACH(position, positions) {
+		uint32_t number = owner_slot(&owners, position)->value == several
+					  ? 0
+					  : line_note(lines, position);
+		if (!number)
+			continue;
+		struct map_slot *slot =
+			map_claim(&lines->by_position, position->name, position->spot);
+		slot->value = slot->value ? slot->value : number;
+		join(lines, number, (uint32_t)slot->value);
+	}
+	// A macro's lines must do for a function that has no others.
+	size_t placed = lines->all.len;
+	VEC_EACH(position, positions) {
+		uint64_t number = map_get(&lines->by_die, (uintptr_t)position->declaration, 0);
+		if (!number || number > placed)
+			line_note(lines, position);
+	}
+	ordinals_give(lines, positions);
 }
 
 // Of the rows at one address, only the last is that of the instruction.
-static void rows_add(struct function_lines *lines, struct dwarf_names *names,
+static void rows_add(struct positions *positions, struct dwarf_names *names,
 		     const struct table *table, Dwarf_Die *unit)
 {
 	struct source_frame function = { 0 };
@@ -101,27 +170,26 @@ static void rows_add(struct function_lines *lines, struct dwarf_names *names,
 		dwarf_linecol(row, &column);
 		function.file = dwarf_names_path(names, unit, dwarf_linesrc(row, NULL, NULL));
 		function.line = (uint32_t)line;
-		position_add(lines, &function, (uint32_t)column);
+		position_add(positions, table->owners[i], &function, (uint32_t)column);
 	}
 }
 
 // A function may have no instruction of its own, and only calls that are inlined into it.
-static void calls_add(struct function_lines *lines, struct dwarf_names *names,
+static void calls_add(struct positions *positions, struct dwarf_names *names,
 		      struct die_scope *function)
 {
 	VEC_EACH(call, &function->inner) {
 		Dwarf_Attribute attribute;
 		struct source_frame caller = { 0 };
-		dwarf_names_describe(names,
-				     call->caller ? &function->inner.at[call->caller - 1].die
-						  : &function->die,
-				     &caller);
+		Dwarf_Die *die =
+			call->caller ? &function->inner.at[call->caller - 1].die : &function->die;
+		dwarf_names_describe(names, die, &caller);
 		if (!caller.declaration)
 			continue;
 		caller.file = dwarf_names_file(names,
 					       dwarf_attr(&call->die, DW_AT_call_file, &attribute));
 		caller.line = dwarf_number(dwarf_attr(&call->die, DW_AT_call_line, &attribute));
-		position_add(lines, &caller,
+		position_add(positions, die, &caller,
 			     dwarf_number(dwarf_attr(&call->die, DW_AT_call_column, &attribute)));
 	}
 }
@@ -130,14 +198,17 @@ void function_lines_add(struct function_lines *lines, struct dwarf_names *names,
 			struct die_scope *unit)
 {
 	struct table table = { 0 };
+	struct positions positions = { 0 };
 	if (dwarf_getsrclines(&unit->die, &table.rows, &table.count) != 0)
 		return;
 	table.owners = mem_zalloc(table.count, sizeof(Dwarf_Die *));
 	owners_find(&table, unit);
 	// Calls come first, since they are surer of a function's file.
 	VEC_EACH(function, &unit->inner)
-		calls_add(lines, names, function);
-	rows_add(lines, names, &table, &unit->die);
+		calls_add(&positions, names, function);
+	rows_add(&positions, names, &table, &unit->die);
+	positions_take(lines, &positions);
+	VEC_FREE(&positions);
 	free(table.owners);
 }
 
@@ -156,4 +227,5 @@ void function_lines_fill(const struct function_lines *lines, struct source_frame
 	const struct function_line *found = &lines->all.at[root_of(lines, number) - 1];
 	frame->function_file = found->file;
 	frame->function_line = found->line;
+	frame->ordinal = found->ordinal > 1 ? found->ordinal : 0;
 }

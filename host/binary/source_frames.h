@@ -17,6 +17,7 @@ struct source_frame {
 	const char *closure; // "{closure#1}", for one of Rust's, whose symbol may have no number
 	const char *file, *function_file;
 	uint32_t line, function_line;
+	uint32_t ordinal;	 // from 2, among closures with the same name, file and line; else 0
 	const void *declaration; // its DIE, if that lacks a file; see function_lines.h
 	enum language language;
 	bool name_is_best; // better than the symbol's, as in Fortran

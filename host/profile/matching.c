@@ -109,8 +109,8 @@ bool grouping_matches(const struct profile *profile, enum grouping grouping, str
 	uint64_t number = strtoull(value, &end, str_starts(value, "0x") ? 16 : 10);
 	if (str_eq(value, names.name) || str_eq(value, names.other))
 		return *value != 0;
-	if (grouping == GROUP_FUNCTION && *value && str_starts(names.name, value) &&
-	    name_bare_len(names.name) == strlen(value))
+	if (grouping == GROUP_FUNCTION &&
+	    (name_answers_to(names.name, value) || name_answers_to(names.other, value)))
 		return true;
 	if (end > value && !*end && number == names.number &&
 	    (number || grouping == GROUP_CPU || (grouping == GROUP_QUEUE && subject.task)))

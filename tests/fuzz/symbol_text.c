@@ -3,6 +3,7 @@
 #include "host/binary/demangle.h"
 #include "host/binary/jit_map.h"
 #include "host/binary/kallsyms.h"
+#include "host/profile/name_notes.h"
 #include "tests/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -21,6 +22,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	kallsyms_named(&kernel, "panic");
 	kallsyms_find(&kernel, 0x1000);
 	plain_name_init(&name, symbol, size % 2 ? LANGUAGE_ADA : LANGUAGE_OTHER);
+	name_answers_to(symbol, "f");
+	SCOPED_BUF struct buf stable = { 0 };
+	name_put_stable(&stable, symbol);
 	SCOPED_FREE char *safe = text_safe(name.brief);
 	if (text_put_fitted(&fitted, safe, 20) > 20 || strchr(safe, '\033'))
 		abort();
