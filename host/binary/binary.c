@@ -168,6 +168,14 @@ struct symbol binary_function(const struct binary *binary, uint64_t address)
 	return (struct symbol){ address, address + 1, NULL, 0 };
 }
 
+struct die_scope *binary_scope(struct binary *binary, uint64_t address, struct die_scope **unit)
+{
+	*unit = NULL;
+	return binary_dwarf(binary)
+		       ? dwarf_index_scope(&binary->index, binary->dwarf, address, unit)
+		       : NULL;
+}
+
 // Code from GNAT calls its run-time library, or has that inside.
 static bool mentions_gnat(const struct elf_file *file)
 {

@@ -40,6 +40,9 @@ Dwarf *binary_dwarf(struct binary *binary);
 // if not even that is known.
 struct symbol binary_function(const struct binary *binary, uint64_t address);
 
+// See dwarf_index_scope().
+struct die_scope *binary_scope(struct binary *binary, uint64_t address, struct die_scope **unit);
+
 // As far as it can be told without debug information.
 enum language binary_language(struct binary *binary, const struct symbol *function);
 

@@ -5,6 +5,8 @@
 #include "host/base/sort.h"
 
 #define DIE_DEPTH_MAX 1024
+// An inline function can be in each of thousands.
+#define UNITS_AT_ADDRESS_MAX 8
 
 // The linker leaves code that it discarded at 0 or 1.
 static void range_add(struct die_scope *scope, uint64_t start, uint64_t end, size_t owner)
@@ -44,6 +46,10 @@ static void scope_gather(struct die_scope *scope, Dwarf_Die root, int tag)
 		Dwarf_Die next;
 		if (found == tag && scope_add(scope, &at.die, at.caller))
 			inner.caller = (uint32_t)scope->inner.len;
+		else if (tag == DW_TAG_subprogram
+				 ? found == tag && !dwarf_hasattr(&at.die, DW_AT_declaration)
+				 : found == DW_TAG_call_site || found == DW_TAG_GNU_call_site)
+			VEC_PUSH(&scope->codeless, at.die);
 		if ((tag == DW_TAG_subprogram || found != DW_TAG_subprogram) &&
 		    path.len < DIE_DEPTH_MAX && dwarf_child(&at.die, &inner.die) == 0) {
 			VEC_PUSH(&path, at);
@@ -162,6 +168,13 @@ static struct die_scope *function_find(struct dwarf_index *index, struct die_sco
 	return function;
 }
 
+struct die_scope *dwarf_index_scope(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
+				    struct die_scope **unit)
+{
+	*unit = unit_find(index, dwarf, address);
+	return *unit ? function_find(index, *unit, address) : NULL;
+}
+
 static void declarations_fill(struct dwarf_index *index, struct die_scope *unit,
 			      struct source_frames *frames)
 {
@@ -216,10 +229,62 @@ void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t addres
 	declarations_fill(index, unit, frames);
 }
 
+void dwarf_index_functions_at(struct dwarf_index *index, Dwarf *dwarf, uint64_t start,
+			      struct source_frames *functions)
+{
+	unit_find(index, dwarf, start);
+	struct die_scope *all = scope_find(&index->listed, start) ? &index->listed : &index->units;
+	struct range_search units = ranges_around(&all->ranges, start);
+	const struct die_scope *last = NULL;
+	size_t tried = 0;
+	for (const struct owned_range *at; (at = range_search_next(&units));) {
+		struct die_scope *unit = &all->inner.at[at->owner];
+		if (unit == last || tried++ >= UNITS_AT_ADDRESS_MAX ||
+		    dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler)
+			continue;
+		last = unit;
+		function_find(index, unit, start);
+		struct range_search search = ranges_around(&unit->ranges, start);
+		for (const struct owned_range *range; (range = range_search_next(&search));) {
+			struct source_frame function = { 0 };
+			dwarf_names_describe(&index->names, &unit->inner.at[range->owner].die,
+					     &function);
+			if (range->start == start && function.name)
+				VEC_PUSH(functions, function);
+		}
+	}
+}
+
+void dwarf_index_own_line(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
+			  struct source_frame *innermost)
+{
+	struct die_scope *unit = unit_find(index, dwarf, address);
+	Dwarf_Lines *rows;
+	size_t count;
+	if (!unit || !innermost->function_file || dwarf_getsrclines(&unit->die, &rows, &count) != 0)
+		return;
+	size_t end = dwarf_first_row_from(rows, count, address + 1);
+	uint32_t best = UINT32_MAX;
+	for (size_t i = end;
+	     i && dwarf_row_address(rows, i - 1) == dwarf_row_address(rows, end - 1); i--) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i - 1);
+		const char *file =
+			dwarf_names_path(&index->names, &unit->die, dwarf_linesrc(row, NULL, NULL));
+		int line = 0;
+		dwarf_lineno(row, &line);
+		if (file && str_eq(file, innermost->function_file) &&
+		    (uint32_t)line >= innermost->function_line && (uint32_t)line < best) {
+			innermost->file = file;
+			innermost->line = best = (uint32_t)line;
+		}
+	}
+}
+
 static void scope_free(struct die_scope *scope)
 {
 	VEC_FREE(&scope->ranges);
 	VEC_FREE(&scope->inner);
+	VEC_FREE(&scope->codeless);
 }
 
 static void units_free(struct die_scope *units)

@@ -14,6 +14,8 @@ struct die_scope {
 	uint32_t caller;	    // of an inlined call: 1 + the place of the one around it, or 0
 	struct owned_ranges ranges; // of `inner`
 	VEC(struct die_scope) inner;
+	// A unit's functions that have no range, or a function's call sites.
+	VEC(Dwarf_Die) codeless;
 };
 
 // All zeros is empty.
@@ -29,6 +31,19 @@ struct dwarf_index {
 void dwarf_index_frames(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
 			struct source_frames *frames);
 void dwarf_index_deinit(struct dwarf_index *index);
+
+// The function at an address, and its unit. Each is NULL if there is none.
+struct die_scope *dwarf_index_scope(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
+				    struct die_scope **unit);
+
+// Appends each compiled function with a name that DWARF has at an address, where one range begins.
+void dwarf_index_functions_at(struct dwarf_index *index, Dwarf *dwarf, uint64_t start,
+			      struct source_frames *functions);
+
+// Where a linker has folded functions, the line table has rows of each for one address. This gives
+// the innermost of the frames there the row that is of its own function.
+void dwarf_index_own_line(struct dwarf_index *index, Dwarf *dwarf, uint64_t address,
+			  struct source_frame *innermost);
 
 // Does ahead of time what the first lookup would.
 void dwarf_index_prepare(struct dwarf_index *index, Dwarf *dwarf);

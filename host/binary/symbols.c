@@ -40,9 +40,10 @@ static void symbol_add(struct symbols *symbols, struct table *table, const GElf_
 		.end = in->st_size ? start + in->st_size : section->sh_addr + section->sh_size,
 		.name = name,
 		.is_thumb = start != in->st_value,
-		.binding_rank = binding == STB_GLOBAL || type == STT_GNU_IFUNC ? 0
-				: binding == STB_LOCAL			       ? 2
-									       : 1,
+		.is_ifunc = type == STT_GNU_IFUNC,
+		.binding_rank = binding == STB_GLOBAL || type == STT_GNU_IFUNC ? BINDING_GLOBAL
+				: binding == STB_LOCAL			       ? BINDING_LOCAL
+									       : BINDING_WEAK,
 	};
 	if (symbol.end > symbol.start)
 		VEC_PUSH(in->st_size ? &symbols->sized : &symbols->labels, symbol);
@@ -113,15 +114,18 @@ void symbols_add(struct symbols *symbols, const struct elf_file *file)
 }
 
 // Among aliases, the name that a programmer would write comes first: malloc, not __libc_malloc.
-static int alias_compare(const struct symbol *a, const struct symbol *b)
+static int alias_compare(const void *left, const void *right)
 {
+	const struct symbol *a = left;
+	const struct symbol *b = right;
 	int order = ORDER(strspn(a->name, "_"), strspn(b->name, "_"));
 	order = order ? order : ORDER(a->binding_rank, b->binding_rank);
 	order = order ? order : ORDER(strcspn(a->name, "@"), strcspn(b->name, "@"));
 	return order ? order : strcmp(a->name, b->name);
 }
 
-static void sort_and_merge(struct symbol_vec *vec)
+// `others` may be NULL.
+static void sort_and_merge(struct symbol_vec *vec, struct symbol_vec *others)
 {
 	VEC_SORT_BY_KEY(vec);
 	size_t kept = 0;
@@ -132,7 +136,10 @@ static void sort_and_merge(struct symbol_vec *vec)
 		}
 		struct symbol *best = &vec->at[kept - 1];
 		uint64_t end = MAX(best->end, symbol->end);
-		if (alias_compare(symbol, best) < 0)
+		int order = alias_compare(symbol, best);
+		if (others && order)
+			VEC_PUSH(others, order < 0 ? *best : *symbol);
+		if (order < 0)
 			*best = *symbol;
 		best->end = end;
 	}
@@ -141,13 +148,14 @@ static void sort_and_merge(struct symbol_vec *vec)
 
 void symbols_sort(struct symbols *symbols)
 {
-	sort_and_merge(&symbols->sized);
-	sort_and_merge(&symbols->labels);
+	sort_and_merge(&symbols->sized, &symbols->others);
+	sort_and_merge(&symbols->labels, NULL);
 }
 
 void symbols_deinit(struct symbols *symbols)
 {
 	VEC_FREE(&symbols->sized);
+	VEC_FREE(&symbols->others);
 	VEC_FREE(&symbols->labels);
 	str_vec_deinit(&symbols->owned);
 }
@@ -159,6 +167,16 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint64_t addres
 		if (address < symbols->sized.at[before - back].end)
 			return &symbols->sized.at[before - back];
 	return NULL;
+}
+
+void symbols_list_at(const struct symbols *symbols, uint64_t start, struct symbol_vec *out)
+{
+	const struct symbol_vec *tables[] = { &symbols->sized, &symbols->others };
+	ARRAY_EACH(table, tables)
+		for (size_t i = VEC_COUNT_UP_TO(*table, start, start);
+		     i && (*table)->at[i - 1].start == start; i--)
+			VEC_PUSH(out, (*table)->at[i - 1]);
+	VEC_SORT(out, alias_compare);
 }
 
 const struct symbol *symbols_find_label(const struct symbols *symbols, uint64_t address)

@@ -12,8 +12,7 @@ enum fdinfo_key {
 	FDINFO_TOTAL_CYCLES,
 	FDINFO_MAX_HZ,
 	FDINFO_CAPACITY,
-	FDINFO_SHARED_BYTES, // of buffers that another client or device may have too, resident or
-			     // not
+	FDINFO_SHARED_BYTES, // of buffers that another client or device may have too
 	FDINFO_RESIDENT_BYTES,
 	FDINFO_MEMORY_BYTES, // an older name for the above
 	FDINFO_TOTAL_BYTES,

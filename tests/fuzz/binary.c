@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "host/binary/companion.h"
+#include "host/replay/folds.h"
 #include "host/unwind/rule_finder.h"
 #include "sonde/io.h"
 #include "tests/support/fuzz.h"
@@ -19,6 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	struct rule_finder rules;
 	struct source_frames frames = { 0 };
+	SCOPED(folds_deinit) struct folds folds = { 0 };
 	rule_finder_init(&rules, &binary);
 	rules.reader.steps_left = MIN(rules.reader.steps_left, 5000);
 	for (uint64_t turn = 0; turn < 24; turn++) {
@@ -26,6 +28,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		struct symbol function = binary_function(&binary, address);
 		binary_frames(&binary, &function, address, &frames);
 		rule_finder_find(&rules, address, turn % 2);
+		const struct fold *fold = folds_find(&folds, &binary, &function);
+		SCOPED(plain_name_deinit) struct plain_name name = { 0 };
+		struct source_frame callee = { 0 };
+		if (fold)
+			fold_name(fold, &name);
+		if (fold && binary.dwarf)
+			dwarf_index_own_line(&binary.index, binary.dwarf, address,
+					     &VEC_LAST(&frames));
+		if (definition_called(&binary, address, &callee) && fold)
+			fold_member_called(fold, &callee);
 	}
 	VEC_FREE(&frames);
 	rule_finder_deinit(&rules);

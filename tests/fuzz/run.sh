@@ -14,6 +14,10 @@ seed() {
 	binary | mapped_file)
 		cc -O2 -g -Wl,-z,noseparate-code "$program" -o "$2/dwarf"
 		cc -O2 -s -fno-asynchronous-unwind-tables -Wl,-z,noseparate-code "$program" -o "$2/bare"
+		cc -O2 -g -fno-ipa-icf -ffunction-sections -fuse-ld=gold -Wl,--icf=all \
+			"$here/../workloads/twins.c" -o "$2/folded"
+		clang++ -O2 -gline-tables-only -Wl,-z,noseparate-code \
+			"$here/../workloads/namesakes.cc" -o "$2/line-tables"
 		arm-linux-gnueabihf-gcc -O2 -s -funwind-tables "$program" -o "$2/arm"
 		;;
 	dwarf_package)
