@@ -31,7 +31,7 @@ static bool entry_name_put(const struct profile *profile, uint32_t function, str
 {
 	static const char *const suffixes[] = { "_", "_", "_large", "_f08ts", "_f08", "_f", "_c" };
 	const char *name = profile_text(profile, profile->table->function_name[function]);
-	size_t len = strcspn(name, "@.");
+	size_t len = strcspn(name, "@. "); // a note follows a space
 	bool is_open_mpi = str_starts(name, "ompi_") && length_without(name, len, "_f") < len;
 	const char *stem = name + (is_open_mpi || *name == 'P' || *name == 'p');
 	size_t prefix = str_starts(stem, "MPIX_") ? 5 : 4;
