@@ -93,6 +93,14 @@ def test_fortran(sonde, server, build):
     assert result.share_through("heat", "driver", "solver::relax") > 90
 
 
+@pytest.mark.parametrize("flags", ["-g", "-g0"])
+def test_openmp_regions_in_fortran(sonde, server, build, flags):
+    program = build("regions.f90", "-fopenmp", flags, cc="gfortran")
+    result = sonde.collect(server, server.put(program))
+    assert {row["Function"] for row in result.rows()} >= {
+        "tides::rise._omp_fn.0", "tides::rise._omp_fn.1"}
+
+
 @pytest.mark.parametrize("flags, cgo", [([], False), (["-ldflags=-s -w"], False),
                                         (["-ldflags=-s -w"], True),
                                         (["-ldflags=-s -w", "-buildmode=pie"], True)])
