@@ -13,6 +13,7 @@ DEPS_GROUPS := $(sort build \
 	$(if $(filter deb test test-%,$(GOALS)),deb) \
 	$(if $(filter demo test test-% promise-% bench,$(GOALS)),demo) \
 	$(if $(filter test test-% promise-% fuzz bench lint,$(GOALS)),test) \
+	$(if $(filter test-all,$(GOALS)),langs) \
 	$(if $(filter lint format,$(GOALS)),lint))
 DEPS_MODE := $(if $(filter deps install deb demo test test-% fuzz bench lint format,$(GOALS)),install,check)
 DEPS_BUILD := deps-build

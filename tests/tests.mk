@@ -68,9 +68,11 @@ test: $(TEST_PARTS) ## run the unit and end-to-end tests, most of them under ASa
 	$(run_sanitized)
 	$(run_e2e) -m 'unsanitized or twice'
 
-test-all: ## run those, every case of the differential test, and every board
+EXHAUSTIVE_TESTS = $(shell grep -l SONDE_TEST_ALL tests/e2e/test_*.py)
+
+test-all: ## run those, every case of the tables, and every board
 	$(MAKE) test
-	SONDE_TEST_ALL=1 $(subst loadfile tests/e2e,load tests/e2e/test_harmless.py,$(run_e2e))
+	SONDE_TEST_ALL=1 $(subst loadfile tests/e2e,load $(EXHAUSTIVE_TESTS),$(run_e2e))
 	$(MAKE) test-boards
 
 test-unit: $(UNIT_TESTS) ## run only the unit tests
