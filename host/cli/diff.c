@@ -75,6 +75,14 @@ static struct err *run_check(struct viewing *run, const struct viewing *first,
 			       "%s measures %s, and %s measures %s; choose one that both have with "
 			       "-metric",
 			       first->result.dir, wanted, run->result.dir, metric);
+	const json_t *summary = run->profile.summary;
+	if (str_eq(json_get_text(summary, "stopped_by"), "exit") &&
+	    json_is_null(json_object_get(summary, "exit_code")))
+		console_note(
+			invocation->console,
+			"warning: the process of %s ended, and only its parent knows whether it "
+			"crashed; launch it with sonde to have that checked",
+			run->result.dir);
 	return NULL;
 }
 

@@ -161,7 +161,7 @@ static struct tolerance rows_tolerance(const struct comparison *comparison, doub
 	}
 	VEC_SORT(&scatters, real_compare);
 	struct tolerance tolerance = tolerance_for(1 + scatters.len, drift);
-	tolerance.scatter = scatters.len ? scatters.at[(scatters.len - 1) / 2] : 0;
+	tolerance.scatter = scatters.len ? scatters.at[(scatters.len - 1) * 3 / 4] : 0;
 	VEC_FREE(&scatters);
 	return tolerance;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define DOUBT 0.01
+#define RARE_CHANCE 4.6 // three runs exceed so many times their variance once in 100
 
 void estimate_add(struct estimate *estimate, size_t runs, double value, double variance)
 {
@@ -31,14 +32,16 @@ static double student(size_t freedom)
 					   : 2.576 + 4.92 / ((double)freedom - 1.65);
 }
 
-// How much the runs scatter beyond what sampling explains: the sum of their relative squares.
-static double scatter(struct estimate side)
+// How much the runs scatter beyond `chance` times what sampling explains: the sum of their relative
+// squares.
+static double scatter(struct estimate side, double chance)
 {
 	if (side.runs < 2 || side.value <= 0)
 		return 0;
 	double runs = (double)side.runs;
 	double squares = runs * (side.mean_square - side.value * side.value);
-	return fmax(squares - (runs - 1) * runs * side.variance, 0) / (side.value * side.value);
+	return fmax(squares - chance * (runs - 1) * runs * side.variance, 0) /
+	       (side.value * side.value);
 }
 
 static size_t freedom_of(struct estimate base, struct estimate now)
@@ -46,18 +49,24 @@ static size_t freedom_of(struct estimate base, struct estimate now)
 	return MAX(base.runs, 1) + MAX(now.runs, 1) - 2;
 }
 
-double scatter_of_ratio(struct estimate base, struct estimate now)
+static double scatter_beyond(struct estimate base, struct estimate now, double chance)
 {
-	double pooled = (scatter(base) + scatter(now)) / (double)MAX(freedom_of(base, now), 1);
+	double pooled = (scatter(base, chance) + scatter(now, chance)) /
+			(double)MAX(freedom_of(base, now), 1);
 	return sqrt(pooled / (double)MAX(base.runs, 1) + pooled / (double)MAX(now.runs, 1));
 }
 
+double scatter_of_ratio(struct estimate base, struct estimate now)
+{
+	return scatter_beyond(base, now, RARE_CHANCE);
+}
+
 // The drift of the means, as a logarithm: the one that is allowed for, or more if the runs show it.
-// Among many rows, a few runs of some will agree by luck, so the usual scatter counts too.
+// Among many rows, a few runs of some will agree by luck, so that of the others counts too.
 static double drift_of(struct estimate base, struct estimate now, struct tolerance tolerance)
 {
 	size_t freedom = freedom_of(base, now);
-	double own = freedom ? student(freedom) * scatter_of_ratio(base, now) : 0;
+	double own = freedom ? student(freedom) * scatter_beyond(base, now, 1) : 0;
 	return fmax(log1p(tolerance.drift), fmax(own, tolerance.z * tolerance.scatter));
 }
 

@@ -16,7 +16,7 @@ void estimate_add(struct estimate *estimate, size_t runs, double value, double v
 struct tolerance {
 	double z;	// how many standard deviations of sampling the interval spans, each way
 	double drift;	// the share by which equal runs may differ beyond sampling, at least
-	double scatter; // scatter_of_ratio() of the median row
+	double scatter; // scatter_of_ratio() of the upper quartile of the rows
 };
 
 // The bounds of new / base. `high` is infinite where the base may be nothing.
@@ -27,7 +27,7 @@ struct interval {
 // Wide enough for all of `count` intervals together to hold with 99% confidence.
 struct tolerance tolerance_for(size_t count, double drift);
 
-// The standard error of log(new / base) that the runs show beyond sampling; 0 for single runs.
+// The standard error of log(new / base) that the runs surely show beyond sampling.
 double scatter_of_ratio(struct estimate base, struct estimate now);
 
 struct interval interval_of_ratio(struct estimate base, struct estimate now,

@@ -91,16 +91,16 @@ def test_several_runs_show_their_own_noise(sonde):
     assert "mean of 4" in sonde.run(*gate, "-r", "result[1-4]", "-r", steady).out
 
 
-@pytest.mark.parametrize("machine, function", [(0.15, 1), (0, 1.6)])
-def test_three_runs_a_side_seldom_fail_equal_runs(sonde, machine, function):
-    """Runs scatter as a whole, as on a busy machine, or each function has two speeds, as with
+@pytest.mark.parametrize("machine, unsteady", [(0.15, 0), (0, 8)])
+def test_three_runs_a_side_seldom_fail_equal_runs(sonde, machine, unsteady):
+    """Runs scatter as a whole, as on a busy machine, or some functions have two speeds, as with
     the layout of memory. Of 100 pairs of sides at most 2 may fail, and thrice the work must."""
     draws = random.Random(2)
 
     def run(work=1):
         speed = work * draws.lognormvariate(0, machine)
-        return phases(sonde, {f"f{n}": round(120 * speed * draws.choice([1, function]))
-                              for n in range(20)}).dir.name
+        speeds = [speed * (draws.choice([1, 1.6]) if n < unsteady else 1) for n in range(20)]
+        return phases(sonde, {f"f{n}": round(120 * s) for n, s in enumerate(speeds)}).dir.name
 
     def gate(base, new):
         return sonde.run("diff", "-fail-above", "10", "-r", ",".join(base), "-r", ",".join(new),
@@ -110,6 +110,19 @@ def test_three_runs_a_side_seldom_fail_equal_runs(sonde, machine, function):
     assert sum(gate(six[:3], six[3:]).returncode == 4 for six in pairs) <= 2
     failure = gate(equal[:3], [run(3) for _ in range(3)])
     assert failure.returncode == 4 and "cannot tell" not in failure.err
+
+
+def test_small_functions_do_not_excuse_a_large_one(sonde):
+    """Forty of them scatter by a quarter from sampling alone, and one takes 40% longer."""
+    draws = random.Random(3)
+
+    def side(weight):
+        weights = [weight, *[20] * 40]
+        picks = (draws.choices(range(41), weights, k=sum(weights)) for _ in range(3))
+        return ",".join(make_up(sonde, [entry([f"f{n}"], at) for at, n in enumerate(run)]).dir.name
+                        for run in picks)
+    failure = sonde.run("diff", "-fail-above", "10", "-r", side(700), "-r", side(980), status=4)
+    assert "regression above 10% in f0: " in failure.err
 
 
 def test_one_run_a_side_fails_and_says_what_it_cannot_tell(sonde):
@@ -153,6 +166,11 @@ def test_a_part_of_a_run_fails_the_gate(sonde, summary):
     whole = make_up(sonde, running("work", 0, 900))
     part = make_up(sonde, running("work", 0, 300), **summary)
     assert "only a part" in diff(whole, part, "-fail-above", "10", status=4).err
+
+
+def test_an_end_that_nobody_saw_is_said_so(sonde):
+    attached = make_up(sonde, running("work", 0, 300), stopped_by="exit", exit_code=None)
+    assert "whether it crashed" in diff(attached, attached, "-fail-above", "10").err
 
 
 def test_waits_and_unnamed_code(sonde):
