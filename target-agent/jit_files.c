@@ -14,6 +14,7 @@
 #define SWEEP_INTERVAL_NS (500 * NS_PER_MS)
 #define EAGER_NS NS_PER_S // for so long, a map that is not there is sought at each look
 #define STEP_PIECES 8
+#define RING_EARLY_BYTES (16 * MIB) // further names wait for the end, to leave room for the samples
 #define CLOCK_SLACK_NS (2 * NS_PER_S)
 #define ANCESTORS_MAX 16
 
@@ -27,20 +28,15 @@ struct jit_process {
 	uint64_t not_before_ns, eager_ns;
 	struct jit_tail map, dump;
 	bool is_examined, has_own_tmp, wanted;
+	bool frees_dump;     // between looks, so that its file system can be unmounted
 	unsigned times_gone; // after the second, its samples have all been taken
 };
-
-static uint64_t date_ns(clockid_t clock)
-{
-	struct timespec now = { 0 };
-	clock_gettime(clock, &now);
-	return timespec_ns(now);
-}
 
 void jit_files_init(struct jit_files *jit, struct files *files)
 {
 	*jit = (struct jit_files){ .files = files,
-				   .not_before_ns = date_ns(CLOCK_REALTIME) - CLOCK_SLACK_NS };
+				   .not_before_ns =
+					   clock_read_ns(CLOCK_REALTIME) - CLOCK_SLACK_NS };
 	pthread_mutex_init(&jit->lock, NULL);
 }
 
@@ -125,11 +121,13 @@ static void process_examine(struct jit_files *jit, struct jit_process *process)
 	if (process->is_examined || !procfs_stat(pid, &stat))
 		return;
 	process->is_examined = true;
+	uint64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - procfs_ticks_ns(stat.start_ticks);
+	uint64_t now_ns = clock_now_ns();
 	if (!(process->about.space & SPACE_OF_PID))
-		process->not_before_ns = date_ns(CLOCK_REALTIME) - date_ns(CLOCK_BOOTTIME) +
-					 procfs_ticks_ns(stat.start_ticks) - CLOCK_SLACK_NS;
+		process->not_before_ns = clock_read_ns(CLOCK_REALTIME) - age_ns - CLOCK_SLACK_NS;
 	else if (stat.is_forked && stat.parent)
-		parent_set(process, process_get(jit, stat.parent | SPACE_OF_PID, stat.parent), 0);
+		parent_set(process, process_get(jit, stat.parent | SPACE_OF_PID, stat.parent),
+			   now_ns - MIN(now_ns, age_ns));
 	uint32_t inner_pid = (uint32_t)procfs_status_number(pid, "NSpid:");
 	process->inner_pid = inner_pid ? inner_pid : pid;
 	process->owner = (uid_t)procfs_status_number(pid, "Uid:");
@@ -175,6 +173,21 @@ static void process_want(struct jit_files *jit, struct jit_process *process)
 	}
 }
 
+// A forked child has its parent's mapping of a dump too, which names the parent's pid.
+static struct jit_process *dump_writer(struct jit_files *jit, struct jit_process *process,
+				       const char *path)
+{
+	unsigned long pid = strtoul(path_base(path) + strlen("jit-"), NULL, 10);
+	struct jit_process *writer = process;
+	for (size_t depth = 0; writer && depth <= ANCESTORS_MAX; depth++) {
+		process_examine(jit, writer);
+		if (writer->inner_pid == pid)
+			return writer;
+		writer = map_get_pointer(&jit->by_space, writer->about.parent_space, 0);
+	}
+	return process;
+}
+
 // Most forks are followed by an exec, so a child is examined only once it is wanted.
 static void notice_take(struct jit_files *jit, const struct jit_notice *notice)
 {
@@ -188,6 +201,8 @@ static void notice_take(struct jit_files *jit, const struct jit_notice *notice)
 			   notice->forked_ns);
 	else
 		process_examine(jit, process);
+	if (notice->dump.path)
+		process = dump_writer(jit, process, notice->dump.path);
 	if (process->about.dump.path)
 		free((char *)notice->dump.path);
 	else
@@ -224,7 +239,7 @@ static int perf_map_open(const struct jit_process *process)
 	return fd_take(&fd);
 }
 
-static void tail_look(struct jit_process *process, struct jit_tail *tail)
+static void tail_look(struct jit_files *jit, struct jit_process *process, struct jit_tail *tail)
 {
 	struct stat status;
 	bool is_map = tail == &process->map;
@@ -237,6 +252,9 @@ static void tail_look(struct jit_process *process, struct jit_tail *tail)
 			fd_release(&tail->fd);
 			tail->fd = fd;
 			is_open = fstat(fd, &status) == 0;
+			if (!is_map && !tail->was_found)
+				process->frees_dump |=
+					file_holds_is_fleeting(&jit->files->holds, fd, 0);
 		}
 	}
 	if (is_open)
@@ -245,13 +263,19 @@ static void tail_look(struct jit_process *process, struct jit_tail *tail)
 		tail->looked_ns = now_ns;
 }
 
+static bool is_gone(const struct jit_process *process)
+{
+	return kill((pid_t)process->about.pid, 0) != 0 && errno == ESRCH;
+}
+
 // Sends at most that many pieces of each file.
 static void process_follow(struct jit_files *jit, struct jit_process *process, size_t pieces)
 {
 	struct jit_tail *tails[] = { &process->map, &process->dump };
+	bool has_ended = process->dump.fd >= 0 && is_gone(process);
 	jit->descriptors -= descriptors_of(process);
 	for (size_t i = 0; i < (process->about.dump.path ? 2 : 1); i++) {
-		tail_look(process, tails[i]);
+		tail_look(jit, process, tails[i]);
 		for (size_t sent = 0, bytes = 1; process->wanted && sent < pieces && bytes;
 		     sent++) {
 			bytes = jit_tail_send(tails[i], names_of(process), jit->files->outbox);
@@ -260,6 +284,9 @@ static void process_follow(struct jit_files *jit, struct jit_process *process, s
 		if (!has_spare_descriptor(jit))
 			fd_release(&tails[i]->fd);
 	}
+	bool is_sending = process->wanted && process->dump.unsent.len;
+	if (process->dump.fd >= 0 && !is_sending && (process->frees_dump || has_ended))
+		fd_release(&process->dump.fd);
 	jit->descriptors += descriptors_of(process);
 }
 
@@ -269,7 +296,7 @@ static void process_finish(struct jit_files *jit, struct jit_process *process)
 	if (!process->wanted)
 		return;
 	// A runtime that lives may be in the middle of a record.
-	bool has_ended = kill((pid_t)process->about.pid, 0) != 0 && errno == ESRCH;
+	bool has_ended = is_gone(process);
 	if (has_ended)
 		jit_tail_close(&process->map);
 	process_follow(jit, process, SIZE_MAX);
@@ -285,8 +312,11 @@ static void processes_sweep(struct jit_files *jit)
 	struct u32_vec retired = { 0 };
 	MAP_EACH(slot, &jit->by_space) {
 		struct jit_process *process = slot->pointer;
-		if (process->times_gone || (kill((pid_t)process->about.pid, 0) && errno == ESRCH))
+		if (process->times_gone || is_gone(process))
 			process->times_gone++;
+		if (process->dump.fd >= 0 &&
+		    !file_is_mapped(process->about.pid, &process->about.dump))
+			process->frees_dump = true;
 		if (process->times_gone >= 2 && !process->heirs)
 			VEC_PUSH(&retired, process->about.space);
 	}
@@ -306,16 +336,19 @@ static void processes_look(struct jit_files *jit, uint64_t now_ns, bool seeks)
 {
 	size_t shares = jit->by_space.len / LOOKS_MAX + 1;
 	size_t place = jit->turn++;
+	size_t pieces =
+		jit->has_ring_buffer && jit->sent_bytes > RING_EARLY_BYTES ? 0 : STEP_PIECES;
 	jit->due_ns = jit->swept_ns + SWEEP_INTERVAL_NS;
 	MAP_EACH(slot, &jit->by_space) {
 		struct jit_process *process = slot->pointer;
-		bool is_followed = !process->times_gone &&
-				   (process->map.was_found || process->about.dump.path ||
-				    now_ns < process->eager_ns + EAGER_NS);
+		bool is_followed =
+			!process->times_gone &&
+			(process->wanted || process->map.was_found || process->about.dump.path ||
+			 now_ns < process->eager_ns + EAGER_NS);
 		if (is_followed)
 			jit->due_ns = MIN(jit->due_ns, now_ns + LOOK_INTERVAL_NS);
 		if ((is_followed && place++ % shares == 0) || (seeks && process->wanted))
-			process_follow(jit, process, jit->holds_back ? 0 : STEP_PIECES);
+			process_follow(jit, process, pieces);
 	}
 }
 

@@ -23,7 +23,7 @@ struct jit_files {
 	struct files *files;
 	struct map by_space;
 	uint64_t not_before_ns; // by the date; an older perf map is an earlier process's
-	bool holds_back;	// sends a process's names only when it ends, or at a flush
+	bool has_ring_buffer;
 	size_t descriptors, turn;
 	uint64_t due_ns, swept_ns, sent_bytes;
 };

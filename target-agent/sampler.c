@@ -77,7 +77,7 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 		    subject->kind == SUBJECT(LAUNCHED) && sampler->feed != FEED_NONE);
 	if (subject->kind != SUBJECT(LAUNCHED)) // the processes are older than the collection
 		setup->jit->not_before_ns = 0;
-	setup->jit->holds_back = request->ring_buffer_ns;
+	setup->jit->has_ring_buffer = request->ring_buffer_ns;
 	meter_init(&sampler->meter, subject, &sampler->family, setup->program);
 	recent_init(&sampler->recent, request->ring_buffer_ns,
 		    request->data_limit_bytes ? (size_t)MIN(request->data_limit_bytes, SIZE_MAX / 4)

@@ -19,11 +19,17 @@ static inline uint64_t timeval_ns(struct timeval time)
 	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_usec * NS_PER_US;
 }
 
+// 0 if the kernel has no such clock.
+static inline uint64_t clock_read_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+	clock_gettime(clock, &now);
+	return timespec_ns(now);
+}
+
 static inline uint64_t clock_now_ns(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return timespec_ns(now);
+	return clock_read_ns(CLOCK_MONOTONIC);
 }
 
 // The CPU time of the calling thread; UINT64_MAX if the kernel has no such clock.

@@ -46,7 +46,9 @@ SCRIPTS = {
     "fork": ("=kept @1 =lost fork =own 0.3 @0 0.2 @2 =new 0.2",
              {"own": 0.3, "kept": 0.2, "new": 0.2}),
     "two forks": ("=first fork @1 =second fork 0.2 @0 0.3", {"first": 0.3, "second": 0.2}),
-    "a cut jitdump": ("=mapped @1 =only_mapped cut 0.3 @0 0.04 @1 0.1", {"only_mapped": 0.4}),
+    "a cut jitdump": ("=mapped cut @1 =only_mapped 0.3 @0 0.04 @1 0.1", {"only_mapped": 0.4}),
+    "a map that begins late": ("0.01 idle:1600 =first 0.15 =second 0.1 =third 0.15",
+                               {"first": 0.16, "second": 0.1, "third": 0.15}),
     "after many processes": ("crowd:4200 fork =last 0.3", {"last": 0.3}),
 }
 
@@ -59,21 +61,23 @@ def test_a_perf_map_is_followed(sonde, server, build, name):
     assert ("jitdump is cut short" in result.warnings()) == ("cut" in steps)
 
 
-def test_a_ring_buffer_has_the_names_of_its_time(sonde, server, build):
-    result = sonde.collect(server, server.put(build("runtime.c")), *SCRIPTS["reuse"][0].split(),
+@pytest.mark.parametrize("name", ["reuse", "a map that is written anew"])
+def test_a_ring_buffer_has_the_names_of_its_time(sonde, server, build, name):
+    result = sonde.collect(server, server.put(build("runtime.c")), *SCRIPTS[name][0].split(),
                            options=["-ring-buffer", "30"])
-    assert seconds_by_name(result) == pytest.approx(SCRIPTS["reuse"][1], abs=0.05)
+    assert seconds_by_name(result) == pytest.approx(SCRIPTS[name][1], abs=0.05)
 
 
-def test_an_attach_finds_what_a_child_has_inherited(sonde, server, build):
-    steps = "=stale =inherited fork @1 =own wait 0.2 @0 0.3"
+@pytest.mark.parametrize("steps", [
+    "=stale =kept fork @1 =own wait 0.2 @0 0.3",
+    "+stale idle:50 +kept idle:50 split:parents idle:300 @1 =own wait 0.2 @0 0.3"])
+def test_an_attach_finds_what_a_child_has_inherited(sonde, server, build, steps):
     pid = spawn(server, f"sh -c 'exec {server.put(build('runtime.c'))} {steps} >said'")
     wait_until(lambda: server.sh("cat said 2>/dev/null; :"), "the program to wait")
     with Run(sonde, server, "-target-pid", pid) as run:
         run.status()
         server.path(f"{HOME}/gate").touch()
-        assert seconds_by_name(run.finish()) == pytest.approx({"own": 0.2, "inherited": 0.3},
-                                                              abs=0.05)
+        assert seconds_by_name(run.finish()) == pytest.approx({"own": 0.2, "kept": 0.3}, abs=0.05)
 
 
 @pytest.mark.parametrize("program, name", [(["runtime.c", "=hot", "100"], "hot"),

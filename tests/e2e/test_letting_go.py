@@ -71,6 +71,13 @@ def test_a_file_on_a_jobs_own_mount_is_let_go_while_it_runs(sonde, server, build
     assert result.share_through("main", "sixty", "leaf") > 30
 
 
+def test_a_jitdump_on_a_jobs_own_mount_is_not_held(sonde, server, build):
+    server.put(build("runtime.c"))
+    script = f"{MOUNT}; JITDUMPDIR=disk ./runtime +hot 0.5; sleep 0.1; umount disk"
+    result = run_to_end(sonde, server, script, attended=False)
+    assert result.share_through("run_generated", "hot") > 80
+
+
 def test_a_library_outlasts_the_main_thread(sonde, server, build):
     server.put(build("library.c", "-shared", "-fPIC", "-DWORKER=late", name="late.so"))
     script = """import ctypes, os, threading

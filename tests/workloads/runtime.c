@@ -4,7 +4,10 @@
 //   SECONDS    runs the slot for so much CPU time
 //   fork       goes on in a child, with a map of its own
 //   truncate   empties the map
-//   cut        writes a jitdump that names slot 0 "dumped", and breaks off in the next record
+//   +NAME      names that slot in a jitdump, which is in $JITDUMPDIR or /tmp
+//   cut        names it "dumped" there, and breaks off in the next record
+//   split:NAME goes on in a child, while the parent soon reuses the slot for NAME in its jitdump
+//   idle:MS    sleeps
 //   crowd:N    runs N short children that each have generated code
 //   from:FILE  takes its page from a file that is no ELF image
 //   wait       prints a line, and waits for the file "gate"
@@ -36,28 +39,39 @@ static char *page_make(int fd)
 	return page;
 }
 
-static FILE *file_open(const char *prefix, const char *suffix, const char *mode)
+static FILE *file_open(const char *dir, const char *prefix, const char *suffix, const char *mode)
 {
-	char path[64];
-	snprintf(path, sizeof(path), "/tmp/%s-%d.%s", prefix, getpid(), suffix);
+	char path[256];
+	snprintf(path, sizeof(path), "%s/%s-%d.%s", dir ? dir : "/tmp", prefix, getpid(), suffix);
 	FILE *file = fopen(path, mode);
 	if (!file)
 		exit(1);
 	return file;
 }
 
-static void dump_cut(const char *page)
+static void dump_write(const char *slot, const char *name, size_t missing)
 {
-	FILE *dump = file_open("jit", "dump", "w+");
-	uint64_t record[8] = { UINT64_C(64) << 32, 1,		0, (uintptr_t)page,
-			       (uintptr_t)page,	   sizeof(code) };
-	memcpy(&record[7], "dumped", sizeof("dumped"));
-	fwrite((uint32_t[10]){ 0x4a695444, 1, 40 }, 40, 1, dump);
-	fwrite(record, sizeof(record), 1, dump);
-	fwrite(record, sizeof(record) - 8, 1, dump);
-	if (fflush(dump) != 0 || mmap(NULL, PAGE_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE,
-				      fileno(dump), 0) == MAP_FAILED)
-		exit(1);
+	static FILE *dump;
+	static uint64_t index;
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	uint64_t record[8] = { UINT64_C(64) << 32,
+			       (uint64_t)(now.tv_sec * 1000000000 + now.tv_nsec),
+			       0,
+			       (uintptr_t)slot,
+			       (uintptr_t)slot,
+			       sizeof(code),
+			       index++ };
+	snprintf((char *)&record[7], sizeof(record[7]), "%s", name);
+	if (!dump) {
+		dump = file_open(getenv("JITDUMPDIR"), "jit", "dump", "w+");
+		fwrite((uint32_t[10]){ 0x4a695444, 1, 40 }, 40, 1, dump);
+		if (fflush(dump) != 0 || mmap(NULL, PAGE_BYTES, PROT_READ | PROT_EXEC, MAP_PRIVATE,
+					      fileno(dump), 0) == MAP_FAILED)
+			exit(1);
+	}
+	fwrite(record, sizeof(record) - missing, 1, dump);
+	fflush(dump);
 }
 
 KEPT void run_generated(void (*function)(long), double seconds)
@@ -77,7 +91,7 @@ int main(int argc, char **argv)
 		if (*step == '@') {
 			slot = page + SLOT_BYTES * strtol(step + 1, NULL, 10);
 		} else if (*step == '=' || *step == '~') {
-			map = map ? map : file_open("perf", "map", "a");
+			map = map ? map : file_open(NULL, "perf", "map", "a");
 			fprintf(map, "%p %zx %s\n", (void *)slot, sizeof(code), step + 1);
 			if (*step == '=')
 				fflush(map);
@@ -86,9 +100,20 @@ int main(int argc, char **argv)
 				return wait(NULL) < 0;
 			map = NULL;
 		} else if (strcmp(step, "truncate") == 0) {
-			fclose(file_open("perf", "map", "w"));
+			fclose(file_open(NULL, "perf", "map", "w"));
 		} else if (strcmp(step, "cut") == 0) {
-			dump_cut(page);
+			dump_write(slot, "dumped", 0);
+			dump_write(slot, "dumped", 8);
+		} else if (*step == '+') {
+			dump_write(slot, step + 1, 0);
+		} else if (value && *step == 'i') {
+			usleep((useconds_t)strtol(value + 1, NULL, 10) * 1000);
+		} else if (value && *step == 's') {
+			if (!fork())
+				continue;
+			usleep(100000);
+			dump_write(slot, value + 1, 0);
+			return wait(NULL) < 0;
 		} else if (value && *step == 'c') {
 			for (long left = strtol(value + 1, NULL, 10); left--; wait(NULL))
 				if (!fork())
