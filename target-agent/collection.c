@@ -233,6 +233,7 @@ static void sampling_stop(struct collection *collection, Pb__StopReason reason)
 	collection->stopped_ns = clock_now_ns();
 	sampler_stop(collection->sampler);
 	collection->program->tracer_pid = tracer_pid(&collection->sampler->tracer);
+	resolver_drain(collection->sampler->sideband.resolver);
 	files_end_sampling(&collection->files);
 	send_counters(collection);
 }

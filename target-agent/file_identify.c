@@ -16,6 +16,7 @@ struct lookup {
 	struct files *files;
 	struct file_use use;
 	uint32_t tid;
+	uint64_t seen_ns;
 	struct stat status;
 	int fd, reason;	 // why it could not be opened
 	bool is_private; // only its process's user may read it
@@ -131,17 +132,42 @@ static struct file_view private_find(struct lookup *lookup)
 	return copy_insert(lookup, draft, fd_take(&copy));
 }
 
+// The file that is there now need not be the one that was mapped, if this look comes late.
+// Unlinking changes only the date of its status. A date in the future is another clock's.
+static bool is_rewritten(const struct lookup *lookup)
+{
+	const struct stat *status = &lookup->status;
+	uint64_t changed_ns = timespec_ns(status->st_nlink ? status->st_ctim : status->st_mtim);
+	return changed_ns > lookup->seen_ns && changed_ns <= clock_read_ns(CLOCK_REALTIME);
+}
+
+// A runtime goes on writing to a file of generated code, which is no image.
+static struct file_view rewritten_insert(struct lookup *lookup)
+{
+	SCOPED_BUF struct buf head = { 0 };
+	struct elf_layout layout;
+	if (!elf_layout_parse(file_part_read(lookup->fd, 0, ELF_HEAD_BYTES, &head), &layout))
+		return (struct file_view){ 0 };
+	struct held_file *draft =
+		file_draft_create(FILE_KIND(ELF), lookup->tid, lookup->use.mapping->path);
+	draft->image_end = UINT64_MAX;
+	draft->problem = FILE_WAS_CHANGED;
+	return files_insert(lookup->files, draft, lookup->use);
+}
+
 // A file's status tells whether it was overwritten, or its inode used again, since it was last
 // seen.
 static struct file_view whole_find(struct lookup *lookup)
 {
 	struct file_view view = { 0 };
-	if (file_status(lookup->tid, lookup->use.mapping, &lookup->status))
+	if (file_status(lookup->tid, lookup->use.mapping, &lookup->status) && !is_rewritten(lookup))
 		view = content_claim(lookup, 0);
 	if (view.id && !view.wants_descriptor)
 		return view;
 	if (!lookup_open(lookup))
 		return view.id ? view : private_find(lookup);
+	if (is_rewritten(lookup))
+		return view.id ? view : rewritten_insert(lookup);
 	view = content_claim(lookup, 0);
 	if (view.id)
 		return view;
@@ -187,11 +213,10 @@ static struct file_view member_find(struct lookup *lookup)
 	return files_insert(lookup->files, draft, lookup->use);
 }
 
-struct code_range file_identify(struct files *files, uint32_t pid, uint32_t tid,
-				const struct mapping *mapping)
+static struct code_range mapping_identify(struct lookup lookup, const struct mapping *mapping)
 {
 	struct code_range range = mapping_anonymous_range(mapping);
-	struct lookup lookup = { files, { pid, mapping }, tid, .fd = -1 };
+	lookup.use.mapping = mapping;
 	if (mapping_is_anonymous(mapping))
 		return range;
 	bool is_vdso = mapping->path[0] == '[';
@@ -206,7 +231,7 @@ struct code_range file_identify(struct files *files, uint32_t pid, uint32_t tid,
 	return range;
 }
 
-bool memory_matches_file(uint32_t tid, uint64_t address, int fd, uint64_t offset)
+static bool memory_matches_file(uint32_t tid, uint64_t address, int fd, uint64_t offset)
 {
 	uint8_t in_memory[COMPARE_BYTES];
 	SCOPED_BUF struct buf in_file = { 0 };
@@ -216,9 +241,10 @@ bool memory_matches_file(uint32_t tid, uint64_t address, int fd, uint64_t offset
 }
 
 // Two segments may share a page of the file, so each that holds the neighbour's first is tried.
-struct code_range file_identify_moved(struct files *files, uint32_t pid, uint32_t tid,
-				      const struct mapping *neighbour, struct code_range copy)
+static struct code_range moved_find(struct lookup lookup, const struct mapping *neighbour,
+				    const struct mapping *copy)
 {
+	uint32_t tid = lookup.tid;
 	SCOPED_FD int fd = file_open_mapped(tid, neighbour);
 	SCOPED_BUF struct buf head = { 0 };
 	struct elf_layout layout;
@@ -233,12 +259,40 @@ struct code_range file_identify_moved(struct files *files, uint32_t pid, uint32_
 		uint64_t bias =
 			neighbour->start - neighbour->offset + known->offset - known->address;
 		struct mapping moved = *neighbour;
-		moved.start = MAX(copy.start, bias + code->address);
-		moved.end = MIN(copy.end, bias + code->address + code->bytes);
+		moved.start = MAX(copy->start, bias + code->address);
+		moved.end = MIN(copy->end, bias + code->address + code->bytes);
 		moved.offset = moved.start - bias - code->address + code->offset;
 		if (moved.start < moved.end &&
 		    memory_matches_file(tid, moved.start, fd, moved.offset))
-			return file_identify(files, pid, tid, &moved);
+			return mapping_identify(lookup, &moved);
 	}
 	return (struct code_range){ 0 };
+}
+
+// A process that is gone cannot say; only its own program, which it could not have unloaded, is
+// then taken to be in place.
+static bool former_is_in_place(const struct lookup *lookup, const struct code_range *former,
+			       bool was_program)
+{
+	const char *problem;
+	uint64_t base = 0;
+	uint8_t byte;
+	SCOPED_FD int fd = files_open(lookup->files, former->id, &base, &problem);
+	return memory_matches_file(lookup->tid, former->start, fd, base + former->offset) ||
+	       (was_program && !procfs_memory(lookup->tid, former->start, &byte, 1));
+}
+
+struct code_range file_identify(struct files *files, uint32_t pid, uint32_t tid,
+				const struct mapping *mapping, const struct file_clues *clues)
+{
+	struct lookup lookup = { files, { pid }, tid, clues->seen_ns, .fd = -1 };
+	struct code_range range = clues->former;
+	files_look_through(files, &range);
+	if (range.id && former_is_in_place(&lookup, &range, clues->was_program))
+		return range;
+	ARRAY_EACH(neighbour, clues->neighbours)
+		if (neighbour->path && (range = moved_find(lookup, neighbour, mapping)).end)
+			return range;
+	return clues->former.id ? mapping_anonymous_range(mapping)
+				: mapping_identify(lookup, mapping);
 }

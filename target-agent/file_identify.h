@@ -13,14 +13,16 @@ static inline struct code_range mapping_anonymous_range(const struct mapping *ma
 				    REGION(ANONYMOUS) };
 }
 
+// Programs copy their text to anonymous huge pages, or to a deleted file of them, at the same
+// address. It is still its file's if the bytes are. All zeros is no clue.
+struct file_clues {
+	uint64_t seen_ns;	      // the date at which the mapping was there already
+	struct code_range former;     // of a file, which the mapping has replaced
+	bool was_program;	      // that file is the process's own program
+	struct mapping neighbours[2]; // what may be left of such a file; those with a path, first
+};
+
 // A range of a file, or an anonymous one without its id. The file is sought through the thread.
+// Text that was moved may fill only a part of the mapping.
 struct code_range file_identify(struct files *files, uint32_t pid, uint32_t tid,
-				const struct mapping *mapping);
-
-// The part of the anonymous memory `copy` that holds the code of the file that is mapped at
-// `neighbour`, at that code's own address. The range is empty if there is none.
-struct code_range file_identify_moved(struct files *files, uint32_t pid, uint32_t tid,
-				      const struct mapping *neighbour, struct code_range copy);
-
-// Whether the memory at an address holds the bytes that a file has at an offset.
-bool memory_matches_file(uint32_t tid, uint64_t address, int fd, uint64_t offset);
+				const struct mapping *mapping, const struct file_clues *clues);

@@ -1,6 +1,8 @@
 #include "target-agent/file_open.h"
 
+#include <ctype.h>
 #include <dirent.h>
+#include <grp.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/auxv.h>
@@ -12,6 +14,7 @@
 #include "target-agent/scratch.h"
 
 #define IMAGE_MAX_BYTES (512 * MIB)
+#define GROUPS_MAX 256
 
 // Overlays and btrfs give stat() another device than the mapping has, and overlays may set high
 // bits of the inode.
@@ -147,6 +150,18 @@ _Noreturn static void user_copy_run(const char *path, uint64_t inode, int copy_f
 	_exit(!io_write_all(answer_fd, &status, sizeof(status)));
 }
 
+static size_t groups_read(uint32_t pid, gid_t groups[GROUPS_MAX])
+{
+	SCOPED_BUF struct buf status = { 0 };
+	size_t count = 0;
+	procfs_read(pid, "status", &status);
+	char *at = strstr(buf_text(&status), "\nGroups:");
+	for (at = at ? at + strlen("\nGroups:") : NULL;
+	     at && count < GROUPS_MAX && isdigit((uint8_t)at[strspn(at, " \t")]);)
+		groups[count++] = (gid_t)strtoul(at, &at, 10);
+	return count;
+}
+
 // FUSE wants all of a process's ids to be the user's, so this takes a child.
 bool file_copy_as_user(uint32_t pid, const struct mapping *mapping, struct stat *status,
 		       int copy_fd)
@@ -154,12 +169,14 @@ bool file_copy_as_user(uint32_t pid, const struct mapping *mapping, struct stat 
 	SCOPED_FREE char *root = str_format("/proc/%u/root", pid);
 	uid_t user = (uid_t)procfs_status_number(pid, "Uid:");
 	gid_t group = (gid_t)procfs_status_number(pid, "Gid:");
+	gid_t groups[GROUPS_MAX];
+	size_t count = groups_read(pid, groups);
 	int answer[2];
 	if (!user || pipe2(answer, O_CLOEXEC) != 0)
 		return false;
 	pid_t child = fork();
-	if (child == 0 && chdir(root) == 0 && setresgid(group, group, group) == 0 &&
-	    setresuid(user, user, user) == 0)
+	if (child == 0 && chdir(root) == 0 && setgroups(count, groups) == 0 &&
+	    setresgid(group, group, group) == 0 && setresuid(user, user, user) == 0)
 		user_copy_run(mapping->path + 1, mapping->inode, copy_fd, answer[1]);
 	if (child == 0)
 		_exit(1);

@@ -8,7 +8,6 @@
 #define FIRST_FILES 4
 #define FIRST_FILE_MAX_BYTES (4 * MIB)
 #define SWEEP_STEP 2048
-#define STAND_IN_PATIENCE_MS 3000
 
 void files_init(struct files *files, struct outbox *outbox, size_t descriptor_budget)
 {
@@ -218,6 +217,23 @@ void files_settle_stand_in(struct files *files, uint32_t id, uint32_t file, uint
 	pthread_mutex_unlock(&files->lock);
 }
 
+bool files_look_through(struct files *files, struct code_range *range)
+{
+	if (!range->id)
+		return true;
+	pthread_mutex_lock(&files->lock);
+	const struct held_file *file = file_by_id(files, range->id);
+	bool is_settled = !file || !file->is_pending;
+	if (file && file->is_stand_in) {
+		range->offset += file->stands_for.shift;
+		file = file_by_id(files, file->stands_for.file);
+	}
+	range->id = file ? file->id : 0;
+	range->path = file ? shown_path(file) : NULL;
+	pthread_mutex_unlock(&files->lock);
+	return is_settled;
+}
+
 uint32_t files_announce(struct files *files, uint32_t id)
 {
 	pthread_mutex_lock(&files->lock);
@@ -277,20 +293,9 @@ static void kallsyms_load(struct files *files, struct held_file *file)
 	pthread_mutex_unlock(&files->lock);
 }
 
-int files_open(struct files *files, uint32_t id, uint64_t *base, const char **problem)
+static int file_reopen(struct files *files, struct held_file *file, uint64_t *base,
+		       const char **problem)
 {
-	pthread_mutex_lock(&files->lock);
-	struct held_file *file = file_by_id(files, id);
-	if (file && file->is_stand_in)
-		file = file_by_id(files, file->stands_for.file);
-	bool is_unread =
-		file && file->kind == FILE_KIND(KALLSYMS) && file->fd < 0 && !file->problem;
-	pthread_mutex_unlock(&files->lock);
-	if (is_unread)
-		kallsyms_load(files, file);
-	*problem = file ? file->problem : "the agent holds no such file";
-	if (*problem)
-		return -1;
 	pthread_mutex_lock(&files->lock);
 	SCOPED_FD int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
 	bool is_copy = fd >= 0 && file->is_copy;
@@ -304,9 +309,30 @@ int files_open(struct files *files, uint32_t id, uint64_t *base, const char **pr
 		fd = file_open_mapped(viewer, &mapping);
 	if (fd >= 0 && (is_copy || !file_has_changed(file, fd)))
 		return fd_take(&fd);
-	*problem = fd < 0 ? "it was gone before it could be sent"
-			  : "it was changed after the program mapped it";
+	*problem = fd < 0 ? "it was gone before it could be sent" : FILE_WAS_CHANGED;
 	return -1;
+}
+
+int files_open(struct files *files, uint32_t id, uint64_t *base, const char **problem)
+{
+	pthread_mutex_lock(&files->lock);
+	struct held_file *file = file_by_id(files, id);
+	bool is_unread =
+		file && file->kind == FILE_KIND(KALLSYMS) && file->fd < 0 && !file->problem;
+	if (file)
+		file->openers++;
+	pthread_mutex_unlock(&files->lock);
+	*problem = "the agent holds no such file";
+	if (!file)
+		return -1;
+	if (is_unread)
+		kallsyms_load(files, file);
+	*problem = file->problem;
+	int fd = *problem ? -1 : file_reopen(files, file, base, problem);
+	pthread_mutex_lock(&files->lock);
+	file->openers--;
+	pthread_mutex_unlock(&files->lock);
+	return fd;
 }
 
 void files_mark(struct files *files, const struct u32_vec *ids)
@@ -324,7 +350,7 @@ void files_mark(struct files *files, const struct u32_vec *ids)
 static bool is_garbage(const struct files *files, const struct held_file *file)
 {
 	bool is_owed = (file->announced || file->found) && !file->released && !file->problem;
-	return files->epoch - file->epoch > 1 && !file->is_active && !is_owed &&
+	return files->epoch - file->epoch > 1 && !file->is_active && !is_owed && !file->openers &&
 	       file->kind == FILE_KIND(ELF) && file != files->holds.copying;
 }
 
@@ -364,14 +390,17 @@ bool files_tend(struct files *files, enum file_demand demand)
 	return file_holds_tend(&files->holds, demand);
 }
 
+bool files_are_awaited(struct files *files)
+{
+	pthread_mutex_lock(&files->lock);
+	bool are_awaited = files->awaited;
+	pthread_mutex_unlock(&files->lock);
+	return are_awaited;
+}
+
 void files_end_sampling(struct files *files)
 {
 	pthread_mutex_lock(&files->lock);
-	for (int waited_ms = 0; files->awaited && waited_ms < STAND_IN_PATIENCE_MS; waited_ms++) {
-		pthread_mutex_unlock(&files->lock);
-		clock_sleep_ms(1);
-		pthread_mutex_lock(&files->lock);
-	}
 	MAP_EACH(slot, &files->by_id) {
 		struct held_file *file = slot->pointer;
 		if (!file->is_pending || !file->announced)

@@ -5,8 +5,11 @@
 // Any thread may call these. None opens, reads or closes a file while it has the lock.
 #pragma once
 
+#include "proto/code_map.h"
 #include "target-agent/file_holds.h"
 #include "target-agent/outbox.h"
+
+#define FILE_WAS_CHANGED "it was changed after the program mapped it"
 
 struct files {
 	pthread_mutex_t lock;
@@ -54,6 +57,13 @@ struct file_view files_insert(struct files *files, struct held_file *file, struc
 struct file_view files_add_stand_in(struct files *files, const char *path, uint32_t space);
 void files_settle_stand_in(struct files *files, uint32_t id, uint32_t file, uint64_t shift);
 
+// Turns a stand-in's range into that of its file, with no id if there is none. False while it is
+// pending.
+bool files_look_through(struct files *files, struct code_range *range);
+
+// Whether samples touch a stand-in that is pending.
+bool files_are_awaited(struct files *files);
+
 // The host has it. Call it from the thread that tends the holds.
 void files_release(struct files *files, uint32_t id);
 
@@ -77,5 +87,5 @@ void files_mark(struct files *files, const struct u32_vec *ids);
 // For the main thread: lets go of files, and forgets some. True if there is more to do at once.
 bool files_tend(struct files *files, enum file_demand demand);
 
-// The workers are gone. It waits a little for the files behind stand-ins that samples touch.
+// The workers are gone. Stand-ins that are still pending get no names.
 void files_end_sampling(struct files *files);

@@ -35,7 +35,8 @@ struct held_file {
 	uint8_t build_id[64];
 	size_t build_id_bytes;
 	const char *problem;
-	uint32_t epoch; // the last in which it was in use
+	uint32_t epoch;	  // the last in which it was in use
+	uint32_t openers; // threads that use it without the lock
 
 	// For an id that was given out before anyone knew its file; see StandIn in record.proto.
 	bool is_stand_in, is_pending;

@@ -1,7 +1,6 @@
 #include "target-agent/process_code.h"
 
 #include "proto/code_map.h"
-#include "target-agent/file_identify.h"
 #include "target-agent/file_open.h"
 #include "target-agent/perf_clock.h"
 #include "target-agent/procfs.h"
@@ -40,24 +39,36 @@ static void generated_notice(struct process_code *code, struct sideband *sideban
 	code->has_generated = true;
 }
 
-// Whether the start of `part` still holds its file's bytes. A process that is gone cannot say;
-// only its own program, which it could not have unloaded, is then taken to be in place.
-static bool still_holds_file(const struct code_context *context, const struct code_range *part)
+static struct resolution *ask(const struct process_code *code, const struct code_context *context,
+			      const struct mapping *mapping, const struct file_clues *clues)
 {
-	const char *problem;
-	uint64_t base = 0;
-	if (!procfs_memory(context->tid, part->start, &(char){ 0 }, 1))
-		return str_eq(path_base(part->path), context->process_name);
-	SCOPED_FD int fd = files_open(context->sideband->files, part->id, &base, &problem);
-	return memory_matches_file(context->tid, part->start, fd, base + part->offset);
+	struct perf_task_record record = { TASK_MAP, .pid = code->pid, .tid = context->tid,
+					   .mapping = *mapping };
+	return resolver_ask(context->sideband->resolver, &record, clues, 1);
 }
 
-// Programs copy their text to anonymous huge pages at the same address; it is still that file.
+// Puts back a part of a file that anonymous memory has covered, if that holds the same text.
+static void former_restore(struct process_code *code, const struct code_context *context,
+			   struct code_range part)
+{
+	struct resolver *resolver = context->sideband->resolver;
+	struct mapping cover = { part.start, part.end, part.start, .path = part.path };
+	struct file_clues clues = { .former = part };
+	bool is_stand_in;
+	clues.was_program = str_eq(path_base(part.path), context->process_name);
+	struct resolution *resolution = ask(code, context, &cover, &clues);
+	resolver_tend(resolver);
+	part = resolver_await(resolver, resolution, code->space, &is_stand_in);
+	if (part.kind == REGION(FILE))
+		code_map_insert(&code->map, part);
+	resolver_drop(resolver, resolution);
+}
+
 void process_code_add(struct process_code *code, const struct code_context *context,
 		      struct code_range range)
 {
 	struct code_map *map = &code->map;
-	struct code_map kept = { 0 };
+	struct code_map covered = { 0 };
 	size_t i = map->len;
 	if (range.kind == REGION(ANONYMOUS)) {
 		range.id = code->space;
@@ -69,14 +80,14 @@ void process_code_add(struct process_code *code, const struct code_context *cont
 		part.offset += MAX(part.start, range.start) - part.start;
 		part.start = MAX(part.start, range.start);
 		part.end = MIN(part.end, range.end);
-		if (part.kind == REGION(FILE) && still_holds_file(context, &part))
-			VEC_PUSH(&kept, part);
+		if (part.kind == REGION(FILE))
+			VEC_PUSH(&covered, part);
 	}
 	if (code_map_insert(map, range))
 		map->version = ++*context->serial;
-	VEC_EACH(part, &kept)
-		code_map_insert(map, *part);
-	VEC_FREE(&kept);
+	VEC_EACH(part, &covered)
+		former_restore(code, context, *part);
+	VEC_FREE(&covered);
 }
 
 struct code_range process_code_resolve(struct process_code *code,
@@ -91,8 +102,7 @@ struct code_range process_code_resolve(struct process_code *code,
 		generated_notice(code, context->sideband, mapping);
 	else if (is_stand_in)
 		generated_notice(code, context->sideband, NULL);
-	if (range.end)
-		process_code_add(code, context, range);
+	process_code_add(code, context, range);
 	return range;
 }
 
@@ -105,30 +115,23 @@ static void mappings_read(uint32_t tid, struct buf *text, struct mapping_vec *ma
 		VEC_PUSH(mappings, mapping);
 }
 
-static struct resolution *ask(const struct process_code *code, const struct code_context *context,
-			      const struct mapping *mapping, const struct code_range *copy)
-{
-	struct perf_task_record record = { TASK_MAP, .pid = code->pid, .tid = context->tid,
-					   .mapping = *mapping };
-	return resolver_ask(context->sideband->resolver, &record, copy, 1);
-}
-
 // Text that was moved before anyone looked lies in anonymous memory, or in a deleted file of huge
 // pages, beside what is left of its own file's mappings.
-static void copies_ask(const struct process_code *code, const struct code_context *context,
-		       const struct mapping_vec *mappings, struct resolution_vec *asked)
+static struct file_clues clues_of(const struct mapping_vec *mappings, const struct mapping *copy)
 {
-	for (size_t i = 1; i < 2 * mappings->len - 1; i++) {
-		const struct mapping *copy = &mappings->at[i / 2];
-		const struct mapping *neighbour = i % 2 ? copy + 1 : copy - 1;
-		uint64_t gap = i % 2 ? neighbour->start - copy->end : copy->start - neighbour->end;
-		bool may_be_copy =
-			mapping_is_anonymous(copy) || str_ends(copy->path, DELETED_SUFFIX);
-		if (mapping_holds_code(copy) && may_be_copy && neighbour->inode &&
-		    neighbour->inode != copy->inode && gap <= HUGE_PAGE_BYTES)
-			VEC_PUSH(asked, ask(code, context, neighbour,
-					    &(struct code_range){ copy->start, copy->end }));
+	struct file_clues clues = { 0 };
+	size_t count = 0;
+	size_t place = (size_t)(copy - mappings->at);
+	if (!mapping_is_anonymous(copy) && !str_ends(copy->path, DELETED_SUFFIX))
+		return clues;
+	for (size_t i = place ? place - 1 : 1; i <= place + 1 && i < mappings->len; i += 2) {
+		const struct mapping *neighbour = &mappings->at[i];
+		uint64_t gap =
+			i > place ? neighbour->start - copy->end : copy->start - neighbour->end;
+		if (neighbour->inode && neighbour->inode != copy->inode && gap <= HUGE_PAGE_BYTES)
+			clues.neighbours[count++] = *neighbour;
 	}
+	return clues;
 }
 
 void process_code_reread(struct process_code *code, const struct code_context *context)
@@ -146,13 +149,14 @@ void process_code_reread(struct process_code *code, const struct code_context *c
 		if (!mapping_holds_code(mapping) ||
 		    (earlier && code_map_find(&code->map, mapping->start)))
 			continue;
-		if (mapping_is_anonymous(mapping))
+		struct file_clues clues =
+			earlier ? (struct file_clues){ 0 } : clues_of(&now, mapping);
+		bool is_anonymous = mapping_is_anonymous(mapping);
+		if (is_anonymous || clues.neighbours->path)
 			process_code_add(code, context, mapping_anonymous_range(mapping));
-		else
-			VEC_PUSH(&asked, ask(code, context, mapping, NULL));
+		if (!is_anonymous || clues.neighbours->path)
+			VEC_PUSH(&asked, ask(code, context, mapping, &clues));
 	}
-	if (now.len)
-		copies_ask(code, context, &now, &asked);
 	resolver_tend(resolver);
 	VEC_EACH(resolution, &asked) {
 		process_code_resolve(code, context, *resolution);

@@ -103,6 +103,36 @@ def test_a_slow_file_system_costs_no_samples_and_no_names(sonde, server, build, 
 
 
 @needs_fuse
+def test_a_file_system_that_hangs_delays_no_other(sonde, server, build, as_root):
+    command = on_fuse(server, build, "/bin/true", delay_ms=5000)
+    script = f"for n in 1 2 3 4 5 6; do /var/tmp/copy; done; {server.put(build('split.c'))} 0.5"
+    result = sonde.collect(server, *command, "sh", "-c", script, user="root")
+    assert seconds_of(result, "leaf") == pytest.approx(0.5, abs=0.07)
+
+
+@needs_fuse
+def test_a_file_that_is_seen_late_never_has_its_next_builds_names(sonde, server, build, as_root):
+    """The program is overwritten while the agent waits for the file before it."""
+    one = server.put(build("split.c"), "one")
+    two = server.put(build("split.c", "-Dleaf=loaf"), "two")
+    command = on_fuse(server, build, "/bin/true", delay_ms=150)
+    script = f"cp {one} /tmp/app; /var/tmp/copy; /tmp/app 0.04; cat {two} >/tmp/app; sleep 1"
+    result = sonde.collect(server, *command, "sh", "-c", script, user="root")
+    assert seconds_of(result, "loaf") == 0
+    assert seconds_of(result, "leaf") or "changed after the program mapped" in result.warnings()
+
+
+@needs_fuse
+@pytest.mark.parametrize("delay_ms", [30, 300])
+def test_text_that_is_moved_on_a_slow_file_system(sonde, server, build, as_root, delay_ms):
+    command = on_fuse(server, build, server.put(build("mover.c")), delay_ms=delay_ms)
+    script = "/var/tmp/copy remap; sleep 3"  # the mount must outlast the agent's look
+    result = sonde.collect(server, *command, "sh", "-c", script, user="root")
+    assert result.summary()["lost_samples"] == 0
+    assert result.share_through("own_work") > 85
+
+
+@needs_fuse
 def test_a_zip_on_a_slow_file_system(sonde, server, build, mapper, tmp_path, as_root):
     archive, place = zip_make(tmp_path, build("packed.c", "-shared", "-fPIC"))
     command = on_fuse(server, build, server.put(archive), delay_ms=20)
@@ -139,4 +169,5 @@ def test_text_that_was_moved_before_an_attach(sonde, server, build, flags):
 def test_children_that_exit_soon_after_their_first_sample(sonde, server, mapper):
     result = attach_at_gate(sonde, server, f"{mapper} prefork 60")
     assert result.share_through("main", "own_work") > 90
-    assert {row["Process"] for row in result.rows("hotspots", "-group-by", "process")} <= {"mapper", ""}
+    rows = result.rows("hotspots", "-group-by", "process")
+    assert {row["Process"] for row in rows} <= {"mapper", ""}

@@ -65,7 +65,7 @@ static enum verdict volumes_try(void)
 	bool right = true;
 	for (uint32_t turn = 0; turn < 4; turn++)
 		right &= file_identify(&files, (uint32_t)getpid(), (uint32_t)getpid(),
-				       turn % 2 ? &other : &one)
+				       turn % 2 ? &other : &one, &(struct file_clues){ UINT64_MAX })
 				 .id == 1 + turn % 2;
 	files_deinit(&files);
 	return right ? TOLD_APART : CONFUSED;
