@@ -24,12 +24,17 @@ enum extra_event {
 	// A sleeping thread's stack, read from outside within `weight` microseconds of the item's
 	// time. `address` is the futex that it waits for.
 	EXTRA_SLEEPER_STACK,
-	EXTRA_AWAKE, // a thread that was looked at did not sleep; no stack
+	// A thread that was looked at did not sleep. The look took `weight` microseconds. No stack.
+	EXTRA_AWAKE,
 
 	// A computing task, from the library whose number is `source`. The label is as offload.h
 	// says.
 	EXTRA_TASK_LAUNCH,
 	EXTRA_TASK_END, // no stack
+
+	// A guess at the stack of a thread that did not sleep: its memory, with the sp and pc of an
+	// earlier sleep. The look's EXTRA_AWAKE follows, with the same time.
+	EXTRA_WOKEN_STACK,
 
 	// From here on: the events of the plan's groups, counted through all of them in order.
 	EXTRA_PLANNED = 16,

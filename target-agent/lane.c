@@ -153,6 +153,9 @@ static void life_report(struct lane *lane, const struct task_event *event)
 {
 	if (event->change == TASK_EXIT && event->pid)
 		life_encode(lane, event, EXTRA_EXITED);
+	// A wait has the name of its end, and no switch will tell that of one that never ends.
+	if (event->change == TASK_RENAME)
+		sleepers_add(&lane->sleepers, event->pid, event->tid);
 	if ((event->change != TASK_FORK && event->change != TASK_EXEC) || is_paused(lane))
 		return;
 	life_encode(lane, event, EXTRA_BORN);
@@ -241,19 +244,34 @@ void lane_take_task(struct lane *lane, struct perf_sample *sample, const struct 
 	lane_encode(lane, thread, sample);
 }
 
+uint64_t lane_look_due_ns(const struct lane *lane)
+{
+	if (!lane->context->plan->waits || is_paused(lane))
+		return UINT64_MAX;
+	return lane->sleepers.due.len ? 0 : lane->look_timer.due_ns;
+}
+
 void lane_look(struct lane *lane)
 {
 	struct worker_context *context = lane->context;
+	struct sleepers *sleepers = &lane->sleepers;
 	uint64_t roll_calls = __atomic_load_n(&context->roll_calls, __ATOMIC_RELAXED);
 	struct perf_sample sample;
 	struct extra extra;
-	if (is_paused(lane))
+	if (clock_now_ns() < lane_look_due_ns(lane))
 		return;
+	uint64_t cpu_ns = thread_cpu_ns();
 	if (!lane->number && lane->roll_calls != roll_calls)
-		sleepers_call_roll(&lane->sleepers, context->sideband->family);
+		sleepers_call_roll(sleepers, context->sideband->family);
 	lane->roll_calls = roll_calls;
+	if (!sleepers->due.len)
+		sleepers_round_begin(sleepers);
 	for (uint64_t until_ns = clock_now_ns() + LOOKING_MAX_NS;
-	     clock_now_ns() < until_ns &&
-	     sleepers_next(&lane->sleepers, context->plan, &sample, &extra);)
+	     clock_now_ns() < until_ns && sleepers_next(sleepers, context->plan, &sample, &extra);)
 		lane_encode_extra(lane, &sample, &extra);
+	lane->look_cost_ns += thread_cpu_ns() - cpu_ns;
+	if (sleepers->due.len)
+		return;
+	look_timer_draw(&lane->look_timer, clock_now_ns(), lane->look_cost_ns, sleepers->misses);
+	lane->look_cost_ns = sleepers->misses = 0;
 }

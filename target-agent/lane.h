@@ -2,6 +2,7 @@
 #pragma once
 
 #include "target-agent/data_maps.h"
+#include "target-agent/look_timer.h"
 #include "target-agent/sleepers.h"
 #include "target-agent/threads.h"
 #include "target-agent/worker.h"
@@ -13,6 +14,8 @@ struct lane {
 	struct tasks tasks;
 	struct data_maps data_maps;
 	struct sleepers sleepers;
+	struct look_timer look_timer;
+	uint64_t look_cost_ns;	       // of the round of looks under way
 	struct task_event_vec pending; // by time
 	size_t applied;
 	uint32_t file_epoch;
@@ -50,7 +53,8 @@ void lane_round_end(struct lane *lane, uint64_t settled_ns);
 
 void lane_apply_until(struct lane *lane, uint64_t time_ns);
 
-// Reads the stacks of some threads that have fallen asleep without one.
+// If it is time, reads the stacks of some threads that have left their CPUs.
+uint64_t lane_look_due_ns(const struct lane *lane); // UINT64_MAX for never
 void lane_look(struct lane *lane);
 
 // Sends the chunk in progress.

@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <inttypes.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
@@ -29,7 +30,7 @@ static const char *const fact_files[] = {
 static const struct probe {
 	const char *key;
 	Pb__Plan plan;
-	bool sideband, switches;
+	bool sideband, switches, modified;
 } probes[] = {
 	{ .key = "probe.timer" },
 	{ .key = "probe.kernel", .plan.sample_kernel = true },
@@ -41,6 +42,7 @@ static const struct probe {
 	{ .key = "probe.cpu_wide", .plan.cpu_wide = true },
 	{ .key = "probe.mmap2", .plan.mmap2 = true, .sideband = true },
 	{ .key = "probe.switch_records", .switches = true },
+	{ .key = "probe.preemption_flag", .switches = true, .modified = true },
 };
 
 void survey_add(struct survey *survey, const char *key, const char *value)
@@ -115,6 +117,10 @@ static const char *probe_run(const struct probe *probe)
 	attr.context_switch = probe->switches;
 	SCOPED_FD int fd = plan.cpu_wide ? perf_open(&attr, -1, MAX(sched_getcpu(), 0))
 					 : perf_open(&attr, 0, -1);
+	// Nothing asks for the flag that marks a switch as preemption. This request came with it.
+	if (fd >= 0 && probe->modified && ioctl(fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr) != 0 &&
+	    errno == ENOTTY)
+		return PROBE_UNSUPPORTED;
 	return survey_verdict(fd);
 }
 

@@ -11,9 +11,6 @@
 // While only other processes start and map files, their records are read in batches.
 #define STRANGERS_MANY 64
 #define SOON_MS 4
-// A wait that is shorter than this is seen by chance, unless its stack comes with its switch.
-#define LOOK_INTERVAL_MS 1
-#define SPARE_LOOK_INTERVAL_MS 10
 
 struct worker {
 	pthread_t thread;
@@ -57,14 +54,13 @@ static void drain(struct worker *worker, bool is_last)
 	lane_round_end(lane, is_last ? UINT64_MAX : settled_ns);
 }
 
-static int wake_ms(const struct lane *lane)
+// Until something is readable or the lane's next look is due, and for at most `most_ms`.
+static void sleep_on(const struct lane *lane, struct pollfd *fds, size_t count, unsigned most_ms)
 {
-	if (!lane->context->plan->waits)
-		return IDLE_WAKE_MS;
-	if (lane->sleepers.unseen.len && !__atomic_load_n(&lane->context->paused, __ATOMIC_RELAXED))
-		return 0;
-	return lane->context->groups->switches_have_stacks ? SPARE_LOOK_INTERVAL_MS
-							   : LOOK_INTERVAL_MS;
+	uint64_t due_ns = lane_look_due_ns(lane);
+	uint64_t now_ns = clock_now_ns();
+	uint64_t ns = MIN(due_ns - MIN(due_ns, now_ns), most_ms * NS_PER_MS);
+	ppoll(fds, count, &(struct timespec){ .tv_nsec = (long)ns }, NULL);
 }
 
 static void *worker_run(void *argument)
@@ -72,6 +68,12 @@ static void *worker_run(void *argument)
 	struct worker *worker = argument;
 	struct lane *lane = &worker->lane;
 	thread_favor();
+	if (lane->context->plan->waits) {
+		look_timer_init(&lane->look_timer, clock_now_ns(),
+				lane->context->groups->switches_have_stacks &&
+					!lane->context->plan->preemption_unflagged);
+		look_timer_sharpen();
+	}
 	VEC(struct pollfd) fds = { 0 };
 	VEC_PUSH(&fds, { lane->context->stop_fd, POLLIN, 0 });
 	VEC_PUSH(&fds, { lane->wake_fd, POLLIN, 0 });
@@ -90,13 +92,13 @@ static void *worker_run(void *argument)
 		// lives.
 		bool is_crowded = lane->number == 0 && strangers > MAX(before, STRANGERS_MANY);
 		bool has_events = lane->number == 0 && lane->pending.len;
-		poll(fds.at, is_crowded ? own_fds : fds.len,
-		     is_crowded || has_events ? MIN(wake_ms(lane), SOON_MS) : wake_ms(lane));
+		sleep_on(lane, fds.at, is_crowded ? own_fds : fds.len,
+			 is_crowded || has_events ? SOON_MS : IDLE_WAKE_MS);
 		stopping = fds.at[0].revents;
 		if (fds.at[1].revents)
 			eventfd_read(lane->wake_fd, &(eventfd_t){ 0 });
 		drain(worker, stopping);
-		if (lane->context->plan->waits && !stopping)
+		if (!stopping)
 			lane_look(lane);
 		if (stopping || clock_now_ns() - lane->flushed_ns >= FLUSH_INTERVAL_NS)
 			lane_flush(lane);

@@ -13,6 +13,8 @@ static struct err *plan_threading(struct facts facts, const struct knobs *knobs,
 			       "the target's kernel does not report when threads switch "
 			       "(that came with Linux 4.3); collect hotspots");
 	PB_SET(plan, waits, true);
+	if (!facts_probe_works(facts, "probe.preemption_flag"))
+		PB_SET(plan, preemption_unflagged, true);
 	return NULL;
 }
 

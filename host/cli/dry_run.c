@@ -11,9 +11,11 @@ static const struct {
 	const char *key;
 	int64_t paranoid;
 } probes[] = {
-	{ "probe.timer", 2 },	     { "probe.call_chain", 2 },	    { "probe.stack_copy", 2 },
-	{ "probe.mmap2", 2 },	     { "probe.switch_records", 2 }, { "probe.monotonic_clock", 2 },
-	{ "probe.lost_counter", 2 }, { "probe.kernel", 1 },	    { "probe.cpu_wide", 0 },
+	{ "probe.timer", 2 },	       { "probe.call_chain", 2 },
+	{ "probe.stack_copy", 2 },     { "probe.mmap2", 2 },
+	{ "probe.switch_records", 2 }, { "probe.monotonic_clock", 2 },
+	{ "probe.lost_counter", 2 },   { "probe.kernel", 1 },
+	{ "probe.cpu_wide", 0 },       { "probe.preemption_flag", 2 },
 };
 
 // The facts, and after them what the probes would find on a recent kernel.
