@@ -139,6 +139,25 @@ static void loss_print(const struct profile *profile, const struct result *resul
 			     text_count(lost).text);
 }
 
+// Most formats have no place to mark an estimate.
+static void estimate_print(const struct profile *profile, uint32_t metric, struct console *console)
+{
+	const Pb__Profile *in = profile->table;
+	double all = 0;
+	double estimated = 0;
+	size_t hits = metric_is_wait(profile, metric) ? in->n_hit_event : 0;
+	for (size_t i = 0; i < hits; i++) {
+		double weight = 1 + in->hit_event[i] == metric ? (double)in->hit_weight[i] : 0;
+		all += weight;
+		estimated += in->hit_estimated[i] ? weight : 0;
+	}
+	if (estimated > 0 && 100 * estimated >= all)
+		console_note(console,
+			     "%.0f%% of the result's %s is estimated from a sample of the waits; "
+			     "'sonde report summary' says why",
+			     100 * estimated / all, metric_name(profile, metric));
+}
+
 struct err *viewing_ask(struct viewing *viewing, const struct invocation *invocation,
 			bool warns_of_loss)
 {
@@ -146,8 +165,10 @@ struct err *viewing_ask(struct viewing *viewing, const struct invocation *invoca
 	const char *dir = viewing->result.dir;
 	TRY(query_choose_metric(&viewing->query, &viewing->profile,
 				argument(invocation->arguments, OPT_METRIC)));
-	if (warns_of_loss)
+	if (warns_of_loss) {
 		loss_print(&viewing->profile, &viewing->result, console);
+		estimate_print(&viewing->profile, viewing->query.metric, console);
+	}
 	if (query_asks_for(&viewing->query, GROUP_RANK) && !profile_has_ranks(&viewing->profile))
 		console_note(console,
 			     "%s has no MPI ranks; -group-by host or process tells its parts apart",

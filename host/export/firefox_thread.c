@@ -218,6 +218,14 @@ static void markers_put(struct writer *writer, const char *data)
 	table_end(writer, count);
 }
 
+static const char *wait_title(const struct profile *profile, const struct step *step)
+{
+	if (!step->is_estimated)
+		return metric_title(profile, step->metric);
+	return metric_is_blocking(profile, step->metric) ? "Wait Time (estimated)"
+							 : "Preempted Time (estimated)";
+}
+
 static void steps_sort_out(struct writer *writer, const struct track *track, uint32_t metric)
 {
 	for (size_t i = 0; i < track->steps.len; i++) {
@@ -234,9 +242,8 @@ static void steps_sort_out(struct writer *writer, const struct track *track, uin
 			VEC_PUSH(&writer->samples, step);
 		if (step->metric && metric_is_wait(writer->profile, step->metric))
 			VEC_PUSH(&writer->markers,
-				 { string_number(writer,
-						 metric_title(writer->profile, step->metric)),
-				   ns, ns + step->weight });
+				 { string_number(writer, wait_title(writer->profile, step)), ns,
+				   ns + step->weight });
 	}
 }
 

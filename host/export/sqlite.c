@@ -28,7 +28,7 @@ static const char schema[] =
 	"CREATE TABLE metrics(id INTEGER PRIMARY KEY, name TEXT, unit TEXT);\n"
 	"CREATE TABLE samples(metric_id REFERENCES metrics, time_ns INTEGER, weight INTEGER,\n"
 	"  thread_id REFERENCES threads, cpu INTEGER, stack_id REFERENCES stacks,\n"
-	"  location_id REFERENCES locations, object TEXT);\n"
+	"  location_id REFERENCES locations, object TEXT, estimated INTEGER);\n"
 	"CREATE TABLE series(name TEXT, unit TEXT, time_ns INTEGER, value REAL, host TEXT,\n"
 	"  rank INTEGER);\n"
 	"CREATE TABLE marks(kind TEXT, label TEXT, begin_ns INTEGER, end_ns INTEGER);\n"
@@ -99,7 +99,7 @@ static void samples_write(struct inserter *writer, const struct query *query,
 	const Pb__Profile *in = writer->profile->table;
 	SCOPED_SCAN struct scan scan;
 	scan_init(&scan, writer->profile, query);
-	insert_begin(writer, "samples", 8);
+	insert_begin(writer, "samples", 9);
 	for (const struct entry *entry; (entry = scan_next(&scan));) {
 		struct subject subject = entry->subject;
 		bool counted = in->function_kind[in->location_function[subject.location]] ==
@@ -112,6 +112,7 @@ static void samples_write(struct inserter *writer, const struct query *query,
 		insert_optional(writer, tree->of_stack[entry->stack], tree->of_stack[entry->stack]);
 		insert_number(writer, subject.location);
 		insert_name(writer, subject.object);
+		insert_number(writer, entry->is_estimated);
 	}
 }
 

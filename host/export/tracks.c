@@ -41,7 +41,7 @@ void tracks_init(struct tracks *tracks, const struct profile *profile, const str
 		track->weight += entry->metric == query->metric ? entry->weight : 0;
 		VEC_PUSH(&track->steps,
 			 { entry->time_us, entry->weight, tracks->tree.of_stack[entry->stack],
-			   entry->metric, entry->subject.task });
+			   entry->metric, entry->subject.task, entry->is_estimated });
 	}
 	for (size_t i = 0; i < tracks->list.len; i++)
 		if (!is_in_order(&tracks->list.at[i]))

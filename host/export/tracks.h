@@ -7,6 +7,7 @@ struct step {
 	uint64_t time_us, weight;
 	uint32_t node, metric;
 	uint32_t task; // as in struct subject
+	bool is_estimated;
 };
 
 struct track {

@@ -13,7 +13,7 @@
 	X(thread_pid) X(thread_tid) X(thread_name) X(thread_process) \
 	X(sample_stack) X(sample_thread) X(sample_cpu) X(sample_time_us) X(sample_weight_ns) \
 	X(event_name) X(event_unit) X(hit_event) X(hit_stack) X(hit_thread) X(hit_cpu) X(hit_object) \
-	X(hit_time_us) X(hit_weight) X(series_name) X(series_unit) \
+	X(hit_time_us) X(hit_weight) X(hit_estimated) X(series_name) X(series_unit) \
 	X(point_series) X(point_time_us) X(point_value) \
 	X(task_name) X(task_kind) X(task_device) X(task_queue) X(task_thread) X(task_stack) \
 	X(task_queued_ns) X(task_start_ns) X(task_end_ns) X(task_bytes) \
@@ -221,6 +221,7 @@ void builder_hit(struct builder *builder, const struct hit *hit)
 	VEC_PUSH(&builder->hit_object, hit->object);
 	VEC_PUSH(&builder->hit_time_us, hit->time_us);
 	VEC_PUSH(&builder->hit_weight, hit->weight);
+	VEC_PUSH(&builder->hit_estimated, hit->is_estimated);
 }
 
 void builder_point(struct builder *builder, uint32_t series, uint64_t time_us, double value)

@@ -22,7 +22,7 @@ struct builder {
 	struct u32_vec sample_stack, sample_thread, sample_cpu;
 	struct u64_vec sample_time_us, sample_weight_ns;
 	struct u32_vec event_name, event_unit;
-	struct u32_vec hit_event, hit_stack, hit_thread, hit_cpu, hit_object;
+	struct u32_vec hit_event, hit_stack, hit_thread, hit_cpu, hit_object, hit_estimated;
 	struct u64_vec hit_time_us, hit_weight;
 	struct u32_vec series_name, series_unit, point_series;
 	struct u64_vec point_time_us;
@@ -70,6 +70,7 @@ struct hit {
 	uint32_t event, stack, thread, cpu;
 	uint32_t object; // a string, or 0
 	uint64_t time_us, weight;
+	bool is_estimated;
 };
 
 // These two give the same number again for the same name.

@@ -106,6 +106,10 @@ static inline void entry_add(struct gatherer *gatherer, const struct entry *entr
 		*bundle = (struct bundle){ subject, entry->stack, entry->metric };
 	bundle->weight += entry->weight;
 	bundle->count++;
+	if (entry->is_estimated) {
+		bundle->estimated_weight += entry->weight;
+		bundle->estimated_count++;
+	}
 }
 
 // In two passes, so that the misses in the cache overlap.

@@ -8,6 +8,7 @@ struct bundle {
 	struct subject subject;
 	uint32_t stack, metric;
 	uint64_t weight, count;
+	uint64_t estimated_weight, estimated_count; // of those
 };
 
 VEC_DECLARE(bundles, struct bundle);

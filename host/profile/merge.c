@@ -31,7 +31,7 @@ static void hits_add(struct part *part)
 			    &(struct hit){ events[in->hit_event[i]], part->stacks[in->hit_stack[i]],
 					   part->threads[in->hit_thread[i]], in->hit_cpu[i],
 					   string_map(part, in->hit_object[i]), in->hit_time_us[i],
-					   in->hit_weight[i] });
+					   in->hit_weight[i], in->hit_estimated[i] });
 }
 
 static void points_add(struct part *part)

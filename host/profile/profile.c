@@ -36,8 +36,9 @@ static bool extras_are_sound(const Pb__Profile *table)
 	       REFERS(hit_stack, hits, table->n_stack_parent) &&
 	       REFERS(hit_thread, hits, table->n_thread_pid) && REFERS(hit_object, hits, strings) &&
 	       table->n_hit_time_us == hits && table->n_hit_weight == hits &&
-	       REFERS(series_name, series, strings) && REFERS(series_unit, series, strings) &&
-	       REFERS(point_series, points, series) && table->n_point_time_us == points;
+	       REFERS(hit_estimated, hits, 2) && REFERS(series_name, series, strings) &&
+	       REFERS(series_unit, series, strings) && REFERS(point_series, points, series) &&
+	       table->n_point_time_us == points;
 }
 
 static bool tasks_are_sound(const Pb__Profile *table)

@@ -8,7 +8,7 @@
 #include "proto/profile.pb-c.h"
 #include "sonde/digest.h"
 
-#define PROFILE_VERSION 2
+#define PROFILE_VERSION 3
 #define CPU_UNKNOWN UINT32_MAX
 
 enum function_kind {

@@ -105,6 +105,7 @@ struct node {
 
 struct event_weight {
 	uint64_t self, total, self_hits;
+	uint64_t estimated_self, estimated_total, estimated_hits; // of those
 };
 
 // All zeros is empty.

@@ -168,7 +168,8 @@ static void hits_take(struct scan *scan)
 				     stack,
 				     metric,
 				     in->hit_time_us[i],
-				     in->hit_weight[i] };
+				     in->hit_weight[i],
+				     in->hit_estimated[i] };
 		if (!passes(scan, hit.subject))
 			continue;
 		if (scan->metrics[metric] == PASSES_AS_WAIT && query->ranges.len) {

@@ -10,6 +10,7 @@ struct entry {
 	uint32_t stack, metric;
 	// What lasts is clipped to the query's ranges, and comes once for each range that it meets.
 	uint64_t time_us, weight;
+	bool is_estimated;
 };
 
 #define SCAN_BATCH 256

@@ -116,6 +116,8 @@ static uint32_t *nodes_make(struct nodes *nodes, struct scale *scale, const uint
 			nodes_weight(nodes, node, scale->columns[bundle->metric]);
 		event->total = event->self += bundle->weight;
 		event->self_hits += bundle->count;
+		event->estimated_total = event->estimated_self += bundle->estimated_weight;
+		event->estimated_hits += bundle->estimated_count;
 	}
 	return node_of;
 }
@@ -146,9 +148,11 @@ void query_tree(const struct profile *profile, const struct query *query, struct
 	for (size_t i = count; i-- > 1;) {
 		uint32_t parent = tree->at[i].parent;
 		cost_add(&tree->at[parent].total, &tree->at[i].total);
-		for (size_t column = 0; column < tree->events.len; column++)
-			nodes_weight(tree, parent, column)->total +=
-				nodes_weight(tree, i, column)->total;
+		for (size_t column = 0; column < tree->events.len; column++) {
+			struct event_weight *sum = nodes_weight(tree, parent, column);
+			sum->total += nodes_weight(tree, i, column)->total;
+			sum->estimated_total += nodes_weight(tree, i, column)->estimated_total;
+		}
 	}
 	tree->of_stack = bulk_zalloc(profile->table->n_stack_parent, sizeof(*tree->of_stack));
 	for (size_t stack = 0; stack < profile->table->n_stack_parent; stack++)

@@ -155,7 +155,7 @@ static uint64_t cycles_ns(const struct hits *hits, uint64_t cycles)
 static void switch_add(struct hits *hits, const struct unwound_item *item,
 		       const struct extra *extra)
 {
-	if (extra->event <= EXTRA_AWAKE)
+	if (extra->event <= EXTRA_AWAKE || extra->event == EXTRA_WOKEN_STACK)
 		waits_add(&hits->switches, hits->modules->builder,
 			  (struct switch_item){ .time_us = item->time_us,
 						.address = extra->address,

@@ -1,13 +1,13 @@
 #include "host/replay/waits.h"
 
 #include "host/profile/builder.h"
-#include "host/replay/wait_site.h"
+#include "host/replay/wait_looks.h"
 #include "proto/extra.h"
 #include "sonde/clock.h"
 
 #define TIME_MAX_US (UINT64_C(1) << 44)
-// Waits are alike if their lengths have the same number of digits to the base 4.
-#define LENGTH_CLASSES 33
+// A thread with fewer waits is pooled with the like threads of its process.
+#define OWN_GROUP_MIN_WAITS 100
 
 enum state {
 	UNKNOWN, // nothing was heard of the thread since the start, or the last pause
@@ -17,13 +17,6 @@ enum state {
 	GONE,
 };
 
-struct spell {
-	struct stretch stretch;
-	uint32_t thread, cpu;
-	struct wait_site site; // the stack is 0 where none was seen
-	bool truncated;
-};
-
 struct settling {
 	struct modules *modules;
 	struct wait_tally *tally;
@@ -31,13 +24,18 @@ struct settling {
 	struct stretch_vec watched;
 	struct u64_vec edges;
 	uint32_t wait_event, preempted_event, unseen_stack;
+	bool preemption_unflagged;
+	struct wait_vec pooled;
+	struct map pools; // their groups, by process and name of thread
 
 	// Of the thread in hand.
 	size_t window; // among the watched stretches
 	enum state state;
-	struct spell spell;
+	struct wait spell; // the time in that state
+	bool is_newborn;
 	const struct switch_item *leaving; // the stack that came just before a switch
-	VEC(struct spell) waits;
+	struct wait_vec waits;
+	struct wait_looks looks;
 };
 
 void waits_add(struct switch_vec *items, const struct builder *builder, struct switch_item item)
@@ -96,37 +94,62 @@ static void watched_list(const struct stream *stream, struct stretch run,
 		VEC_PUSH(watched, run);
 }
 
-static void hit_add(struct settling *settling, uint32_t event, const struct spell *spell)
+static void wait_record(struct settling *settling, const struct wait *wait)
 {
+	struct wait_tally *tally = settling->tally;
+	uint64_t length_us = wait_length_us(wait);
+	bool is_blocked = wait->cause == CAUSE_BLOCKED;
+	bool is_estimated = wait->is_inferred ||
+			    (wait->role == WAIT_ESTIMATED && settling->preemption_unflagged);
+	if (wait->cause == CAUSE_UNKNOWN) {
+		tally->unclassified_us += length_us;
+		return;
+	}
 	builder_hit(settling->modules->builder,
 		    &(struct hit){
-			    .event = event,
-			    .stack = spell->site.stack ? spell->site.stack : settling->unseen_stack,
-			    .thread = spell->thread,
-			    .cpu = spell->cpu,
-			    .object = event == settling->wait_event ? spell->site.object : 0,
-			    .time_us = spell->stretch.begin_us,
-			    .weight = (spell->stretch.end_us - spell->stretch.begin_us) * NS_PER_US,
+			    .event = is_blocked ? settling->wait_event : settling->preempted_event,
+			    .stack = wait->site.stack ? wait->site.stack : settling->unseen_stack,
+			    .thread = wait->thread,
+			    .cpu = wait->cpu,
+			    .object = is_blocked ? wait->site.object : 0,
+			    .time_us = wait->stretch.begin_us,
+			    .weight = length_us * NS_PER_US,
+			    .is_estimated = is_estimated,
 		    });
+	struct wait_total *total = is_blocked ? &tally->blocked : &tally->preempted;
+	total->count++;
+	total->us += length_us;
+	total->estimated_us += is_estimated ? length_us : 0;
+	total->unseen_us += wait->site.stack ? 0 : length_us;
+	total->truncated_us += wait->truncated ? length_us : 0;
+	if (!is_blocked)
+		concurrency_note(&settling->edges, wait->stretch, false);
 }
 
 // Ends the thread's present spell, and begins the next.
 static void state_enter(struct settling *settling, enum state state, uint64_t time_us)
 {
-	struct spell *spell = &settling->spell;
+	struct wait *spell = &settling->spell;
 	spell->stretch.end_us = time_us = MAX(time_us, spell->stretch.begin_us);
-	uint64_t length_us = time_us - spell->stretch.begin_us;
-	if (settling->state == RUNNING || settling->state == READY)
-		concurrency_note(&settling->edges, spell->stretch, settling->state == RUNNING);
+	uint64_t length_us = wait_length_us(spell);
+	if (settling->state == RUNNING)
+		concurrency_note(&settling->edges, spell->stretch, true);
 	if (settling->state == BLOCKED && length_us)
 		VEC_PUSH(&settling->waits, *spell);
-	if (settling->state == READY && length_us) {
-		hit_add(settling, settling->preempted_event, spell);
-		settling->tally->preemptions++;
-		settling->tally->preempted_us += length_us;
-	}
+	if (settling->state == READY && length_us)
+		wait_record(settling, spell);
+	uint64_t previous_us = settling->state == BLOCKED ? length_us : spell->previous_us;
+	uint64_t run_us = settling->state == BLOCKED ? 0 : spell->run_us;
+	run_us += settling->state == RUNNING ? length_us : 0;
+	*spell = (struct wait){
+		{ time_us },
+		spell->thread,
+		spell->cpu,
+		.previous_us = (uint32_t)MIN(previous_us, UINT32_MAX),
+		.run_us = (uint32_t)MIN(run_us, UINT32_MAX),
+		.cause = state == READY ? CAUSE_PREEMPTED : CAUSE_UNKNOWN,
+	};
 	settling->state = state;
-	*spell = (struct spell){ { time_us }, spell->thread, spell->cpu };
 }
 
 // Moves on to the watched stretch that a time belongs to; false if it belongs to none. Events are
@@ -154,15 +177,20 @@ static bool is_nowhere(const struct builder *builder, uint32_t stack)
 	       !builder->module_name.at[builder->function_module.at[function]];
 }
 
+// The first stack of a spell counts, unless it is truncated and a later one is whole.
 static void stack_take(struct settling *settling, const struct switch_item *item)
 {
 	const struct builder *builder = settling->modules->builder;
-	if (!item || is_nowhere(builder, item->stack))
+	struct wait *spell = &settling->spell;
+	if (!item || is_nowhere(builder, item->stack) ||
+	    (spell->site.stack && (item->truncated || !spell->truncated)))
 		return;
-	settling->spell.site =
+	struct wait_site site =
 		wait_site_of(&settling->sites, item->stack, builder->thread_pid.at[item->thread],
 			     item->address, item->event == EXTRA_SLEEPER_STACK);
-	settling->spell.truncated = item->truncated;
+	spell->site =
+		(struct wait_site){ site.stack, site.object ? site.object : spell->site.object };
+	spell->truncated = item->truncated;
 }
 
 // What a thread was doing before a switch, where nothing else says. After a loss, it is unknown.
@@ -176,79 +204,119 @@ static void switch_take(struct settling *settling, const struct switch_item *ite
 	else if (settling->state == RUNNING)
 		settling->state = item->cpu == settling->spell.cpu ? RUNNING : UNKNOWN;
 	state_enter(settling, state, item->time_us);
-	settling->spell.thread = item->thread;
 	settling->spell.cpu = item->cpu;
 	if (state != RUNNING)
 		stack_take(settling, settling->leaving);
+	if (state == BLOCKED && !settling->preemption_unflagged) {
+		settling->spell.cause = CAUSE_BLOCKED;
+		settling->spell.role = settling->spell.site.stack ? WAIT_SAMPLED : WAIT_MISSED;
+	}
 	settling->leaving = NULL;
 }
 
-// `next` is the thread's following item, or NULL.
+static bool is_look(const struct switch_item *item)
+{
+	return item->event == EXTRA_SLEEPER_STACK || item->event == EXTRA_WOKEN_STACK ||
+	       item->event == EXTRA_AWAKE;
+}
+
+static void look_take(struct settling *settling, const struct switch_item *item,
+		      const struct switch_item *next)
+{
+	if (settling->state == UNKNOWN && item->event != EXTRA_WOKEN_STACK) {
+		settling->state = item->event == EXTRA_AWAKE ? RUNNING : BLOCKED;
+		settling->spell.cause = CAUSE_BLOCKED;
+		if (item->event == EXTRA_AWAKE)
+			settling->spell.cpu = item->cpu;
+	}
+	// What was read while the thread began to run may be any mixture.
+	if (settling->state != BLOCKED || (next && next->time_us <= item->time_us + item->span_us))
+		return;
+	if (item->event == EXTRA_SLEEPER_STACK) {
+		stack_take(settling, item);
+		wait_looks_note_asleep(&settling->looks, &settling->spell);
+	} else if (item->event == EXTRA_AWAKE) {
+		wait_looks_note_awake(&settling->spell);
+	} else if (!item->truncated) {
+		wait_looks_note_guess(&settling->looks, &settling->spell, item->stack);
+	}
+}
+
+// A spell has the name that its thread had at its end. A new thread has no name of its own until it
+// has run, so its first turn in the run queue takes the name that it has after that run.
+static void name_take(struct settling *settling, const struct switch_item *item,
+		      const struct switch_item *next)
+{
+	const uint32_t *processes = settling->modules->builder->thread_process.at;
+	bool looks_ahead = settling->is_newborn && next && item->event == EXTRA_SWITCH_IN &&
+			   processes[next->thread] == processes[item->thread];
+	settling->spell.thread = looks_ahead ? next->thread : item->thread;
+	settling->is_newborn = item->event == EXTRA_BORN || (settling->is_newborn && is_look(item));
+}
+
+// `next` is the thread's following item that is no look, or NULL.
 static void item_take(struct settling *settling, const struct switch_item *item,
 		      const struct switch_item *next)
 {
 	if (!window_advance(settling, item->time_us) ||
 	    (settling->state == GONE && item->event != EXTRA_BORN))
 		return;
-	if (settling->state == UNKNOWN || item->event == EXTRA_BORN)
-		settling->spell.thread = item->thread;
-	switch (item->event) {
-	case EXTRA_BORN:
-	case EXTRA_EXITED:
+	name_take(settling, item, next);
+	if (is_look(item))
+		look_take(settling, item, next);
+	else if (item->event == EXTRA_BORN || item->event == EXTRA_EXITED)
 		state_enter(settling, item->event == EXTRA_BORN ? READY : GONE, item->time_us);
-		break;
-	case EXTRA_AWAKE:
-		settling->state = settling->state == UNKNOWN ? RUNNING : settling->state;
-		settling->spell.cpu = settling->state == RUNNING ? item->cpu : settling->spell.cpu;
-		break;
-	case EXTRA_SWITCH_STACK:
+	else if (item->event == EXTRA_SWITCH_STACK)
 		settling->leaving = item;
-		break;
-	case EXTRA_SLEEPER_STACK:
-		settling->state = settling->state == UNKNOWN ? BLOCKED : settling->state;
-		// A stack that was read while its thread woke up may be any mixture.
-		if (settling->state == BLOCKED && !settling->spell.site.stack &&
-		    (!next || next->event == EXTRA_SLEEPER_STACK ||
-		     next->time_us > item->time_us + item->span_us))
-			stack_take(settling, item);
-		break;
-	default:
+	else
 		switch_take(settling, item);
-	}
 }
 
-static unsigned length_class(const struct spell *wait)
+static void waits_finish(struct settling *settling, struct wait_vec *waits)
 {
-	return (unsigned)(65 - __builtin_clzll(wait->stretch.end_us - wait->stretch.begin_us)) / 2;
+	settling->tally->error_squares += waits_estimate(waits);
+	VEC_EACH(wait, waits)
+		wait_record(settling, wait);
+	waits->len = 0;
 }
 
-// Short waits are seen only now and then, so each that was seen stands for the like ones after it.
-static void thread_finish(struct settling *settling)
+// A thread that lives for one job has too few waits for a sample of its own.
+static void waits_pool(struct settling *settling, uint32_t pid)
 {
-	struct wait_tally *tally = settling->tally;
-	const struct spell *like[LENGTH_CLASSES] = { 0 };
-	window_advance(settling, UINT64_MAX);
-	for (size_t i = settling->waits.len; i--;)
-		if (settling->waits.at[i].site.stack)
-			like[length_class(&settling->waits.at[i])] = &settling->waits.at[i];
-	for (size_t i = 0; i < settling->waits.len; i++) {
-		struct spell wait = settling->waits.at[i];
-		const struct spell **model = &like[length_class(&wait)];
-		uint64_t length_us = wait.stretch.end_us - wait.stretch.begin_us;
-		if (wait.site.stack)
-			*model = &settling->waits.at[i];
-		else
-			*(*model ? &tally->borrowed_us : &tally->unseen_us) += length_us;
-		wait.site = *model ? (*model)->site : wait.site;
-		tally->truncated_us += *model && (*model)->truncated ? length_us : 0;
-		tally->wait_us += length_us;
-		hit_add(settling, settling->wait_event, &wait);
+	const struct builder *builder = settling->modules->builder;
+	VEC_EACH(wait, &settling->waits) {
+		struct map_slot *slot =
+			map_claim(&settling->pools,
+				  (uint64_t)pid << 32 | builder->thread_process.at[wait->thread],
+				  builder->thread_name.at[wait->thread]);
+		slot->value = slot->value ? slot->value : settling->pools.len;
+		wait->group = (uint32_t)slot->value;
+		VEC_PUSH(&settling->pooled, *wait);
 	}
-	tally->waits += settling->waits.len;
-	tally->threads++;
-	settling->waits.len = settling->window = 0;
+	settling->waits.len = 0;
+}
+
+static void thread_settle(struct settling *settling, const struct switch_item *items, size_t count)
+{
+	uint32_t pid = settling->modules->builder->thread_pid.at[items->thread];
+	settling->spell = (struct wait){ { settling->watched.at[0].begin_us }, .cpu = CPU_UNKNOWN };
+	settling->looks.pid = pid;
+	settling->window = 0;
 	settling->state = UNKNOWN;
 	settling->leaving = NULL;
+	settling->is_newborn = false;
+	for (size_t i = 0, next = 0; i < count; i++) {
+		while (next < count && (next <= i || is_look(&items[next])))
+			next++;
+		item_take(settling, &items[i], next < count ? &items[next] : NULL);
+	}
+	window_advance(settling, UINT64_MAX);
+	wait_looks_settle(&settling->looks, &settling->waits);
+	if (settling->waits.len < OWN_GROUP_MIN_WAITS && items->tid != pid)
+		waits_pool(settling, pid);
+	else
+		waits_finish(settling, &settling->waits);
+	settling->tally->threads++;
 }
 
 static uint32_t cpus_used(const struct switch_vec *items)
@@ -263,6 +331,7 @@ static uint32_t cpus_used(const struct switch_vec *items)
 void waits_settle(struct switch_vec *items, struct modules *modules, struct wait_tally *tally)
 {
 	struct builder *builder = modules->builder;
+	const Pb__Begin *begin = modules->stream->begin;
 	if (!items->len)
 		return;
 	struct settling settling = {
@@ -274,6 +343,7 @@ void waits_settle(struct switch_vec *items, struct modules *modules, struct wait
 		.unseen_stack = builder_stack(
 			builder, 0,
 			modules_marker(modules, "[stack not seen]", "", FUNCTION_PLAIN)),
+		.preemption_unflagged = begin && begin->plan->preemption_unflagged,
 	};
 	watched_list(modules->stream, stretch_of_run(modules->stream, items), &settling.watched);
 	for (size_t i = 0; i < items->len; i++)
@@ -282,20 +352,19 @@ void waits_settle(struct switch_vec *items, struct modules *modules, struct wait
 					builder->thread_pid.at[items->at[i].thread],
 					items->at[i].address);
 	VEC_SORT(items, item_compare);
-	for (size_t i = 0; i < items->len && settling.watched.len; i++) {
-		const struct switch_item *item = &items->at[i];
-		bool is_last = i + 1 == items->len || item[1].tid != item->tid;
-		if (!i || item[-1].tid != item->tid)
-			settling.spell = (struct spell){ { settling.watched.at[0].begin_us },
-							 .cpu = CPU_UNKNOWN };
-		item_take(&settling, item, is_last ? NULL : item + 1);
-		if (is_last)
-			thread_finish(&settling);
+	for (size_t first = 0, end = 0; first < items->len && settling.watched.len; first = end) {
+		while (end < items->len && items->at[end].tid == items->at[first].tid)
+			end++;
+		thread_settle(&settling, items->at + first, end - first);
 	}
+	waits_finish(&settling, &settling.pooled);
 	tally->concurrency.cpus = cpus_used(items);
 	concurrency_settle(&settling.edges, &settling.watched, builder, &tally->concurrency);
 	wait_sites_deinit(&settling.sites);
 	VEC_FREE(&settling.watched);
 	VEC_FREE(&settling.waits);
+	VEC_FREE(&settling.pooled);
+	map_deinit(&settling.pools);
+	wait_looks_deinit(&settling.looks);
 	VEC_FREE(items);
 }

@@ -20,11 +20,17 @@ struct switch_item {
 
 VEC_DECLARE(switch_vec, struct switch_item);
 
+struct wait_total {
+	uint64_t count, us;
+	// Of that time: with an estimate, with no stack, and with part of one.
+	uint64_t estimated_us, unseen_us, truncated_us;
+};
+
 struct wait_tally {
 	uint64_t threads;
-	uint64_t waits, wait_us, preemptions, preempted_us;
-	// Of `wait_us`: with the stack of a like wait, with none, and with part of one.
-	uint64_t borrowed_us, unseen_us, truncated_us;
+	struct wait_total blocked, preempted;
+	uint64_t unclassified_us; // it is one of those two, and nothing tells which
+	double error_squares;	  // as waits_estimate() gives them
 	struct concurrency concurrency;
 };
 

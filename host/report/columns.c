@@ -8,6 +8,14 @@ void metric_column_add(struct table *table, const struct profile *profile, uint3
 			 metric_is_time(profile, metric) ? CELL_TIME : CELL_COUNT, use);
 }
 
+void estimated_column_add(struct table *table, const struct profile *profile,
+			  const struct query *query, uint32_t metric, const char *suffix)
+{
+	bool is_shown = metric == query->metric || metric_is_blocking(profile, metric);
+	metric_column_add(table, profile, metric, suffix, is_shown ? USE_IF_FILLED : USE_DATA_ONLY);
+	VEC_LAST(&table->columns).heading = "Estimated";
+}
+
 // Preemption happens where a thread runs, so as text it is shown beside CPU time only.
 static enum column_use event_use(const struct profile *profile, const struct query *query,
 				 uint32_t metric)
@@ -32,9 +40,15 @@ void weight_columns_add(struct table *table, const struct profile *profile,
 	for (size_t i = 0; i < rows->events.len; i++) {
 		uint32_t metric = rows->events.at[i];
 		metric_column_add(table, profile, metric, "", event_use(profile, query, metric));
-		if (metric_is_blocking(profile, metric))
-			table_add_column(table, "Wait Count", CELL_COUNT,
-					 metric == query->metric ? USE_ALWAYS : USE_DATA_ONLY);
+		if (metric_is_wait(profile, metric))
+			estimated_column_add(table, profile, query, metric, ":Estimated");
+		if (!metric_is_blocking(profile, metric))
+			continue;
+		table_add_column(table, "Wait Count", CELL_COUNT,
+				 metric == query->metric ? USE_ALWAYS : USE_DATA_ONLY);
+		table_add_column(table, "Wait Count:Estimated", CELL_COUNT,
+				 metric == query->metric ? USE_IF_FILLED : USE_DATA_ONLY);
+		VEC_LAST(&table->columns).heading = "Estimated";
 	}
 }
 
@@ -52,8 +66,12 @@ void weight_cells_add(struct table *table, const struct profile *profile, const 
 		struct event_weight event =
 			row == ROW_NONE ? (struct event_weight){ 0 } : *nodes_weight(rows, row, i);
 		table_add_count(table, event.self);
-		if (metric_is_blocking(profile, rows->events.at[i]))
-			table_add_count(table, event.self_hits);
+		if (metric_is_wait(profile, rows->events.at[i]))
+			table_add_count(table, event.estimated_self);
+		if (!metric_is_blocking(profile, rows->events.at[i]))
+			continue;
+		table_add_count(table, event.self_hits);
+		table_add_count(table, event.estimated_hits);
 	}
 }
 

@@ -15,6 +15,10 @@ static inline bool profile_has_cpu_time(const struct profile *profile)
 void metric_column_add(struct table *table, const struct profile *profile, uint32_t metric,
 		       const char *suffix, enum column_use use);
 
+// The part of a wait's metric that is estimated. It follows that metric's column.
+void estimated_column_add(struct table *table, const struct profile *profile,
+			  const struct query *query, uint32_t metric, const char *suffix);
+
 // The four columns of CPU time, and one for each event that the rows weigh.
 void weight_columns_add(struct table *table, const struct profile *profile,
 			const struct query *query, const struct nodes *rows);

@@ -12,6 +12,9 @@ static void pair_add(struct table *table, const struct report_request *request, 
 			  is_chosen  ? USE_WITH_SHARE
 			  : is_major ? USE_IF_FILLED
 				     : USE_DATA_ONLY);
+	if (metric_is_wait(request->profile, metric))
+		estimated_column_add(table, request->profile, request->query, metric,
+				     ":Total:Estimated");
 	metric_column_add(table, request->profile, metric, ":Self",
 			  is_chosen ? USE_ALWAYS : USE_DATA_ONLY);
 }
@@ -25,6 +28,8 @@ static void pairs_fill(struct table *table, const struct profile *profile, const
 	}
 	for (size_t column = 0; column < tree->events.len; column++) {
 		table_add_count(table, nodes_weight(tree, node, column)->total);
+		if (metric_is_wait(profile, tree->events.at[column]))
+			table_add_count(table, nodes_weight(tree, node, column)->estimated_total);
 		table_add_count(table, nodes_weight(tree, node, column)->self);
 	}
 }

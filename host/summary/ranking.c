@@ -1,7 +1,7 @@
 #include "host/summary/ranking.h"
 
-void ranking_add(struct ranking *ranking, uint32_t key, uint32_t second_key, uint64_t ns,
-		 uint32_t example)
+struct rank *ranking_add(struct ranking *ranking, uint32_t key, uint32_t second_key, uint64_t ns,
+			 uint32_t example)
 {
 	struct map_slot *slot = map_claim(&ranking->index, key, second_key);
 	if (!slot->value)
@@ -13,6 +13,7 @@ void ranking_add(struct ranking *ranking, uint32_t key, uint32_t second_key, uin
 		rank->longest_ns = ns;
 		rank->example = example;
 	}
+	return rank;
 }
 
 static int rank_compare(const void *left, const void *right)

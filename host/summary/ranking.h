@@ -9,6 +9,7 @@
 struct rank {
 	uint32_t key, second_key;
 	uint64_t ns, count;
+	uint64_t estimated_ns; // for the caller to add to
 	uint64_t longest_ns;
 	uint32_t example; // from the longest
 };
@@ -19,8 +20,9 @@ struct ranking {
 	VEC(struct rank) ranks;
 };
 
-void ranking_add(struct ranking *ranking, uint32_t key, uint32_t second_key, uint64_t ns,
-		 uint32_t example);
+// The rank lasts until the next call.
+struct rank *ranking_add(struct ranking *ranking, uint32_t key, uint32_t second_key, uint64_t ns,
+			 uint32_t example);
 
 // Sorts the ranks, greatest first, and gives how many to show. Nothing may be added afterwards.
 size_t ranking_finish(struct ranking *ranking);

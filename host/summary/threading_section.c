@@ -1,5 +1,6 @@
 // The summary of `threading`: how long threads waited, where and for what, and how many ran.
 #include <fnmatch.h>
+#include <math.h>
 
 #include "host/base/text.h"
 #include "host/profile/builder.h"
@@ -70,13 +71,16 @@ static json_t *function_cell(const struct builder *builder, uint32_t function)
 	return json_text(str_starts(name, "func@") ? placed : name);
 }
 
-static json_t *table_begin(json_t *summary, const char *title, const char *first, const char *last)
+static json_t *table_begin(json_t *summary, const char *title, const char *first, const char *last,
+			   bool with_estimates)
 {
 	json_t *table = sheet_table(summary, title);
 	sheet_column(table, first, "");
 	sheet_column(table, "Wait Time", "s");
 	sheet_column(table, "Wait Count", "");
 	sheet_column(table, last, "");
+	if (with_estimates)
+		sheet_column(table, "Estimated", "%");
 	return table;
 }
 
@@ -87,6 +91,8 @@ static void row_add(json_t *table, json_t *first, const struct rank *rank, json_
 	json_array_append_new(row, sheet_real(ns_to_s(rank->ns)));
 	json_array_append_new(row, sheet_integer(rank->count));
 	json_array_append_new(row, last);
+	if (json_array_size(row) < json_array_size(json_object_get(table, "columns")))
+		json_array_append_new(row, sheet_real(sheet_percent(rank->estimated_ns, rank->ns)));
 }
 
 static void add_waits(json_t *summary, struct builder *builder, bool with_locks)
@@ -95,24 +101,31 @@ static void add_waits(json_t *summary, struct builder *builder, bool with_locks)
 	SCOPED(ranking_deinit) struct ranking locks = { 0 };
 	SCOPED(map_deinit) struct map known = { 0 };
 	uint32_t wait = builder_event(builder, EVENT_WAIT, EVENT_UNIT_NS);
+	bool estimates = false;
 	for (size_t i = 0; i < builder->hit_event.len; i++) {
 		if (builder->hit_event.at[i] != wait)
 			continue;
 		struct caller caller = caller_of(builder, &known, builder->hit_stack.at[i]);
 		uint32_t object = builder->hit_object.at[i];
-		ranking_add(&callers, caller.function, caller.callee, builder->hit_weight.at[i], 0);
+		uint32_t pid = builder->thread_pid.at[builder->hit_thread.at[i]];
+		uint64_t ns = builder->hit_weight.at[i];
+		uint64_t estimated_ns = builder->hit_estimated.at[i] ? ns : 0;
+		estimates |= estimated_ns != 0;
+		ranking_add(&callers, caller.function, caller.callee, ns, 0)->estimated_ns +=
+			estimated_ns;
 		if (with_locks && str_starts(builder_text(builder, object), LOCK_PREFIX))
-			ranking_add(&locks, object,
-				    builder->thread_pid.at[builder->hit_thread.at[i]],
-				    builder->hit_weight.at[i], caller.function);
+			ranking_add(&locks, object, pid, ns, caller.function)->estimated_ns +=
+				estimated_ns;
 	}
 	size_t shown = ranking_finish(&callers);
-	json_t *table = shown ? table_begin(summary, "Waits", "Function", "Waits In") : NULL;
+	json_t *table =
+		shown ? table_begin(summary, "Waits", "Function", "Waits In", estimates) : NULL;
 	for (const struct rank *rank = callers.ranks.at; shown--; rank++)
 		row_add(table, function_cell(builder, rank->key), rank,
 			function_cell(builder, rank->second_key));
 	shown = ranking_finish(&locks);
-	table = shown ? table_begin(summary, "Locks", "Address", "Longest Wait By") : NULL;
+	table = shown ? table_begin(summary, "Locks", "Address", "Longest Wait By", estimates)
+		      : NULL;
 	for (const struct rank *rank = locks.ranks.at; shown--; rank++)
 		row_add(table, json_text(builder_text(builder, rank->key) + strlen(LOCK_PREFIX)),
 			rank, function_cell(builder, rank->example));
@@ -158,29 +171,37 @@ static void add_doubts(json_t *summary, const struct findings *findings)
 	const struct wait_tally *tally = &findings->tally->waits;
 	const Pb__Counters *counters = findings->stream->counters;
 	bool as_root = findings->stream->begin && findings->stream->begin->plan->sample_kernel;
-	double borrowed = sheet_percent(tally->borrowed_us, tally->wait_us);
-	double unseen = sheet_percent(tally->unseen_us, tally->wait_us);
-	double truncated = sheet_percent(tally->truncated_us, tally->wait_us);
+	double estimated = sheet_percent(tally->blocked.estimated_us, tally->blocked.us);
+	double unseen = sheet_percent(tally->blocked.unseen_us, tally->blocked.us);
+	double truncated = sheet_percent(tally->blocked.truncated_us, tally->blocked.us);
 	if (counters && counters->switch_lost)
 		sheet_warn(summary,
 			   "%s switches were lost because the agent could not keep up, so wait "
 			   "times are inexact; raise 'ulimit -l' on the target, or lower its load",
 			   text_count(counters->switch_lost).text);
+	if (findings->stream->begin && findings->stream->begin->plan->preemption_unflagged)
+		sheet_warn(summary,
+			   "the target's kernel does not tell preemption from waiting (that came "
+			   "with Linux 4.17), so the split between them rests on looks at the "
+			   "threads; what no look stands for is Unclassified Time");
 	if (json_is_false(json_object_get(summary, "stacks_collected")))
 		return;
-	if (borrowed >= MATTERS_PERCENT)
+	if (estimated >= MATTERS_PERCENT)
 		sheet_warn(
 			summary,
 			"%.0f%% of the wait time is in waits too %s for each stack to be read, so "
-			"their stacks and locks are sampled; %s",
-			borrowed, as_root ? "many" : "short",
+			"its stacks and locks are estimated from a sample; chance may move a row "
+			"by up to %.3f s; %s",
+			estimated, as_root ? "many" : "short",
+			ceil(sqrt(tally->error_squares) / 1e3) / 1e3,
 			as_root ? "a lower -knob stack-size keeps more"
 				: "with -sudo or as root, every one is read");
 	if (unseen >= MATTERS_PERCENT)
 		sheet_warn(
 			summary,
 			"%.0f%% of the wait time is shown as [stack not seen]: the waits were too "
-			"short, or the threads' memory may not be read; %s",
+			"short, their threads were already woken and in the run queue, or the "
+			"threads' memory may not be read; %s",
 			unseen,
 			as_root ? "profile a longer run"
 				: "add -sudo, log in as root, or check kernel.yama.ptrace_scope");
@@ -192,6 +213,14 @@ static void add_doubts(json_t *summary, const struct findings *findings)
 			   as_root ? "they are shown under [truncated]"
 				   : "the rest needs registers that are seen only with -sudo or as "
 				     "root");
+}
+
+// A part of the metric before it.
+static void part_add(json_t *summary, const char *name, uint64_t us)
+{
+	if (us)
+		json_object_set_new(sheet_metric(summary, name, "s", us_to_s(us)), "level",
+				    json_integer(1));
 }
 
 void threading_section(json_t *summary, const struct findings *findings)
@@ -214,10 +243,15 @@ void threading_section(json_t *summary, const struct findings *findings)
 	sheet_metric(summary, "Average Running Threads", "", running);
 	if (cpus)
 		sheet_metric(summary, "CPU Utilization", "%", 100 * running / (double)cpus);
-	sheet_metric(summary, "Wait Time", "s", us_to_s(tally->wait_us));
-	sheet_count(summary, "Wait Count", tally->waits);
-	sheet_metric(summary, "Preempted Time", "s", us_to_s(tally->preempted_us));
-	sheet_count(summary, "Preemption Count", tally->preemptions);
+	sheet_metric(summary, "Wait Time", "s", us_to_s(tally->blocked.us));
+	part_add(summary, "Estimated Wait Time", tally->blocked.estimated_us);
+	part_add(summary, "Wait Time with No Stack", tally->blocked.unseen_us);
+	sheet_count(summary, "Wait Count", tally->blocked.count);
+	sheet_metric(summary, "Preempted Time", "s", us_to_s(tally->preempted.us));
+	part_add(summary, "Estimated Preempted Time", tally->preempted.estimated_us);
+	sheet_count(summary, "Preemption Count", tally->preempted.count);
+	if (tally->unclassified_us)
+		sheet_metric(summary, "Unclassified Time", "s", us_to_s(tally->unclassified_us));
 	sheet_metric(summary, "Thread Oversubscription", "s",
 		     us_to_s(concurrency->oversubscribed_us));
 	if (oversubscribed >= OVERSUBSCRIBED_PERCENT)

@@ -7,14 +7,18 @@
 #define ROWS_SHOWN 10
 #define HISTOGRAM "Concurrency"
 
-static bool columns_match(const json_t *own, const json_t *merged, size_t added)
+// A stream may have further columns at the end, which the merged table then gets.
+static bool columns_join(const json_t *own, json_t *merged, size_t added)
 {
 	size_t i;
 	json_t *column;
-	json_array_foreach(own, i, column)
+	json_array_foreach(own, i, column) {
+		if (i + added == json_array_size(merged))
+			json_array_append(merged, column);
 		if (!json_equal(column, json_array_get(merged, i + added)))
 			return false;
-	return json_array_size(own) + added == json_array_size(merged);
+	}
+	return true;
 }
 
 // `owner` is the title of a first column to add, or NULL.
@@ -25,7 +29,7 @@ static json_t *table_find(json_t *summary, const char *title, const json_t *part
 	json_t *table;
 	json_array_foreach(json_object_get(summary, "tables"), i, table)
 		if (str_eq(json_get_text(table, "title"), title) &&
-		    columns_match(columns, json_object_get(table, "columns"), owner != NULL))
+		    columns_join(columns, json_object_get(table, "columns"), owner != NULL))
 			return table;
 	table = sheet_table(summary, title);
 	if (owner)

@@ -97,7 +97,8 @@ def test_timeline(known):
 
 def test_sorting_and_columns(known):
     assert known.rows("hotspots", "-sort-asc", "wait time,function", "-column", "wait", "-limit",
-                      "2") == [{"Function": name, "Wait Time": "0.000000", "Wait Count": "0"}
+                      "2") == [{"Function": name, "Wait Time": "0.000000", "Wait Count": "0",
+                                "Wait Time:Estimated": "0.000000", "Wait Count:Estimated": "0"}
                                for name in (LONG, "copy")]
     tree = known.rows("top-down", "-sort-desc", "Function Stack", "-filter", "thread=1")
     assert [row["Function Stack"] for row in tree] == [

@@ -47,6 +47,7 @@ static void stream_make(struct buf *out, struct cursor *in)
 	Pb__Begin begin = PB__BEGIN__INIT;
 	Pb__Mark mark = PB__MARK__INIT;
 	uint8_t counts = cursor_u8(in);
+	PB_SET(&plan, preemption_unflagged, counts >> 7);
 	begin.plan = &plan;
 	record.begin = &begin;
 	record_append(out, &record, PB__RECORD__BODY_BEGIN);
@@ -112,6 +113,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		histogram_us += *us;
 	assert(histogram_us == concurrency->watched_us);
 	assert(concurrency->most_runnable <= THREADS);
-	assert(tally.waits.wait_us + tally.waits.preempted_us <= THREADS * concurrency->watched_us);
+	assert(tally.waits.blocked.us + tally.waits.preempted.us + tally.waits.unclassified_us <=
+	       THREADS * concurrency->watched_us);
 	return 0;
 }

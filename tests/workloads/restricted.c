@@ -2,6 +2,7 @@
 //   restricted container COMMAND...   refuses perf_event_open, as a container's filter does
 //   restricted sealed COMMAND...      refuses ptrace as well
 //   restricted 2.6.38 COMMAND...      knows only the calls and event attributes of that kernel
+//   restricted 4.16 COMMAND...        lacks the request by which sonde knows a later one
 // It is for x86-64.
 #include <errno.h>
 #include <linux/filter.h>
@@ -121,8 +122,15 @@ int main(int argc, char **argv)
 		WHEN(BPF_JEQ, SYS_ptrace, *argv[1] == 's' ? FAIL(EPERM) : SECCOMP_RET_ALLOW),
 		ALLOW,
 	};
+	struct sock_filter before_4_17[] = {
+		LOAD(nr),      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 3),
+		LOAD(args[1]), WHEN(BPF_JEQ, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, FAIL(ENOTTY)),
+		ALLOW,
+	};
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	if ((*argv[1] == '2' ? become_old() : INSTALL(container, 0)) >= 0)
+	if ((*argv[1] == '2'   ? become_old()
+	     : *argv[1] == '4' ? INSTALL(before_4_17, 0)
+			       : INSTALL(container, 0)) >= 0)
 		execvp(argv[2], argv + 2);
 	perror("restricted");
 	return 1;

@@ -1,0 +1,133 @@
+#include <math.h>
+
+#include "host/replay/wait_estimate.h"
+#include "sonde/clock.h"
+#include "target-agent/look_timer.h"
+#include "tests/support/unit.h"
+
+#define ROUNDS 40000
+#define LOOK_US 10
+
+struct step {
+	uint32_t run_us, wait_us;
+};
+
+// One thread goes through the steps, each with a stack of its own, under the agent's own timer. If
+// the two share a CPU, a look that is due during a run comes when that ends.
+static struct wait_vec cycle_watch(const struct step *steps, size_t count, bool shares_cpu)
+{
+	struct wait_vec waits = { 0 };
+	struct look_timer timer;
+	uint64_t now_us = 1;
+	look_timer_init(&timer, now_us * NS_PER_US, false);
+	for (size_t i = 0, misses = 0; i < ROUNDS * count; i++) {
+		const struct step *step = &steps[i % count];
+		uint64_t begin_us = now_us + step->run_us;
+		struct wait wait = { { begin_us, now_us = begin_us + step->wait_us },
+				     .run_us = step->run_us,
+				     .cause = CAUSE_BLOCKED };
+		for (uint64_t at_us; (at_us = timer.due_ns / NS_PER_US) < now_us; misses = 0) {
+			at_us = shares_cpu ? MAX(at_us, begin_us) : at_us;
+			if (at_us >= begin_us && at_us + LOOK_US < now_us) {
+				wait.role = WAIT_SAMPLED;
+				wait.site = (struct wait_site){ 1 + (uint32_t)(i % count) };
+			}
+			look_timer_draw(&timer, (at_us + LOOK_US) * NS_PER_US, 0, misses);
+		}
+		misses += wait.role == WAIT_MISSED;
+		VEC_PUSH(&waits, wait);
+	}
+	return waits;
+}
+
+static void assert_cycle(const struct step *steps, size_t count, bool shares_cpu)
+{
+	struct wait_vec waits = cycle_watch(steps, count, shares_cpu);
+	double error_us = sqrt(waits_estimate(&waits));
+	for (size_t step = 0; step < count; step++) {
+		double expected_us = (double)ROUNDS * steps[step].wait_us;
+		double found_us = 0;
+		VEC_EACH(wait, &waits)
+			found_us += wait->site.stack == 1 + step ? (double)wait_length_us(wait) : 0;
+		assert_true(fabs(found_us - expected_us) <= 0.03 * expected_us);
+		assert_true(fabs(found_us - expected_us) <= 2 * error_us);
+	}
+	VEC_FREE(&waits);
+}
+
+static void no_period_falls_in_step_with_the_looks(void **state)
+{
+	(void)state;
+	for (uint32_t half_us = 25; half_us <= 1000; half_us = half_us * (half_us == 100 ? 5 : 2))
+		assert_cycle((struct step[]){ { 0, half_us }, { 0, half_us } }, 2, false);
+}
+
+static void short_waits_keep_their_time_beside_long_ones(void **state)
+{
+	(void)state;
+	assert_cycle((struct step[]){ { 5, 30 }, { 5, 60 }, { 5, 2000 }, { 5, 30 } }, 4, false);
+}
+
+static void a_look_that_is_put_off_favours_no_wait(void **state)
+{
+	(void)state;
+	assert_cycle((struct step[]){ { 400, 60 }, { 5, 60 } }, 2, true);
+}
+
+static void a_wait_with_no_sample_of_its_kind_stays_unknown(void **state)
+{
+	(void)state;
+	struct wait waits[] = {
+		{ { 0, 100 }, .site = { 1, 1 }, .role = WAIT_SAMPLED },
+		{ { 100, 200 } },
+		{ { 200, 1200 } },
+		{ { 0, 100 }, .group = 1 },
+	};
+	waits_estimate(&(struct wait_vec){ waits, ARRAY_LEN(waits) });
+	assert_true(!waits[0].is_inferred && waits[1].is_inferred && waits[1].site.object == 1);
+	assert_true(!waits[2].site.stack && !waits[3].site.stack);
+}
+
+static void a_woken_wait_gets_a_lock_only_from_its_own_stack(void **state)
+{
+	(void)state;
+	struct wait waits[] = {
+		{ { 0, 100 }, .site = { 1, 10 }, .role = WAIT_SAMPLED },
+		{ { 100, 3100 }, .site = { 2, 20 }, .role = WAIT_SAMPLED },
+		{ { 3100, 6100 }, .site = { 1 }, .role = WAIT_SAMPLED, .lacks_object = true },
+		{ { 6100, 9100 }, .site = { 3 }, .role = WAIT_SAMPLED, .lacks_object = true },
+	};
+	waits_estimate(&(struct wait_vec){ waits, ARRAY_LEN(waits) });
+	assert_int_equal(waits[2].site.object, 10);
+	assert_int_equal(waits[3].site.object, 0);
+}
+
+// One stack takes three locks in turn, and the run queue sometimes holds up two waits in a row.
+static void a_woken_wait_gets_the_lock_that_is_next_in_order(void **state)
+{
+	(void)state;
+	struct wait waits[300];
+	for (uint32_t i = 0; i < ARRAY_LEN(waits); i++) {
+		bool is_woken = i % 30 == 3 || i % 30 == 4;
+		waits[i] = (struct wait){ { 0, is_woken ? 5000 : 100 },
+					  .site = { 1, is_woken ? 0 : 10 + i % 3 },
+					  .role = WAIT_SAMPLED,
+					  .lacks_object = is_woken };
+	}
+	waits_estimate(&(struct wait_vec){ waits, ARRAY_LEN(waits) });
+	for (uint32_t i = 0; i < ARRAY_LEN(waits); i++)
+		assert_int_equal(waits[i].site.object, 10 + i % 3);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(no_period_falls_in_step_with_the_looks),
+		cmocka_unit_test(short_waits_keep_their_time_beside_long_ones),
+		cmocka_unit_test(a_look_that_is_put_off_favours_no_wait),
+		cmocka_unit_test(a_wait_with_no_sample_of_its_kind_stays_unknown),
+		cmocka_unit_test(a_woken_wait_gets_a_lock_only_from_its_own_stack),
+		cmocka_unit_test(a_woken_wait_gets_the_lock_that_is_next_in_order),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
