@@ -2,6 +2,7 @@
 
 #include "host/base/text.h"
 #include "host/page/palette.h"
+#include "host/profile/mpi_calls.h"
 
 json_t *json_safe_text(const char *text)
 {
@@ -147,7 +148,10 @@ uint32_t names_thread(struct names *names, struct subject subject)
 
 uint32_t names_call(struct names *names, struct subject subject)
 {
-	return names_labelled(names, "calls", GROUP_MPI_CALL, subject);
+	uint32_t call = names_labelled(names, "calls", GROUP_MPI_CALL, subject);
+	if (subject.call == MPI_CALL_UNSAMPLED)
+		json_object_set_new(names->json, "unsampledCall", json_integer(call));
+	return call;
 }
 
 uint32_t names_object(struct names *names, struct subject subject)

@@ -4,6 +4,7 @@
 
 #include "host/base/sort.h"
 #include "host/profile/bundles.h"
+#include "host/profile/mpi_calls.h"
 #include "host/profile/row_index.h"
 
 // An outlier lies further from the median than all of these. The page's script has the same rule.
@@ -116,12 +117,14 @@ enum {
 	ROW_TOTAL,
 	ROW_IN_MPI,
 	ROW_OUTSIDE_MPI,
+	ROW_UNSAMPLED,
 	ROW_FIRST,
 };
 
 static struct spread *spread_of(struct imbalance *imbalance, size_t row)
 {
-	struct spread *fixed[] = { &imbalance->total, &imbalance->in_mpi, &imbalance->outside_mpi };
+	struct spread *fixed[] = { &imbalance->total, &imbalance->in_mpi, &imbalance->outside_mpi,
+				   &imbalance->unsampled };
 	return row < ROW_FIRST ? fixed[row] : &imbalance->rows.at[row - ROW_FIRST];
 }
 
@@ -154,7 +157,10 @@ static void bundles_of(struct bundles *bundles, const struct profile *profile,
 static void totals_add(struct cell *cells, size_t members, uint32_t member,
 		       const struct bundle *bundle)
 {
-	size_t rows[] = { ROW_TOTAL, bundle->subject.call ? ROW_IN_MPI : ROW_OUTSIDE_MPI };
+	uint32_t call = bundle->subject.call;
+	size_t rows[] = { ROW_TOTAL, mpi_call_is_in_mpi(call) ? ROW_IN_MPI
+				     : call == MPI_CALL_NONE  ? ROW_OUTSIDE_MPI
+							      : ROW_UNSAMPLED };
 	ARRAY_EACH(row, rows) {
 		struct cell *cell = &cells[*row * members + member];
 		cell->key = (uint64_t)*row << 32 | member;
@@ -184,7 +190,7 @@ static void cells_gather(struct cells *cells, struct imbalance *imbalance,
 		if (member == MEMBER_NONE || !bundle->weight)
 			continue;
 		totals_add(cells->at, members, member, bundle);
-		bool is_call = folds && subject.call;
+		bool is_call = folds && mpi_call_is_in_mpi(subject.call);
 		if (rows == SPREAD_BY_MPI_CALL && !is_call)
 			continue;
 		// The key of a function has no second part.

@@ -21,7 +21,9 @@ enum spread_rows {
 struct imbalance {
 	struct members members;
 	VEC(struct spread) rows; // the greatest excess first; MPI calls by their sums
-	struct spread total, in_mpi, outside_mpi; // the last two not for SPREAD_BY_GROUPS
+	struct spread total;
+	// Its parts, except for SPREAD_BY_GROUPS. Time with no stack may be in MPI or outside it.
+	struct spread in_mpi, outside_mpi, unsampled;
 };
 
 // Its time and memory grow with the samples, and not with members times rows.

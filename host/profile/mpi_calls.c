@@ -49,11 +49,19 @@ static bool entry_name_put(const struct profile *profile, uint32_t function, str
 	return true;
 }
 
+static bool stands_for_no_stack(const struct profile *profile, uint32_t function)
+{
+	return profile->table->function_kind[function] == FUNCTION_UNSAMPLED ||
+	       str_eq(profile_text(profile, profile->table->function_name[function]),
+		      STACK_NOT_SEEN);
+}
+
 static uint32_t *calls_by_function(const struct profile *profile)
 {
 	uint32_t *calls = mem_zalloc(profile->table->n_function_name, sizeof(*calls));
 	SCOPED(map_deinit) struct map named = { 0 };
 	SCOPED_BUF struct buf name = { 0 };
+	bool has_mpi = false;
 	for (uint32_t function = 1; function < profile->table->n_function_name; function++) {
 		name.len = 0;
 		if (entry_name_put(profile, function, &name)) {
@@ -64,7 +72,12 @@ static uint32_t *calls_by_function(const struct profile *profile)
 		} else if (is_mpi_library(profile, function)) {
 			calls[function] = MPI_CALL_UNKNOWN;
 		}
+		has_mpi |= calls[function] != MPI_CALL_NONE;
 	}
+	for (uint32_t function = 1; has_mpi && function < profile->table->n_function_name;
+	     function++)
+		if (stands_for_no_stack(profile, function))
+			calls[function] = MPI_CALL_UNSAMPLED;
 	return calls;
 }
 
@@ -92,6 +105,8 @@ void mpi_call_label(const struct profile *profile, uint32_t call, struct buf *ou
 {
 	if (call == MPI_CALL_UNKNOWN)
 		buf_put_text(out, "[MPI, in no known call]");
+	else if (call == MPI_CALL_UNSAMPLED)
+		buf_put_text(out, "[not sampled]");
 	else if (call == MPI_CALL_NONE || !entry_name_put(profile, call, out))
 		buf_put_text(out, MPI_CALL_NONE_LABEL);
 }

@@ -7,6 +7,12 @@
 // A call is one of the functions that enter it, the same for all of them; or one of these.
 #define MPI_CALL_NONE 0
 #define MPI_CALL_UNKNOWN UINT32_MAX // in an MPI library, and no frame says through which call
+#define MPI_CALL_UNSAMPLED (UINT32_MAX - 1) // with no stack, so in MPI or outside it
+
+static inline bool mpi_call_is_in_mpi(uint32_t call)
+{
+	return call != MPI_CALL_NONE && call != MPI_CALL_UNSAMPLED;
+}
 
 #define MPI_CALL_NONE_LABEL "[outside MPI]"
 

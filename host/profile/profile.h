@@ -49,6 +49,7 @@ enum stream_state {
 	STREAM_ABSENT, // it gave no data, and has no threads
 };
 
+#define STACK_NOT_SEEN "[stack not seen]"
 #define EVENT_WAIT "wait-time"
 #define EVENT_PREEMPTED "preempted-time"
 

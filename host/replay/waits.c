@@ -341,8 +341,7 @@ void waits_settle(struct switch_vec *items, struct modules *modules, struct wait
 		.wait_event = builder_event(builder, EVENT_WAIT, EVENT_UNIT_NS),
 		.preempted_event = builder_event(builder, EVENT_PREEMPTED, EVENT_UNIT_NS),
 		.unseen_stack = builder_stack(
-			builder, 0,
-			modules_marker(modules, "[stack not seen]", "", FUNCTION_PLAIN)),
+			builder, 0, modules_marker(modules, STACK_NOT_SEEN, "", FUNCTION_PLAIN)),
 		.preemption_unflagged = begin && begin->plan->preemption_unflagged,
 	};
 	watched_list(modules->stream, stretch_of_run(modules->stream, items), &settling.watched);

@@ -103,10 +103,12 @@ static struct err *print(const struct report_request *request)
 	if (!request->limit && limit && limit < imbalance->rows.len)
 		console_note(request->console, "these are %zu of %zu rows; -limit shows more",
 			     limit, imbalance->rows.len);
-	if (imbalance->in_mpi.sum) {
+	if (imbalance->in_mpi.sum || imbalance->unsampled.sum) {
 		sum_add(&listing, "Total outside MPI", &imbalance->outside_mpi);
 		sum_add(&listing, "Total in MPI", &imbalance->in_mpi);
 	}
+	if (imbalance->unsampled.sum)
+		sum_add(&listing, "Total not sampled", &imbalance->unsampled);
 	sum_add(&listing, "Total", &imbalance->total);
 	table_print(&listing.table, &request->output);
 	if (is_text && !listing.table.lists_columns)

@@ -32,13 +32,21 @@ static struct err *calls_print(const struct report_request *request)
 	TRY(table_arrange(&table, &request->arrangement, request->limit));
 	table_add_name(&table, "Total in MPI");
 	call_add(&table, request, &imbalance, &imbalance.in_mpi);
+	if (imbalance.unsampled.sum) {
+		table_add_name(&table, "Total not sampled");
+		call_add(&table, request, &imbalance, &imbalance.unsampled);
+	}
 	table_print(&table, &request->output);
+	if (imbalance.unsampled.sum && request->output.format == FORMAT_TEXT &&
+	    !table.lists_columns)
+		fputs("\nTime that was not sampled may be in MPI or outside it.\n",
+		      request->output.file);
 	return NULL;
 }
 
 struct part {
 	size_t row;
-	uint64_t in_mpi;
+	uint64_t in_mpi, unsampled;
 	struct subject greatest; // of its calls
 };
 
@@ -64,7 +72,9 @@ static struct part *parts_weigh(const struct report_request *request, const stru
 	for (size_t i = 0; i < calls.len; i++) {
 		const struct node *call = &calls.at[i];
 		size_t row = row_index_find(&index, call->subject);
-		if (row == SIZE_MAX || !call->subject.call)
+		if (row != SIZE_MAX && call->subject.call == MPI_CALL_UNSAMPLED)
+			parts[row].unsampled += call->self.weight;
+		if (row == SIZE_MAX || !mpi_call_is_in_mpi(call->subject.call))
 			continue;
 		parts[row].greatest = parts[row].in_mpi ? parts[row].greatest : call->subject;
 		parts[row].in_mpi += call->self.weight;
@@ -87,6 +97,8 @@ static struct err *groups_print(const struct report_request *request)
 	metric_column_add(&table, profile, query->metric, ":MPI", USE_ALWAYS);
 	VEC_LAST(&table.columns).heading = "In MPI";
 	table_add_column(&table, "MPI Share (%)", CELL_REAL, USE_ALWAYS);
+	metric_column_add(&table, profile, query->metric, ":Not Sampled", USE_IF_FILLED);
+	VEC_LAST(&table.columns).heading = "Not Sampled";
 	table_add_column(&table, "Greatest Call", CELL_TEXT, USE_ALWAYS);
 	detail_columns_add(&table, profile, query);
 	for (const struct part *part = parts; part < parts + rows.len; part++) {
@@ -95,6 +107,7 @@ static struct err *groups_print(const struct report_request *request)
 		table_add_count(&table, row->self.weight);
 		table_add_count(&table, part->in_mpi);
 		table_add_real(&table, 100 * (double)part->in_mpi / (double)row->self.weight);
+		table_add_count(&table, part->unsampled);
 		if (part->in_mpi)
 			label_cell_add(&table, profile, GROUP_MPI_CALL, part->greatest);
 		else

@@ -11,6 +11,7 @@
 #define WORKER_MIN_SHARE_MPI 0.05 // whose own threads talk to the launcher
 #define IMBALANCE_LIMIT 20
 #define SPIN_LIMIT 10
+#define UNSAMPLED_LIMIT 5
 #define LISTED_THREADS 16
 
 static const char *const titles[] = { "Spin Time", "OpenMP Time", "MPI Time", "Thread Imbalance" };
@@ -31,6 +32,7 @@ struct thread_time {
 
 struct times {
 	uint64_t all_ns, spin_ns, openmp_ns, mpi_ns;
+	uint64_t unsampled_ns; // beside those; it may be of any kind, and any thread's
 	VEC(struct thread_time) threads;
 };
 
@@ -62,7 +64,8 @@ static uint8_t *stacks_classify(const struct builder *builder)
 		bool serves = str_starts(module, "libc.") || str_starts(module, "libpthread") ||
 			      *module == '[' ||
 			      builder->function_kind.at[function] != FUNCTION_PLAIN;
-		of_stack[stack] = of_function[function] | (calls[stack] ? IN_MPI : 0) |
+		of_stack[stack] = of_function[function] |
+				  (mpi_call_is_in_mpi(calls[stack]) ? IN_MPI : 0) |
 				  (serves ? of_stack[builder->stack_parent.at[stack]] : 0);
 	}
 	return of_stack;
@@ -87,6 +90,7 @@ static void times_sum(const struct builder *builder, struct times *times)
 		uint64_t ns = kind == FUNCTION_UNSAMPLED ? 0 : builder->sample_weight_ns.at[i];
 		struct thread_time *thread = &times->threads.at[builder->sample_thread.at[i]];
 		times->all_ns += ns;
+		times->unsampled_ns += builder->sample_weight_ns.at[i] - ns;
 		times->spin_ns += kind == FUNCTION_SPIN ? ns : 0;
 		times->openmp_ns += runtimes[stack] == IN_OPENMP ? ns : 0;
 		times->mpi_ns += runtimes[stack] & IN_MPI ? ns : 0;
@@ -96,15 +100,25 @@ static void times_sum(const struct builder *builder, struct times *times)
 	VEC_SORT(&times->threads, work_compare);
 }
 
+// Says so where much time has no samples to tell its kind by.
+static bool note_unsampled(json_t *details, const struct times *times)
+{
+	bool matters = (double)times->unsampled_ns * 100 > (double)times->all_ns * UNSAMPLED_LIMIT;
+	if (matters)
+		json_object_set_new(details, "note", json_string("of the sampled time only"));
+	return matters;
+}
+
 static void runtime_put(json_t *summary, const char *title, uint64_t ns, const struct times *times,
 			const char *sentence)
 {
 	json_t *details = sheet_metric(summary, title, "s", ns_to_s(ns));
+	bool is_partial = note_unsampled(details, times);
 	if ((double)ns * 100 > (double)times->all_ns * SPIN_LIMIT)
 		json_object_set_new(details, "flag",
-				    json_sprintf("%.0f%% of the CPU time goes to %s",
+				    json_sprintf("%.0f%% of the %sCPU time goes to %s",
 						 100 * (double)ns / (double)times->all_ns,
-						 sentence));
+						 is_partial ? "sampled " : "", sentence));
 }
 
 static void runtimes_put(json_t *summary, const struct times *times)
@@ -158,6 +172,7 @@ static void threads_put(struct measured *run, const struct times *times)
 		return;
 	double imbalance = 100 * (1 - sum / (double)workers / most);
 	json_t *details = sheet_metric(run->summary, "Thread Imbalance", "%", imbalance);
+	note_unsampled(details, times);
 	if (imbalance > IMBALANCE_LIMIT)
 		json_object_set_new(
 			details, "flag",

@@ -5,6 +5,7 @@
 #include "sonde/clock.h"
 
 #define IMBALANCE_LIMIT 20
+#define UNSAMPLED_MATTERS_PERCENT 5
 #define CALLS_SHOWN 8
 #define OUTLIERS_SHOWN 5
 // Below this, chance decides who has most.
@@ -95,13 +96,15 @@ static void metric_add(json_t *summary, const struct balance *balance)
 	SCOPED_JSON json_t *busiest = members_json(balance, &work->highest, 1, 1);
 	double percent = 100 * (double)spread_excess(work) / (double)work->max;
 	json_t *details = sheet_metric(summary, name, "%", percent);
+	if (balance->found.unsampled.max * 100 > work->max * UNSAMPLED_MATTERS_PERCENT)
+		json_object_set_new(details, "note", json_string("of the sampled time only"));
 	if (percent > IMBALANCE_LIMIT && balance->found.members.grouping == GROUP_RANK)
 		json_object_set_new(
 			details, "flag",
 			json_sprintf("rank %s works for %.3f s%s, and the average rank for %.3f s; "
 				     "divide the work more evenly.%s",
 				     json_string_value(busiest), ns_to_s(work->max),
-				     balance->found.in_mpi.sum ? " outside MPI" : "",
+				     work->sum < balance->found.total.sum ? " outside MPI" : "",
 				     ns_to_s(work->mean),
 				     balance->profile->table->n_sample_cpu
 					     ? " 'sonde report imbalance' shows in which functions."
@@ -138,11 +141,15 @@ static void balance_put(json_t *summary, const struct balance *balance)
 				sheet_integer(found->members.streams.len));
 	json_t *table = table_begin(summary, balance, "CPU time", "Part");
 	json_object_set_new(all, "cpu_time", row_add(table, balance, "All", &found->total));
-	if (found->in_mpi.sum) {
+	if (found->in_mpi.sum || found->unsampled.sum) {
 		json_object_set_new(all, "outside_mpi",
 				    row_add(table, balance, "Outside MPI", &found->outside_mpi));
 		json_object_set_new(all, "in_mpi",
 				    row_add(table, balance, "In MPI", &found->in_mpi));
+		if (found->unsampled.sum)
+			json_object_set_new(
+				all, "not_sampled",
+				row_add(table, balance, "Not sampled", &found->unsampled));
 		calls_add(summary, balance, all);
 	}
 	json_object_set_new(summary, "imbalance", all);

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from conftest import PARANOID
 from driver import Sonde
 from jobs import (AGENT_OPTIONS, assert_measured, await_nothing_left, collect, finish,
                   own_measures, plain_environment, result_of, start, streams, summaries)
@@ -89,6 +90,31 @@ def test_waiting_in_mpi_is_spin_and_computing_is_not(job):
     assert whole > 0.05
     compute, = (row for row in job.rows() if row["Function"] == "compute")
     assert compute["CPU Time"] == compute["CPU Time:Effective Time"]
+
+
+@pytest.mark.skipif(PARANOID < 2, reason="every user may sample the kernel here")
+def test_kernel_time_with_no_samples_is_neither_in_mpi_nor_outside(user, build):
+    """The rank that waits does so in sched_yield."""
+    mpi = Mpi("openmpi", build)
+    done = mpi.run(user, "--bind-to", "none", "-np", 2,
+                   *collect(user, "-r", "job", analysis="hpc-performance"), mpi.program, 0.4,
+                   before=["setpriv", "--bounding-set=-all"], OMPI_MCA_mpi_yield_when_idle="1")
+    assert done.returncode == 0, done.err
+    job, measures = result_of(user), own_measures(done.out)
+    parts = job.summary()["imbalance"]
+    rows = job.rows()
+    unsampled = sum(float(row["CPU Time"]) for row in rows if "not sampled]" in row["Function"])
+    assert unsampled > 0.02
+    assert parts["not_sampled"]["total_s"] == pytest.approx(unsampled, abs=1e-4)
+    assert parts["outside_mpi"]["total_s"] <= 1.03 * sum(m["computed"] for m in measures.values())
+    assert sum(parts[part]["total_s"] for part in ("outside_mpi", "in_mpi", "not_sampled")
+               ) == pytest.approx(parts["cpu_time"]["total_s"], abs=1e-4)
+    for report, key in (("mpi", "MPI Call"), ("imbalance", "Function")):
+        totals = {row[key]: float(row["CPU Time"]) for row in job.rows(report)}
+        assert totals["Total not sampled"] == pytest.approx(unsampled, abs=1e-4)
+    assert totals["Total outside MPI"] == pytest.approx(parts["outside_mpi"]["total_s"], abs=1e-4)
+    assert sum(float(row["CPU Time:Not Sampled"]) for row in job.rows("mpi", "-group-by", "rank")
+               ) == pytest.approx(unsampled, abs=1e-4)
 
 
 def test_a_later_job_is_refused_whole(job, mpi):

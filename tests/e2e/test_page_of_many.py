@@ -7,6 +7,7 @@ import made_up_jobs
 import pages
 from assembled import assemble
 from driver import Result, Sonde
+from made_up import make_up, running, stream
 from made_up_jobs import SAFE
 from pages import assert_bottom_up, assert_same, data_of, export, hotspots, number
 
@@ -62,6 +63,17 @@ def test_imbalance(show, job):
         "Total in MPI", "MPI_Barrier", "MPI_Allreduce"]
     page.click("#imbalance-grid-2", clicks=2)
     assert_bottom_up(page, job, "-filter", "mpi-call=MPI_Allreduce")
+
+
+def test_time_with_no_stack_is_neither_in_mpi_nor_outside(show, sonde):
+    result = make_up(sonde, [record for rank in range(2) for record in stream(
+        "node", [*running("main;solve", 0, 10 + rank), *running("main;MPI_Send", 20, 40),
+                 *running("[stack not seen]", 40, 70)], rank)])
+    page = show(export(result, "html"))
+    page.press("7")
+    assert_imbalance(page, result)
+    assert {row[0]: number(row[4]) for row in page.rows("imbalance") if "Total " in row[0]} == {
+        "Total outside MPI": 0.011, "Total in MPI": 0.02, "Total not sampled": 0.03}
 
 
 def test_groups_and_lanes(show, job):

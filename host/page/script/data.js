@@ -127,6 +127,7 @@ import { part } from './dom.js';
  * @property {string[]} modules
  * @property {string[]} objects
  * @property {string[]} calls of MPI; the first stands for none
+ * @property {number} [unsampledCall] the one that stands for time with no stack, in MPI or not
  * @property {string[]} hosts in order
  * @property {{host: number, rank: number, place: string, isCompared: boolean}[]} streams a rank may
  *   be -1; the place is what tells a name from those of other streams

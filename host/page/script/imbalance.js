@@ -101,17 +101,19 @@ export class ImbalanceView {
     if (key === this.foundFor) return;
     this.foundFor = key;
     const members = membersOf(data, state, state.over);
-    const { functions, calls, total, inMpi, outsideMpi } = findSpreads(this.app, members);
+    const { functions, calls, total, inMpi, outsideMpi, unsampled } = findSpreads(this.app, members);
     /** @param {SpreadRow[]} rows */
     const filled = (rows) => rows.filter(({ spread }) => spread.sum && spread.settle());
     this.places = members.map(({ place }) => place);
+    const hasParts = inMpi.sum || unsampled.sum;
     this.sums = filled([
-      ...(inMpi.sum && !state.onlyMpi ? [{ name: 'Total outside MPI', spread: outsideMpi }] : []),
+      ...(hasParts && !state.onlyMpi ? [{ name: 'Total outside MPI', spread: outsideMpi }] : []),
       { name: 'Total in MPI', spread: inMpi },
+      { name: 'Total not sampled', spread: unsampled },
       ...(state.onlyMpi ? [] : [{ name: 'Total', spread: total }]),
     ]);
     this.rows = filled([
-      ...calls.map((spread, call) => ({ name: data.calls[call], spread, call })).slice(1),
+      ...calls.map((spread, call) => ({ name: data.calls[call], spread, call })).filter(({ call }) => call && call !== data.unsampledCall),
       ...(state.onlyMpi ? [] : functions).flatMap((spread, frame) => ({
         name: data.frames[frame].name,
         spread,

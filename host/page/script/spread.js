@@ -106,7 +106,8 @@ export function findSpreads({ data, shape, state, selection }, members) {
       visitSamples(metric, thread, hasRange ? state : null, (site, amount) => {
         if (!passing[site] || !amount) return;
         const call = data.sites.call[site];
-        const row = call ? inMpi : (functions[shape.siteFrame[site]] ??= new Spread(judge));
+        const isInMpi = call && call !== data.unsampledCall;
+        const row = isInMpi ? inMpi : (functions[shape.siteFrame[site]] ??= new Spread(judge));
         row.add(member, amount);
         calls[call].add(member, amount);
         total.add(member, amount);
@@ -114,5 +115,6 @@ export function findSpreads({ data, shape, state, selection }, members) {
     }
   });
   judge.least = (OUTLIER_SHARE_OF_TOTAL * total.sum) / members.length;
-  return { functions, calls, total, inMpi, outsideMpi: calls[0] };
+  const unsampled = data.unsampledCall ? calls[data.unsampledCall] : new Spread(judge);
+  return { functions, calls, total, inMpi, outsideMpi: calls[0], unsampled };
 }
