@@ -76,8 +76,7 @@ static json_t *libs_json(const struct profile *profile)
 	return libs;
 }
 
-// The reader wants each id once, though hosts repeat them, and a thread that runs exec is two of
-// ours.
+// The reader wants each id once, though hosts repeat them.
 static void identity_put(const struct profile *profile, const struct track *track, struct buf *out)
 {
 	const Pb__Profile *in = profile->table;

@@ -247,6 +247,23 @@ static void steps_sort_out(struct writer *writer, const struct track *track, uin
 	}
 }
 
+// A track has one name, so markers say which name a renamed thread had when.
+static void names_mark(struct writer *writer, const struct track *track)
+{
+	const struct step *steps = track->steps.at;
+	for (size_t first = 0, end = 0; !track->task && first < track->steps.len; first = end) {
+		uint32_t row = steps[first].thread;
+		while (end < track->steps.len && steps[end].thread == row)
+			end++;
+		const char *name =
+			profile_text(writer->profile, writer->profile->table->thread_name[row]);
+		if (row != track->thread)
+			VEC_PUSH(&writer->markers,
+				 { string_number(writer, name), steps[first].time_us * NS_PER_US,
+				   steps[MIN(end, track->steps.len - 1)].time_us * NS_PER_US });
+	}
+}
+
 static void writer_deinit(struct writer *writer)
 {
 	for (size_t i = 0; i < writer->nodes.len; i++)
@@ -275,6 +292,7 @@ void firefox_thread_put(const struct report_request *request, const struct track
 			 { string_number(&writer, *moment.label ? moment.label : "mark"),
 			   moment.begin_ns, moment.end_ns });
 	steps_sort_out(&writer, track, request->query->metric);
+	names_mark(&writer, track);
 	stacks_put(&writer);
 	samples_put(&writer, request->query->metric);
 	frames_put(&writer);

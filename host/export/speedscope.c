@@ -9,16 +9,16 @@ struct writer {
 	const struct report_request *request;
 	const struct nodes *tree;
 	struct buf out;
-	uint32_t *frames; // 1 + the frame of each function that has one
+	// 1 + the frame of each function that has one. The rows of threads follow the functions.
+	uint32_t *frames;
 	struct u32_vec functions, opening;
 	uint32_t node; // whose stack is open
 	uint64_t at;
 	bool has_events;
 };
 
-static void event_put(struct writer *writer, const char *type, uint32_t node)
+static void frame_event_put(struct writer *writer, const char *type, uint32_t function)
 {
-	uint32_t function = node_function(writer->request->profile, &writer->tree->at[node]);
 	if (!writer->frames[function])
 		writer->frames[function] = 1 + (uint32_t)VEC_PUSH(&writer->functions, function);
 	buf_put_text(&writer->out, writer->has_events ? ",{\"type\":\"" : "{\"type\":\"");
@@ -30,6 +30,12 @@ static void event_put(struct writer *writer, const char *type, uint32_t node)
 	put_char(&writer->out, '}');
 	put_spill(&writer->out, writer->request->output.file);
 	writer->has_events = true;
+}
+
+static void event_put(struct writer *writer, const char *type, uint32_t node)
+{
+	frame_event_put(writer, type,
+			node_function(writer->request->profile, &writer->tree->at[node]));
 }
 
 static void stack_put(struct writer *writer, uint32_t node, uint64_t weight)
@@ -49,6 +55,23 @@ static void stack_put(struct writer *writer, uint32_t node, uint64_t weight)
 		event_put(writer, "O", writer->opening.at[--writer->opening.len]);
 	writer->node = node;
 	writer->at += weight;
+}
+
+// The stacks of a renamed thread begin with the name that it had then.
+static void steps_put(struct writer *writer, const struct track *track)
+{
+	uint32_t functions = (uint32_t)writer->request->profile->table->n_function_name;
+	const struct step *steps = track->steps.at;
+	for (size_t i = 0; i < track->steps.len;) {
+		uint32_t row = steps[i].thread;
+		if (row != track->thread)
+			frame_event_put(writer, "O", functions + row);
+		for (; i < track->steps.len && steps[i].thread == row; i++)
+			stack_put(writer, steps[i].node, steps[i].weight);
+		stack_put(writer, 0, 0);
+		if (row != track->thread)
+			frame_event_put(writer, "C", functions + row);
+	}
 }
 
 static void profile_begin(struct writer *writer, bool is_first, const char *name)
@@ -78,8 +101,14 @@ static void frames_put(struct writer *writer)
 	const Pb__Profile *in = profile->table;
 	for (size_t i = 0; i < writer->functions.len; i++) {
 		uint32_t function = writer->functions.at[i];
-		uint32_t file = in->function_file[function];
 		buf_put_text(&writer->out, i ? ",\n{\"name\":" : "\n{\"name\":");
+		if (function >= in->n_function_name) {
+			uint32_t name = in->thread_name[function - in->n_function_name];
+			put_json_text(&writer->out, profile_text(profile, name));
+			put_char(&writer->out, '}');
+			continue;
+		}
+		uint32_t file = in->function_file[function];
 		put_json_text(&writer->out, profile_text(profile, in->function_name[function]));
 		buf_put_text(&writer->out, ",\"file\":");
 		put_json_text(
@@ -98,7 +127,8 @@ static struct err *print(const struct report_request *request)
 	SCOPED(tracks_deinit) struct tracks tracks;
 	tracks_init(&tracks, profile, request->query, WEIGH_METRIC);
 	report_note_misses(request, tracks.list.len);
-	SCOPED_FREE uint32_t *frames = mem_zalloc(profile->table->n_function_name, sizeof(*frames));
+	SCOPED_FREE uint32_t *frames = mem_zalloc(
+		profile->table->n_function_name + profile->table->n_thread_pid, sizeof(*frames));
 	struct writer writer = { request, &tracks.tree, .frames = frames };
 	buf_put_text(&writer.out,
 		     "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
@@ -119,9 +149,7 @@ static struct err *print(const struct report_request *request)
 		grouping_label_alone(profile, GROUP_THREAD,
 				     (struct subject){ .thread = track->thread }, &name);
 		profile_begin(&writer, tracks.list.len == 1, buf_text(&name));
-		for (size_t step = 0; step < track->steps.len; step++)
-			stack_put(&writer, track->steps.at[step].node,
-				  track->steps.at[step].weight);
+		steps_put(&writer, track);
 		profile_end(&writer);
 	}
 	buf_put_text(&writer.out, "],\n\"shared\":{\"frames\":[");

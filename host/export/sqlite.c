@@ -170,16 +170,21 @@ static void streams_write(struct inserter *writer)
 	}
 }
 
-static void run_write(struct inserter *writer)
+// The rows that some sample, hit or task refers to.
+static void threads_write(struct inserter *writer)
 {
-	const struct profile *profile = writer->profile;
-	const Pb__Profile *in = profile->table;
-	SCOPED_FREE char *summary = mem_check(
-		json_dumps(profile->summary, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)));
-	insert_begin(writer, "run", 1);
-	insert_text(writer, summary);
+	const Pb__Profile *in = writer->profile->table;
+	SCOPED_FREE bool *is_used = mem_zalloc(in->n_thread_pid, sizeof(*is_used));
+	for (size_t i = 0; i < in->n_sample_thread; i++)
+		is_used[in->sample_thread[i]] = true;
+	for (size_t i = 0; i < in->n_hit_thread; i++)
+		is_used[in->hit_thread[i]] = true;
+	for (size_t i = 0; i < in->n_task_thread; i++)
+		is_used[in->task_thread[i]] = true;
 	insert_begin(writer, "threads", 7);
 	for (size_t i = 0; i < in->n_thread_pid; i++) {
+		if (!is_used[i])
+			continue;
 		insert_number(writer, i);
 		insert_optional(writer, in->thread_pid[i], in->thread_pid[i]);
 		insert_optional(writer, in->thread_tid[i], in->thread_tid[i]);
@@ -187,6 +192,16 @@ static void run_write(struct inserter *writer)
 		insert_name(writer, in->thread_process[i]);
 		place_write(writer, in->thread_stream[i]);
 	}
+}
+
+static void run_write(struct inserter *writer)
+{
+	const struct profile *profile = writer->profile;
+	SCOPED_FREE char *summary = mem_check(
+		json_dumps(profile->summary, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12)));
+	insert_begin(writer, "run", 1);
+	insert_text(writer, summary);
+	threads_write(writer);
 	insert_begin(writer, "metrics", 3);
 	for (uint32_t metric = 0; metric < metric_count(profile); metric++) {
 		insert_number(writer, metric);

@@ -34,14 +34,15 @@ void tracks_init(struct tracks *tracks, const struct profile *profile, const str
 	SCOPED_SCAN struct scan scan;
 	scan_init(&scan, profile, &plain);
 	for (const struct entry *entry; (entry = scan_next(&scan));) {
-		uint32_t thread = entry->subject.thread;
+		uint32_t thread = profile->table->thread_track[entry->subject.thread];
 		if (!numbers[thread])
 			numbers[thread] = 1 + VEC_PUSH(&tracks->list, { thread });
 		struct track *track = &tracks->list.at[numbers[thread] - 1];
 		track->weight += entry->metric == query->metric ? entry->weight : 0;
 		VEC_PUSH(&track->steps,
 			 { entry->time_us, entry->weight, tracks->tree.of_stack[entry->stack],
-			   entry->metric, entry->subject.task, entry->is_estimated });
+			   entry->metric, entry->subject.task, entry->subject.thread,
+			   entry->is_estimated });
 	}
 	for (size_t i = 0; i < tracks->list.len; i++)
 		if (!is_in_order(&tracks->list.at[i]))

@@ -6,12 +6,13 @@
 struct step {
 	uint64_t time_us, weight;
 	uint32_t node, metric;
-	uint32_t task; // as in struct subject
+	uint32_t task;	 // as in struct subject
+	uint32_t thread; // the row of the name that it had then
 	bool is_estimated;
 };
 
 struct track {
-	uint32_t thread;
+	uint32_t thread; // the row of its track
 	uint32_t task;	 // of a device's queue, its first, as in struct subject; else 0
 	uint64_t weight; // of the query's metric
 	VEC(struct step) steps;

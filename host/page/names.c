@@ -135,15 +135,25 @@ static uint32_t names_process(struct names *names, struct subject subject)
 				   "stream", stream));
 }
 
+static uint32_t thread_add(struct names *names, struct subject subject, uint32_t track_found)
+{
+	json_int_t process = names_process(names, subject);
+	json_t *thread = json_pack("{s:o, s:I}", "name", label_of(names, GROUP_THREAD, subject),
+				   "process", process);
+	if (track_found)
+		json_object_set_new(thread, "track", json_integer(track_found - 1));
+	return names_add(names, "threads", GROUP_THREAD, subject.thread, thread);
+}
+
 uint32_t names_thread(struct names *names, struct subject subject)
 {
 	uint32_t found = names_find(names, GROUP_THREAD, subject.thread);
 	if (found)
 		return found - 1;
-	json_int_t process = names_process(names, subject);
-	return names_add(names, "threads", GROUP_THREAD, subject.thread,
-			 json_pack("{s:o, s:I}", "name", label_of(names, GROUP_THREAD, subject),
-				   "process", process));
+	struct subject track = { .thread = names->profile->table->thread_track[subject.thread] };
+	if (track.thread != subject.thread && !names_find(names, GROUP_THREAD, track.thread))
+		thread_add(names, track, 0);
+	return thread_add(names, subject, names_find(names, GROUP_THREAD, track.thread));
 }
 
 uint32_t names_call(struct names *names, struct subject subject)

@@ -10,7 +10,7 @@
 	X(function_start) X(function_line) X(source_path) X(source_digest) X(source_built_ns) \
 	X(location_function) X(location_file) X(location_line) X(location_outer) X(location_address) \
 	X(stack_parent) X(stack_location) \
-	X(thread_pid) X(thread_tid) X(thread_name) X(thread_process) \
+	X(thread_pid) X(thread_tid) X(thread_name) X(thread_process) X(thread_track) \
 	X(sample_stack) X(sample_thread) X(sample_cpu) X(sample_time_us) X(sample_weight_ns) \
 	X(event_name) X(event_unit) X(hit_event) X(hit_stack) X(hit_thread) X(hit_cpu) X(hit_object) \
 	X(hit_time_us) X(hit_weight) X(hit_estimated) X(series_name) X(series_unit) \
@@ -156,21 +156,27 @@ uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t locati
 	return *stack;
 }
 
+uint32_t builder_thread_row(struct builder *builder, uint32_t pid, uint32_t tid, uint32_t name,
+			    uint32_t process)
+{
+	uint32_t row = (uint32_t)VEC_PUSH(&builder->thread_pid, pid);
+	VEC_PUSH(&builder->thread_tid, tid);
+	VEC_PUSH(&builder->thread_name, name);
+	VEC_PUSH(&builder->thread_process, process);
+	VEC_PUSH(&builder->thread_stream, (uint32_t)builder->stream_number.len);
+	VEC_PUSH(&builder->thread_track, row);
+	return row;
+}
+
 uint32_t builder_thread(struct builder *builder, uint32_t pid, uint32_t tid, const char *name,
 			const char *process)
 {
-	uint32_t process_name = builder_string(builder, process);
-	uint64_t stream = builder->stream_number.len;
+	uint32_t key[] = { builder_string(builder, process), builder_string(builder, name),
+			   (uint32_t)builder->stream_number.len };
 	struct map_slot *slot = map_claim(&builder->thread_index, (uint64_t)pid << 32 | tid,
-					  stream << 32 | process_name);
-	if (!slot->value) {
-		VEC_PUSH(&builder->thread_stream, (uint32_t)stream);
-		VEC_PUSH(&builder->thread_pid, pid);
-		VEC_PUSH(&builder->thread_tid, tid);
-		VEC_PUSH(&builder->thread_name, 0);
-		slot->value = 1 + VEC_PUSH(&builder->thread_process, process_name);
-	}
-	builder->thread_name.at[slot->value - 1] = builder_string(builder, name);
+					  XXH3_64bits(key, sizeof(key)));
+	if (!slot->value)
+		slot->value = 1 + builder_thread_row(builder, pid, tid, key[1], key[0]);
 	return (uint32_t)slot->value - 1;
 }
 

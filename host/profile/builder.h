@@ -18,7 +18,7 @@ struct builder {
 	struct u64_vec location_address;
 	struct u32_vec stack_parent, stack_location;
 	struct u32_vec stack_first_child; // the other children are in `stack_index`
-	struct u32_vec thread_pid, thread_tid, thread_name, thread_process;
+	struct u32_vec thread_pid, thread_tid, thread_name, thread_process, thread_track;
 	struct u32_vec sample_stack, sample_thread, sample_cpu;
 	struct u64_vec sample_time_us, sample_weight_ns;
 	struct u32_vec event_name, event_unit;
@@ -59,7 +59,11 @@ uint32_t builder_location(struct builder *builder, uint32_t function, const char
 			  uint32_t line, uint64_t address, uint32_t outer);
 uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location);
 
-// A thread keeps the last name that it is given.
+// Always adds a row, which is its own track. The names are strings.
+uint32_t builder_thread_row(struct builder *builder, uint32_t pid, uint32_t tid, uint32_t name,
+			    uint32_t process);
+
+// The row of a thread under these names; see thread_tracks.h.
 uint32_t builder_thread(struct builder *builder, uint32_t pid, uint32_t tid, const char *name,
 			const char *process);
 

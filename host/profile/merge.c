@@ -10,9 +10,11 @@ static void samples_add(struct part *part)
 		part->stacks[i] = builder_stack(builder, part->stacks[in->stack_parent[i]],
 						part->locations[in->stack_location[i]]);
 	for (size_t i = 0; i < in->n_thread_pid; i++)
-		part->threads[i] = builder_thread(builder, in->thread_pid[i], in->thread_tid[i],
-						  text_in(part, in->thread_name[i]),
-						  text_in(part, in->thread_process[i]));
+		part->threads[i] = builder_thread_row(builder, in->thread_pid[i], in->thread_tid[i],
+						      string_map(part, in->thread_name[i]),
+						      string_map(part, in->thread_process[i]));
+	for (size_t i = 0; i < in->n_thread_pid; i++)
+		builder->thread_track.at[part->threads[i]] = part->threads[in->thread_track[i]];
 	for (size_t i = 0; i < in->n_sample_cpu; i++)
 		builder_sample(builder, part->stacks[in->sample_stack[i]],
 			       part->threads[in->sample_thread[i]], in->sample_cpu[i],

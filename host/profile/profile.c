@@ -97,9 +97,10 @@ static bool table_is_sound(const Pb__Profile *table)
 	       table->n_location_address == locations && all_earlier(table->stack_parent, stacks) &&
 	       REFERS(stack_location, stacks, locations) && REFERS(thread_name, threads, strings) &&
 	       REFERS(thread_process, threads, strings) && table->n_thread_tid == threads &&
-	       REFERS(sample_stack, samples, stacks) && REFERS(sample_thread, samples, threads) &&
-	       table->n_sample_time_us == samples && table->n_sample_weight_ns == samples &&
-	       extras_are_sound(table) && tasks_are_sound(table) && streams_are_sound(table);
+	       REFERS(thread_track, threads, threads) && REFERS(sample_stack, samples, stacks) &&
+	       REFERS(sample_thread, samples, threads) && table->n_sample_time_us == samples &&
+	       table->n_sample_weight_ns == samples && extras_are_sound(table) &&
+	       tasks_are_sound(table) && streams_are_sound(table);
 }
 
 static bool profile_read(struct profile *profile, struct cursor bytes)

@@ -51,6 +51,7 @@ struct query {
 	enum breadth breadth;
 	bool tasks_as_leaves; // in a tree, a task is a node below the stack that enqueued it
 	bool no_inlines;      // inlined code counts as the function that it is in
+	bool whole_threads;   // a thread is its track, whatever its name was; filters see that name
 	bool samples_only;    // leaves out time that was counted and not sampled, as ranges do too
 };
 

@@ -212,5 +212,8 @@ bool scan_refill(struct scan *scan)
 	samples_take(scan);
 	hits_take(scan);
 	tasks_take(scan);
+	for (size_t i = 0; scan->query->whole_threads && i < scan->len; i++)
+		scan->batch[i].subject.thread =
+			scan->profile->table->thread_track[scan->batch[i].subject.thread];
 	return scan->len > 0;
 }

@@ -2,6 +2,7 @@
 
 #include <linux/perf_event.h>
 
+#include "host/profile/thread_tracks.h"
 #include "host/replay/data_source.h"
 #include "host/replay/task_rows.h"
 
@@ -195,6 +196,7 @@ void hits_finish(struct hits *hits, struct wait_tally *tally)
 	*tally = (struct wait_tally){ 0 };
 	waits_settle(&hits->switches, hits->modules, tally);
 	task_rows_finish(hits->tasks);
+	thread_tracks_settle(hits->modules->builder);
 	VEC_FREE(&hits->planned);
 	free(hits);
 }

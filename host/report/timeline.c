@@ -144,6 +144,9 @@ static struct err *print(const struct report_request *request)
 		request->query->groups.len ? request->query->groups.at[0] : GROUP_THREAD,
 		GROUPING_COUNT);
 	query.samples_only = true;
+	// A thread that runs exec is in two processes.
+	query.whole_threads =
+		!query_groups_by(&query, GROUP_PROCESS) && !query_groups_by(&query, GROUP_PROGRAM);
 	query.breadth = WEIGH_TIMES;
 	SCOPED(slices_deinit) struct slices slices;
 	slices_init(&slices, request->profile, &query,

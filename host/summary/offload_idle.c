@@ -53,11 +53,12 @@ static bool *device_threads(const struct builder *builder)
 	bool *threads = mem_zalloc(builder->thread_pid.len, sizeof(*threads));
 	for (size_t i = 0; i < builder->sample_stack.len; i++) {
 		uint8_t owner = owners[builder->sample_stack.at[i]];
-		votes[builder->sample_thread.at[i]] +=
+		votes[builder->thread_track.at[builder->sample_thread.at[i]]] +=
 			(owner == OWNER_DEVICE) - (owner == OWNER_PROGRAM);
 	}
 	for (size_t i = 0; i < builder->thread_pid.len; i++)
-		threads[i] = votes[i] > 0 && builder->thread_pid.at[i] != builder->thread_tid.at[i];
+		threads[i] = votes[builder->thread_track.at[i]] > 0 &&
+			     builder->thread_pid.at[i] != builder->thread_tid.at[i];
 	return threads;
 }
 

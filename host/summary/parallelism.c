@@ -88,7 +88,8 @@ static void times_sum(const struct builder *builder, struct times *times)
 		uint32_t stack = builder->sample_stack.at[i];
 		uint32_t kind = builder->function_kind.at[builder_leaf_function(builder, stack)];
 		uint64_t ns = kind == FUNCTION_UNSAMPLED ? 0 : builder->sample_weight_ns.at[i];
-		struct thread_time *thread = &times->threads.at[builder->sample_thread.at[i]];
+		struct thread_time *thread =
+			&times->threads.at[builder->thread_track.at[builder->sample_thread.at[i]]];
 		times->all_ns += ns;
 		times->unsampled_ns += builder->sample_weight_ns.at[i] - ns;
 		times->spin_ns += kind == FUNCTION_SPIN ? ns : 0;

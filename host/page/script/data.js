@@ -135,7 +135,8 @@ import { part } from './dom.js';
  * @property {Task[]} tasks the first stands for none
  * @property {{name: string, device: string}[]} queues
  * @property {{name: string, pid: number, stream: number}[]} processes
- * @property {{name: string, process: number}[]} threads
+ * @property {{name: string, process: number, track?: number}[]} threads one for each name of a
+ *   thread; where it had several, `track` is one more, with no samples, that stands for them all
  * @property {Series[]} series
  * @property {Listing[]} listings
  */

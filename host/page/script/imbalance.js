@@ -101,7 +101,10 @@ export class ImbalanceView {
     if (key === this.foundFor) return;
     this.foundFor = key;
     const members = membersOf(data, state, state.over);
-    const { functions, calls, total, inMpi, outsideMpi, unsampled } = findSpreads(this.app, members);
+    const { functions, calls, total, inMpi, outsideMpi, unsampled } = findSpreads(
+      this.app,
+      members,
+    );
     /** @param {SpreadRow[]} rows */
     const filled = (rows) => rows.filter(({ spread }) => spread.sum && spread.settle());
     this.places = members.map(({ place }) => place);
@@ -113,7 +116,9 @@ export class ImbalanceView {
       ...(state.onlyMpi ? [] : [{ name: 'Total', spread: total }]),
     ]);
     this.rows = filled([
-      ...calls.map((spread, call) => ({ name: data.calls[call], spread, call })).filter(({ call }) => call && call !== data.unsampledCall),
+      ...calls
+        .map((spread, call) => ({ name: data.calls[call], spread, call }))
+        .filter(({ call }) => call && call !== data.unsampledCall),
       ...(state.onlyMpi ? [] : functions).flatMap((spread, frame) => ({
         name: data.frames[frame].name,
         spread,

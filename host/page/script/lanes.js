@@ -45,7 +45,10 @@ export function threadLayers({ data, shape, state, selection: { metric } }) {
     if (colour !== 'running' || data.calls.length < 2) return [layer];
     /** @param {boolean} inMpi */
     const only = (inMpi) =>
-      passing.map((passes, site) => Number(passes && !!data.sites.call[site] === inMpi));
+      passing.map((passes, site) => {
+        const call = data.sites.call[site];
+        return Number(passes && (!!call && call !== data.unsampledCall) === inMpi);
+      });
     return [
       { ...layer, passing: only(false) },
       { metric: of, name: 'In MPI', colour: 'mpi', passing: only(true) },
@@ -107,18 +110,22 @@ function threadLanes(app, layers) {
     for (let i = first[thread]; i < first[thread + 1]; i++) sum += weight[i] * passing[site[i]];
     return sum;
   };
-  const threads = [...data.threads.keys()]
-    .filter((thread) => threadPasses(data, state, thread))
-    .map((thread) => ({ thread, weight: weightOf(selection.metric, thread) }))
-    .filter(({ thread, weight }) => weight || layers.some(({ metric }) => weightOf(metric, thread)))
-    .sort((a, b) => b.weight - a.weight)
-    .map(({ thread }) => thread);
-  if (state.lanes === 'thread') return threads.map((one) => threadLane(app, layers, one, [one]));
-  /** @type {number[][]} */
-  const byPlace = [];
-  for (const one of threads)
-    (byPlace[placeOf(data, state.lanes, streamOf(data, one))] ??= []).push(one);
-  return byPlace.flatMap((some, place) => threadLane(app, layers, place, some));
+  /** @type {{index: number, threads: number[], weight: number}[]} */
+  const lanes = [];
+  data.threads.forEach(({ track }, thread) => {
+    if (!threadPasses(data, state, thread)) return;
+    const weight = weightOf(selection.metric, thread);
+    if (!weight && !layers.some(({ metric }) => weightOf(metric, thread))) return;
+    const index =
+      state.lanes === 'thread'
+        ? (track ?? thread)
+        : placeOf(data, state.lanes, streamOf(data, thread));
+    const lane = (lanes[index] ??= { index, threads: [], weight: 0 });
+    lane.threads.push(thread);
+    lane.weight += weight;
+  });
+  if (state.lanes === 'thread') lanes.sort((a, b) => b.weight - a.weight);
+  return lanes.flatMap(({ index, threads }) => threadLane(app, layers, index, threads));
 }
 
 /**

@@ -9,9 +9,9 @@ import { placeOf, streamOf, streamPasses } from './streams.js';
 
 /** @param {Data} data @param {State} state @param {number} thread */
 export function threadPasses(data, state, thread) {
-  const { process } = data.threads[thread];
+  const { process, track } = data.threads[thread];
   return (
-    (state.thread === NONE || state.thread === thread) &&
+    (state.thread === NONE || state.thread === thread || state.thread === track) &&
     (state.process === NONE || state.process === process) &&
     (!state.program || state.program === data.processes[process].name) &&
     streamPasses(data, state, data.processes[process].stream)
