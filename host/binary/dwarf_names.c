@@ -10,6 +10,20 @@
 #define LANG_ADA_2012 0x2f
 // GCC names a region that it outlines after its function's symbol: __sea_MOD_wave._omp_fn.0.
 #define OUTLINED_MARK "._"
+#define MILESTONE_SPACING 16
+
+// What `made` has for an address.
+enum made_kind {
+	MADE_NAME,
+	MADE_PATH,
+	MADE_MILESTONES,
+};
+
+// Some of a DIE's children, evenly spaced. A unit can have hundreds of thousands.
+struct milestones {
+	size_t count;
+	Dwarf_Die at[];
+};
 
 void dwarf_names_deinit(struct dwarf_names *names)
 {
@@ -32,7 +46,7 @@ const char *dwarf_names_path(struct dwarf_names *names, Dwarf_Die *unit, const c
 	// libdw has already joined the names that are directly in a relative build folder.
 	if (!dir || (str_starts(file, dir) && file[strlen(dir)] == '/'))
 		return file;
-	struct map_slot *slot = map_claim(&names->made, (uintptr_t)file, 1);
+	struct map_slot *slot = map_claim(&names->made, (uintptr_t)file, MADE_PATH);
 	if (!slot->pointer)
 		slot->pointer = str_format("%s/%s", dir, str_starts(file, "./") ? file + 2 : file);
 	return slot->pointer;
@@ -82,17 +96,52 @@ static void scope_put(struct buf *out, Dwarf_Die *scope)
 		buf_format(out, "%s::", name);
 }
 
+static struct milestones *milestones_make(Dwarf_Die child)
+{
+	VEC(Dwarf_Die) found = { 0 };
+	size_t seen = 0;
+	do {
+		if (seen++ % MILESTONE_SPACING == 0)
+			VEC_PUSH(&found, child);
+	} while (dwarf_siblingof(&child, &child) == 0);
+	struct milestones *made = mem_zalloc(1, sizeof(*made) + found.len * sizeof(child));
+	made->count = found.len;
+	memcpy(made->at, found.at, found.len * sizeof(child));
+	VEC_FREE(&found);
+	return made;
+}
+
+// The last of a first child and its siblings that does not lie past the offset.
+static Dwarf_Die child_up_to(struct dwarf_names *names, Dwarf_Die first, Dwarf_Off target)
+{
+	struct map_slot *slot = map_claim(&names->made, (uintptr_t)first.addr, MADE_MILESTONES);
+	if (!slot->pointer)
+		slot->pointer = milestones_make(first);
+	struct milestones *milestones = slot->pointer;
+	size_t low = 0;
+	for (size_t high = milestones->count; high - low > 1;) {
+		size_t middle = low + (high - low) / 2;
+		if (dwarf_dieoffset(&milestones->at[middle]) <= target)
+			low = middle;
+		else
+			high = middle;
+	}
+	Dwarf_Die child = milestones->at[low];
+	Dwarf_Die next;
+	while (dwarf_siblingof(&child, &next) == 0 && dwarf_dieoffset(&next) <= target)
+		child = next;
+	return child;
+}
+
 // DIEs have no link to their parent. Offsets grow, so one child at each level holds the target.
-static char *name_qualified(Dwarf_Die *declaration, const char *name)
+static char *name_qualified(struct dwarf_names *names, Dwarf_Die *declaration, const char *name)
 {
 	struct buf out = { 0 };
 	Dwarf_Off target = dwarf_dieoffset(declaration);
 	Dwarf_Die scope;
-	Dwarf_Die next;
 	dwarf_diecu(declaration, &scope, NULL, NULL);
 	for (int depth = 0; depth < SCOPE_DEPTH_MAX && dwarf_child(&scope, &scope) == 0; depth++) {
-		while (dwarf_siblingof(&scope, &next) == 0 && dwarf_dieoffset(&next) <= target)
-			scope = next;
+		scope = child_up_to(names, scope, target);
 		if (dwarf_dieoffset(&scope) >= target)
 			break;
 		scope_put(&out, &scope);
@@ -152,10 +201,13 @@ void dwarf_names_describe(struct dwarf_names *names, Dwarf_Die *function,
 	// C has no scopes, and Ada's and Go's names hold their packages.
 	if (!frame->name || frame->language != LANGUAGE_OTHER)
 		return;
-	struct map_slot *slot = map_claim(&names->made, (uintptr_t)declaration.addr, 0);
-	if (!slot->pointer)
-		slot->pointer = name_qualified(&declaration, frame->name);
-	frame->name = slot->pointer;
+	char *qualified = map_get_pointer(&names->made, (uintptr_t)declaration.addr, MADE_NAME);
+	if (!qualified) {
+		qualified = name_qualified(names, &declaration, frame->name);
+		map_claim(&names->made, (uintptr_t)declaration.addr, MADE_NAME)->pointer =
+			qualified;
+	}
+	frame->name = qualified;
 }
 
 uint64_t dwarf_row_address(Dwarf_Lines *rows, size_t row)

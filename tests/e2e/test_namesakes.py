@@ -1,6 +1,7 @@
 """Several functions of one name stay apart, and code of several functions says so."""
 import json
 import re
+import resource
 import shutil
 import subprocess
 
@@ -93,6 +94,24 @@ def test_namesakes_on_one_line_of_files_with_one_name(sonde, tmp_path):
     assert_pair(result, r"step\b.*")
     assert [name for name, _ in totals(result, r"step\b.*")] == [
         "step [net/src/lib.c:2]", "step [disk/src/lib.c:2]"]
+
+
+def test_unit_of_many_functions_takes_no_quadratic_time(sonde, tmp_path):
+    """A search of the unit for each of them would take 200 million steps."""
+    count = 20000
+    (tmp_path / "many.cc").write_text("\n".join([
+        '#include "work.h"', "#define INLINED static inline __attribute__((always_inline)) void",
+        "volatile int sink;", *(f"INLINED f{i}() {{ sink = 0; }}" for i in range(count)),
+        *(f"void g{i}() {{ {''.join(f'f{i + j}();' for j in range(100))} }}"
+          for i in range(0, count, 100)),
+        "INLINED hot() { SPIN_FOR(0.05); }", "int main() { hot(); }"]))
+    subprocess.run(["clang++", "-gline-tables-only", f"-I{WORKLOADS}", "many.cc"], cwd=tmp_path,
+                   check=True)
+    result = sonde.collect(None, tmp_path / "a.out")
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    sonde.run("finalize", "-r", result.dir)
+    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before < 3
+    assert result.share_through("main", "hot") > 50
 
 
 def callees(result):
