@@ -1,5 +1,6 @@
 #include "host/replay/folds.h"
 
+#include <dwarf.h>
 #include <strings.h>
 
 #include "host/profile/name_notes.h"
@@ -54,6 +55,7 @@ static uint64_t jump_target(const struct binary *binary, const struct symbol *sy
 
 // Where a function must keep an address of its own, GCC leaves a jump to its twin there, and lets
 // its callers call the twin. Its DIE then has no code, unlike that of a tail call in the source.
+// With line tables only, LLVM gives a tail call none either; such a DIE also lacks its file.
 static void wrappers_find(struct folds *folds, struct binary *binary, struct die_scope *unit)
 {
 	if (!unit || !unit->codeless.len ||
@@ -69,7 +71,8 @@ static void wrappers_find(struct folds *folds, struct binary *binary, struct die
 		const char *name = definition_symbol(function);
 		struct symbol *symbol =
 			name ? map_get_pointer(&folds->small_symbols, text_key(name), 0) : NULL;
-		if (!symbol || binary_scope(binary, symbol->start, &its_unit) || its_unit != unit)
+		if (!symbol || !dwarf_hasattr_integrate(function, DW_AT_decl_file) ||
+		    binary_scope(binary, symbol->start, &its_unit) || its_unit != unit)
 			continue;
 		uint64_t target = jump_target(binary, symbol);
 		uint64_t number = 0;

@@ -180,3 +180,15 @@ def test_aliases_and_constructors_are_not_folded_code(sonde, tmp_path, flags):
     names = {name for frames, _ in sonde.collect(None, tmp_path / "a.out").stacks()
              for name in frames}
     assert {"Box::Box", "malloc"} <= names and not any("folded" in name for name in names)
+
+
+def test_tail_call_with_line_tables_only_is_not_folded_code(sonde, tmp_path):
+    (tmp_path / "tail.c").write_text("""
+        #include "work.h"
+        static __attribute__((noinline)) void work(int turns) { while (turns--) SPIN_FOR(0.02); }
+        void thrice(void) { work(3); }
+        int main(int argc, char **argv) { thrice(); work(argc); return 0; }""")
+    subprocess.run(["clang", "-O2", "-gline-tables-only", "-D_GNU_SOURCE", f"-I{WORKLOADS}",
+                    "tail.c"], cwd=tmp_path, check=True)
+    assert [name for name, _ in totals(sonde.collect(None, tmp_path / "a.out"), "work.*")] == [
+        "work"]
