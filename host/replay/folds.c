@@ -145,12 +145,24 @@ static void member_add(struct fold *fold, struct map *seen, struct fold_member m
 		plain_name_deinit(&member.name);
 }
 
+// An allocator gives its malloc and free the names of C++'s operators too.
+static bool is_new_or_delete(const char *symbol)
+{
+	return str_starts(symbol, "_Znw") || str_starts(symbol, "_Zna") ||
+	       str_starts(symbol, "_Zdl") || str_starts(symbol, "_Zda");
+}
+
 static void members_add(struct folds *folds, struct binary *binary,
 			const struct symbol_vec *symbols, struct fold *fold, struct map *seen)
 {
 	bool is_folding_linker = is_by_folding_linker(binary);
 	bool plain_ones_count = may_be_functions(symbols, is_folding_linker);
+	bool has_c_name = false;
+	VEC_EACH(symbol, symbols)
+		has_c_name |= !str_starts(symbol->name, "_Z");
 	VEC_EACH(symbol, symbols) {
+		if (has_c_name && is_new_or_delete(symbol->name))
+			continue;
 		struct fold_member member = { symbol->name };
 		plain_name_init(&member.name, symbol->name, fold->language);
 		enum definition definition = DEFINITION_FOUND;

@@ -192,3 +192,18 @@ def test_tail_call_with_line_tables_only_is_not_folded_code(sonde, tmp_path):
                     "tail.c"], cwd=tmp_path, check=True)
     assert [name for name, _ in totals(sonde.collect(None, tmp_path / "a.out"), "work.*")] == [
         "work"]
+
+
+@pytest.mark.parametrize("flags", ["-s", "-g"])
+def test_operators_that_an_allocator_has_as_aliases_leave_it_its_name(sonde, tmp_path, flags):
+    (tmp_path / "pool.c").write_text("""
+        #include "work.h"
+        void pool_free(void *block) { SPIN_FOR(0.05); }
+        void _ZdlPv(void *) __attribute__((alias("pool_free")));
+        void _ZdaPv(void *) __attribute__((alias("pool_free")));""")
+    (tmp_path / "main.c").write_text(
+        "void (*volatile call)(void *); void pool_free(void *);"
+        "int main() { call = pool_free; call(0); }")
+    subprocess.run(["sh", "-ec", f"gcc -O2 {flags} -D_GNU_SOURCE -I$0 -shared -fPIC pool.c -o "
+                    "pool.so; gcc main.c $PWD/pool.so", WORKLOADS], cwd=tmp_path, check=True)
+    assert sonde.collect(None, tmp_path / "a.out").share_through("main", "pool_free") > 50
