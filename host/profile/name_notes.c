@@ -5,6 +5,7 @@
 
 #include "sonde/digest.h"
 
+#define RUST_CLOSURE "{{closure}}"
 #define MANY_NOTES UINT64_MAX
 #define LONG_NOTE_COMPONENTS 3 // as in CRATE/src/lib.rs
 
@@ -30,12 +31,27 @@ size_t name_bare_len(const char *name)
 	return note ? (size_t)(note - name) : strlen(name);
 }
 
+// Rust's symbols end in {{closure}} where its debug information has {closure#1} or {async_fn#0},
+// and closures that nothing else tells apart end in " (2)".
+static bool is_numbered(const char *bare, const char *wanted)
+{
+	size_t len = strlen(wanted);
+	if (str_starts(bare, wanted) && fnmatch(" (+([0-9]))", bare + len, FNM_EXTMATCH) == 0)
+		return true;
+	if (!str_ends(wanted, RUST_CLOSURE))
+		return false;
+	len -= strlen(RUST_CLOSURE);
+	return strncmp(bare, wanted, len) == 0 &&
+	       fnmatch("{+([a-z_])#+([0-9])}", bare + len, FNM_EXTMATCH) == 0;
+}
+
 bool name_answers_to(const char *name, const char *wanted)
 {
 	size_t len = strlen(wanted);
-	if (!len || !str_ends(name, "]"))
+	if (!len || !(str_ends(name, "]") || strchr(name, '#')))
 		return false;
-	if (str_starts(name, wanted) && name_bare_len(name) == len)
+	SCOPED_FREE char *bare = str_from(name, name_bare_len(name));
+	if (str_eq(bare, wanted) || (strchr(bare, '#') && is_numbered(bare, wanted)))
 		return true;
 	const char *before = FOLDED_NOTE;
 	for (const char *at = name; (at = strstr(at, before)); before = " and ") {
@@ -95,7 +111,7 @@ static char *note_make(const struct builder *builder, size_t function, const cha
 	if (*file && *path_base(file) != '<' && line && strlen(file) <= NAME_MAX &&
 	    !strchr(file, '['))
 		return str_format(" [%s:%u]", file, line);
-	bool is_unnamed = str_ends(bare, "{{closure}}") || str_ends(bare, ".fun");
+	bool is_unnamed = str_ends(bare, RUST_CLOSURE) || str_ends(bare, ".fun");
 	return is_unnamed && start ? str_format(" [0x%" PRIx64 "]", start) : NULL;
 }
 

@@ -15,7 +15,8 @@ void name_notes_add(struct builder *builder);
 // The length of a short name without its note.
 size_t name_bare_len(const char *name);
 
-// Whether a name with a note is `wanted` without it, or lists that among those folded with it.
+// Whether a name is `wanted` without its note or a closure's number, or lists that among those
+// folded with it.
 bool name_answers_to(const char *name, const char *wanted);
 
 // Appends as much of a short name as does not depend on the build, or on what else was sampled.

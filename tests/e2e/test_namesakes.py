@@ -48,6 +48,10 @@ def test_rust(sonde, tmp_path, flags):
     assert_pair(result, r"namesakes::main::\{+closure.*")
     if "line-tables" in flags:
         assert_pair(result, r"\{async_fn#0\}.*")
+    # The name that their symbols have finds both.
+    both = dict(totals(result, r"namesakes::main::\{+closure.*"))
+    under = result.rows("top-down", "-filter", "function=namesakes::main::{{closure}}")
+    assert set(both) <= {row["Function Stack"].strip() for row in under}
 
 
 @pytest.mark.parametrize("cc, flags", [("clang++", "-gline-tables-only"), ("g++", "-g")])
