@@ -1,6 +1,7 @@
 #include "host/report/annotate.h"
 
 #include "host/base/nearest.h"
+#include "host/profile/name_notes.h"
 
 static struct err *unsampled_error(const struct report_request *request)
 {
@@ -25,7 +26,7 @@ static struct err *absence_error(const struct report_request *request)
 	SCOPED(str_vec_deinit) struct str_vec names = { 0 };
 	for (size_t function = 1; function < in->n_function_name; function++) {
 		const char *name = profile_text(profile, in->function_name[function]);
-		if (str_eq(name, request->function) ||
+		if (str_eq(name, request->function) || name_answers_to(name, request->function) ||
 		    str_eq(profile_text(profile, in->function_full[function]), request->function))
 			return unsampled_error(request);
 		str_vec_add(&names, name);

@@ -52,6 +52,9 @@ def test_rust(sonde, tmp_path, flags):
     both = dict(totals(result, r"namesakes::main::\{+closure.*"))
     under = result.rows("top-down", "-filter", "function=namesakes::main::{{closure}}")
     assert set(both) <= {row["Function Stack"].strip() for row in under}
+    assert "itself passes -filter" in sonde.run(
+        "report", "hotspots", "-r", result.dir, "-group-by", "address", "-filter",
+        "module=libc.so.6", "-source-object", "function=namesakes::main::{{closure}}", status=1).err
 
 
 @pytest.mark.parametrize("cc, flags", [("clang++", "-gline-tables-only"), ("g++", "-g")])
