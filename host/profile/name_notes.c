@@ -69,6 +69,8 @@ void name_put_stable(struct buf *out, const char *name)
 	const char *line = strrchr(name + len, ':');
 	bool keeps_file = says_nothing(name) && line && place_find(name) == name + len;
 	buf_put(out, name, len);
+	if (str_starts(name + len, FOLDED_NOTE))
+		buf_put_text(out, " [folded]");
 	if (!keeps_file)
 		return;
 	const char *file = path_base(name + len + strlen(" ["));

@@ -20,4 +20,5 @@ size_t name_bare_len(const char *name);
 bool name_answers_to(const char *name, const char *wanted);
 
 // Appends as much of a short name as does not depend on the build, or on what else was sampled.
+// Folded code stays marked, since its time is not only that of the function named.
 void name_put_stable(struct buf *out, const char *name);

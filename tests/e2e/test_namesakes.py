@@ -164,6 +164,14 @@ def test_folded_code_has_all_its_names_where_no_caller_tells(sonde, build, flags
     assert found["nickname"] == "single" or flags == "-flto"  # which makes the alias a local symbol
 
 
+def test_diff_does_not_give_the_time_of_twins_to_one_of_them(sonde, build):
+    apart, folded = (sonde.collect(None, build("twins.c", "-g0", "-fno-ipa-icf", *flags.split()))
+                     for flags in ("", f"{LINKER_FOLDS}lld"))
+    rows = json.loads(sonde.run("diff", "-r", apart.dir, "-r", folded.dir, "-format", "json").out)
+    new = {row["Function"]: row["CPU Time:New"] for row in rows}
+    assert not new["left"] and not new["right"] and new["left [folded]"] > 0.05
+
+
 def test_twin_that_gcc_leaves_as_a_jump(sonde, build):
     """Its callers then call the other one, and their debug information says so too."""
     found = callees(sonde.collect(None, build("twins.c", "-g")))
