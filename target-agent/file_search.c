@@ -15,6 +15,8 @@
 #define KERNEL_NOTES "/sys/kernel/notes"
 #define NOTES_MAX_BYTES MIB
 #define PACKAGE_SECTION ".debug_cu_index"
+#define PACKAGE_SUFFIX ".dwp"
+#define MOUNT_LABEL "mnt_id:"
 
 static int refusal(int fd)
 {
@@ -29,19 +31,53 @@ static bool is_elf(int fd)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-// A .dwp file has no build id. It must lie beside the binary, and not behind a link. Each tool that
-// makes one puts the names of its sections at the end.
-static bool is_package_of(int fd, const Pb__File *binary)
+// 0 before Linux 3.15.
+static uint64_t mount_of(int fd)
 {
-	char text[PATH_MAX] = { 0 };
-	SCOPED_FREE char *link = str_format("/proc/self/fd/%d", fd);
-	SCOPED_FREE char *beside = str_format("%.*s.dwp", (int)binary->path.len, binary->path.data);
-	if (readlink(link, text, sizeof(text) - 1) < 0 || !str_ends(text, beside))
-		return false;
-	off_t size = lseek(fd, 0, SEEK_END);
-	ssize_t len = pread(fd, text, sizeof(text), MAX(size - (off_t)sizeof(text), 0));
-	lseek(fd, 0, SEEK_SET);
-	return len > 0 && memmem(text, (size_t)len, PACKAGE_SECTION, sizeof(PACKAGE_SECTION));
+	SCOPED_BUF struct buf info = { 0 };
+	SCOPED_FREE char *name = str_format("fdinfo/%d", fd);
+	procfs_read((uint32_t)getpid(), name, &info);
+	const char *line = strstr(buf_text(&info), MOUNT_LABEL);
+	return line ? strtoull(line + strlen(MOUNT_LABEL), NULL, 10) : 0;
+}
+
+// A file that is in the folder itself, and neither linked nor mounted there; or -1.
+static int entry_open(int folder, const char *name)
+{
+	struct stat status;
+	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+		return -1;
+	SCOPED_FD int fd =
+		openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
+	return fd >= 0 && mount_of(fd) == mount_of(folder) ? fd_take(&fd) : -1;
+}
+
+// Each tool that makes one puts the names of its sections at the end.
+static bool is_package(int fd)
+{
+	char text[4 * KIB];
+	struct stat status = { 0 };
+	fstat(fd, &status);
+	ssize_t len = pread(fd, text, sizeof(text), MAX(status.st_size - (off_t)sizeof(text), 0));
+	return len > 0 && is_elf(fd) &&
+	       memmem(text, (size_t)len, PACKAGE_SECTION, sizeof(PACKAGE_SECTION));
+}
+
+// A .dwp file has no build id, so the file that it is named after must have the binary's. Their
+// paths prove nothing, since a process can choose its root.
+static int package_open(const Pb__File *binary, const char *root, const char *path)
+{
+	if (!str_ends(path, PACKAGE_SUFFIX))
+		return -1;
+	const char *name = path_base(path);
+	SCOPED_FREE char *stem = str_from(name, strlen(name) - strlen(PACKAGE_SUFFIX));
+	SCOPED_FREE char *dir = str_format("%s%.*s", root, (int)(name - path), path);
+	SCOPED_FD int folder = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	SCOPED_FD int owner = entry_open(folder, stem);
+	SCOPED_FD int fd = owner >= 0 && file_has_build_id(owner, binary->build_id)
+				   ? entry_open(folder, name)
+				   : -1;
+	return fd >= 0 && is_package(fd) ? fd_take(&fd) : -1;
 }
 
 int file_search_debug(const Pb__File *binary, const char *path)
@@ -52,10 +88,13 @@ int file_search_debug(const Pb__File *binary, const char *path)
 	bool is_readable = fd >= 0;
 	if (!is_readable)
 		fd = file_open_path(binary->pid, path, 0);
-	if (fd >= 0 && is_elf(fd) &&
-	    (is_readable || file_has_build_id(fd, binary->build_id) || is_package_of(fd, binary)))
+	if (fd < 0 || (is_elf(fd) && (is_readable || file_has_build_id(fd, binary->build_id))))
 		return fd_take(&fd);
-	return refusal(fd);
+	SCOPED_FREE char *root = str_format("/proc/%u/root", binary->pid);
+	int package = package_open(binary, root, path);
+	if (package < 0)
+		package = package_open(binary, "", path);
+	return package >= 0 ? package : refusal(fd);
 }
 
 static int own_vdso_open(void)

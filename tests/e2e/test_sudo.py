@@ -217,10 +217,12 @@ def test_a_package_that_only_root_reads_is_served_only_from_beside_its_binary(so
                     "dwp -e app; rm inlined.dwo", ROOT / "tests/workloads/inlined.c"],
                    cwd=tmp_path, check=True)
     program = server.put(tmp_path / "app")
-    secret = server.path("/home/root/app.dwp")
+    # Its path ends like that of the file which may be served.
+    secret = server.path(f"/home/root{program}.dwp")
+    secret.parent.mkdir(parents=True)
     secret.write_bytes((tmp_path / "app.dwp").read_bytes())
     secret.chmod(0o600)
-    server.sh(f"ln -s /home/root/app.dwp {program}.dwp")
+    server.sh(f"ln -s /home/root{program}.dwp {program}.dwp")
     assert "lacks 1 .dwo" in sonde.collect(server, program, options=["-sudo"]).warnings()
     secret.replace(server.path(f"{program}.dwp"))
     assert sonde.collect(server, program, options=["-sudo"]).share_through("middle", "inner") > 95
