@@ -1,6 +1,7 @@
 #include "host/binary/symbols.h"
 
 #include "host/base/sort.h"
+#include "host/binary/local_labels.h"
 
 #define NESTING_MAX 8
 
@@ -148,6 +149,7 @@ static void sort_and_merge(struct symbol_vec *vec, struct symbol_vec *others)
 
 void symbols_sort(struct symbols *symbols)
 {
+	local_labels_drop(symbols);
 	sort_and_merge(&symbols->sized, &symbols->others);
 	sort_and_merge(&symbols->labels, NULL);
 }
