@@ -38,7 +38,7 @@ static struct path_value moved(struct path_value value, int64_t offset)
 
 static bool is_address(struct path_value value)
 {
-	return value.base < DWARF_REGS && !value.loaded;
+	return (value.base < DWARF_REGS || value.base == VALUE_FRAME) && !value.loaded;
 }
 
 static bool is_on_stack(struct path_value value, const struct arch *arch)
@@ -48,7 +48,9 @@ static bool is_on_stack(struct path_value value, const struct arch *arch)
 
 void code_path_init(struct code_path *path, uint64_t at)
 {
-	*path = (struct code_path){ .at = at, .slots = { unknown, unknown, unknown } };
+	*path = (struct code_path){ .at = at,
+				    .slots = { unknown, unknown, unknown },
+				    .frame = unknown };
 	for (unsigned reg = 0; reg < DWARF_REGS; reg++)
 		path->regs[reg] = first_value(reg);
 }
@@ -66,8 +68,47 @@ static struct path_value load(struct code_path *path, const struct arch *arch,
 			path->slots[kept] = unknown;
 		return path->saved[kept];
 	}
+	for (unsigned i = 0; i < path->spill_count; i++)
+		if (value_eq(path->spills[i].address, address))
+			return path->spills[i].value;
 	address.loaded = true;
 	return address;
+}
+
+// With no room left, only what points into the stack is worth a place.
+static void spill(struct code_path *path, const struct arch *arch, struct path_value address,
+		  struct path_value value)
+{
+	unsigned at = 0;
+	if (!is_address(address) || (address.base != arch->dwarf_sp &&
+				     address.base != arch->dwarf_fp && address.base != VALUE_FRAME))
+		return;
+	while (at < path->spill_count && !value_eq(path->spills[at].address, address))
+		at++;
+	if (at == path->spill_count &&
+	    (at == SPILLS_MAX ? !is_on_stack(value, arch) : value.base >= DWARF_REGS))
+		return;
+	at = MIN(at, SPILLS_MAX - 1);
+	path->spills[at] = (struct spill){ address, value };
+	path->spill_count = (uint8_t)MAX(path->spill_count, at + 1);
+}
+
+static void frame_forget(struct path_value *value)
+{
+	*value = value->base == VALUE_FRAME ? unknown : *value;
+}
+
+// Gives sp a name of its own, so that what is stored and loaded beside it can still be followed.
+static void frame_begin(struct code_path *path, const struct arch *arch)
+{
+	ARRAY_EACH(value, path->regs)
+		frame_forget(value);
+	ARRAY_EACH(spilt, path->spills) {
+		frame_forget(&spilt->address);
+		frame_forget(&spilt->value);
+	}
+	path->frame = path->regs[arch->dwarf_sp];
+	path->regs[arch->dwarf_sp] = first_value(VALUE_FRAME);
 }
 
 // Only the first store counts: a later one may follow a change that was not noticed. After a tail
@@ -75,6 +116,8 @@ static struct path_value load(struct code_path *path, const struct arch *arch,
 static void store(struct code_path *path, const struct arch *arch, struct path_value address,
 		  struct path_value value)
 {
+	if (!arch->has_link_register)
+		spill(path, arch, address, value);
 	for (enum kept kept = 0; kept < (arch->has_thumb ? KEPT_COUNT : KEPT_THUMB_FP); kept++) {
 		unsigned reg = kept_register(arch, kept);
 		if (path->slots[kept].base == arch->dwarf_sp ||
@@ -121,6 +164,9 @@ void code_path_apply(struct code_path *path, const struct arch *arch, const stru
 		path->regs[change->reg] = result;
 		path->sp_varies |= change->reg == arch->dwarf_sp && change->kind != CHANGE_STORE &&
 				   (result.base == VALUE_UNKNOWN || change->base != arch->dwarf_sp);
+		if (change->reg == arch->dwarf_sp && !arch->has_link_register &&
+		    !is_address(result))
+			frame_begin(path, arch);
 	}
 	if (effect->flow == FLOW_CALL) {
 		for (unsigned reg = 0; reg < DWARF_REGS; reg++)
@@ -134,6 +180,33 @@ void code_path_apply(struct code_path *path, const struct arch *arch, const stru
 void code_path_pop(struct code_path *path, const struct arch *arch, uint64_t bytes)
 {
 	path->regs[arch->dwarf_sp] = moved(path->regs[arch->dwarf_sp], (int64_t)bytes);
+}
+
+static struct path_value substituted(struct code_path *path, const struct arch *arch,
+				     struct path_value value)
+{
+	if (value.base >= DWARF_REGS)
+		return value;
+	struct path_value sum = moved(path->regs[value.base], value.offset);
+	return value.loaded ? moved(load(path, arch, sum, DWARF_REGS), value.after) : sum;
+}
+
+void code_path_append(struct code_path *path, const struct arch *arch, const struct code_path *rest)
+{
+	struct code_path before = *path;
+	bool has_own_frame = rest->regs[arch->dwarf_sp].base == VALUE_FRAME;
+	struct path_value frame = substituted(&before, arch, rest->frame);
+	for (unsigned reg = 0; reg < DWARF_REGS; reg++) {
+		struct path_value value = rest->regs[reg];
+		path->regs[reg] = substituted(&before, arch, value);
+		if (has_own_frame != (value.base == VALUE_FRAME))
+			frame_forget(&path->regs[reg]);
+	}
+	if (has_own_frame) {
+		frame_forget(&frame);
+		path->frame = frame;
+	}
+	path->at = rest->at;
 }
 
 static bool has_frame_record(const struct code_path *path, const struct arch *arch)
@@ -163,6 +236,29 @@ static bool is_root(const struct code_path *path, const struct arch *arch, bool 
 	       (arch->has_link_register && is_return && value_eq(path->slots[KEPT_LINK], unknown));
 }
 
+// Where x86 code has put the sp that it had before it realigned it.
+static bool saved_sp_find(const struct code_path *path, const struct arch *arch, int32_t pushed,
+			  struct rule_value *cfa)
+{
+	struct path_value sp = path->regs[arch->dwarf_sp];
+	for (unsigned i = 0; i < path->spill_count && sp.base == VALUE_FRAME; i++) {
+		struct spill spilt = path->spills[i];
+		if (spilt.address.base != VALUE_FRAME || !is_on_stack(spilt.value, arch))
+			continue;
+		*cfa = (struct rule_value){ arch->dwarf_sp, true, spilt.address.offset - sp.offset,
+					    pushed - spilt.value.offset };
+		return true;
+	}
+	for (uint8_t reg = 0; reg < arch->dwarf_regs && sp.base == VALUE_FRAME; reg++) {
+		if (!is_on_stack(path->regs[reg], arch))
+			continue;
+		*cfa = (struct rule_value){ .base = reg,
+					    .offset = pushed - path->regs[reg].offset };
+		return true;
+	}
+	return false;
+}
+
 bool code_path_rule_from_entry(const struct code_path *path, const struct arch *arch,
 			       bool is_return, bool sp_varies, struct rule *rule)
 {
@@ -178,11 +274,20 @@ bool code_path_rule_from_entry(const struct code_path *path, const struct arch *
 		rule->frame_record || sp_varies || !is_on_stack(path->regs[arch->dwarf_sp], arch)
 			? frame_register(path, arch, path->at & 1)
 			: arch->dwarf_sp;
-	if (!is_on_stack(path->regs[base], arch) || path->regs[base].offset > 0 ||
-	    (is_return && value_eq(path->slots[KEPT_LINK], elsewhere)))
-		return false;
 	rule->cfa = (struct rule_value){ .base = (uint8_t)base,
 					 .offset = pushed - path->regs[base].offset };
+	if ((is_on_stack(path->regs[base], arch)
+		     ? path->regs[base].offset > 0
+		     : !saved_sp_find(path, arch, pushed, &rule->cfa)) ||
+	    (is_return && value_eq(path->slots[KEPT_LINK], elsewhere)))
+		return false;
+	for (unsigned i = 0; i < path->spill_count; i++) {
+		struct spill spilt = path->spills[i];
+		if (is_on_stack(spilt.address, arch) && spilt.address.offset < 0 &&
+		    spilt.value.base < arch->dwarf_regs && spilt.value.base != arch->dwarf_sp &&
+		    value_eq(spilt.value, first_value(spilt.value.base)))
+			rule_saved_at(rule, spilt.value.base, spilt.address.offset - pushed);
+	}
 	for (enum kept kept = 0; kept < KEPT_COUNT; kept++)
 		if (is_on_stack(path->slots[kept], arch))
 			rule_saved_at(rule, kept_register(arch, kept),
@@ -216,7 +321,10 @@ bool code_path_rule_to_return(const struct code_path *path, const struct arch *a
 			      struct rule *rule)
 {
 	*rule = arch_entry_rule(arch);
-	struct path_value cfa = moved(path->regs[arch->dwarf_sp], rule->cfa.offset);
+	struct path_value top = moved(path->regs[arch->dwarf_sp], rule->cfa.offset);
+	struct path_value cfa = top.base != VALUE_FRAME ? top
+				: top.loaded		? unknown
+							: moved(path->frame, top.offset);
 	if (cfa.base >= DWARF_REGS ||
 	    (arch->has_link_register && path->regs[arch->dwarf_return].base >= DWARF_REGS))
 		return false;
@@ -226,6 +334,14 @@ bool code_path_rule_to_return(const struct code_path *path, const struct arch *a
 		if (path->regs[reg].base < DWARF_REGS &&
 		    !value_eq(path->regs[reg], first_value(reg)))
 			rule_restore(rule, reg, rule_value_of(path->regs[reg]));
+	}
+	// On x86 a caller may keep its own caller's sp in any register that this frame gives back.
+	for (unsigned reg = 0; reg < arch->dwarf_regs && !arch->has_link_register; reg++) {
+		struct path_value value = path->regs[reg];
+		if (value.loaded && !value.after && value.base == top.base &&
+		    value.offset < top.offset &&
+		    (value.base != arch->dwarf_sp || value.offset >= 0))
+			rule_saved_at(rule, reg, value.offset - top.offset);
 	}
 	return true;
 }

@@ -12,8 +12,11 @@ struct path_value {
 
 enum {
 	VALUE_CONSTANT = DWARF_REGS,
-	VALUE_UNKNOWN
+	VALUE_UNKNOWN,
+	VALUE_FRAME, // on x86: what sp became when it was last realigned or loaded
 };
+
+#define SPILLS_MAX 12
 
 // The registers that a caller's rule may need, besides sp.
 enum kept {
@@ -29,12 +32,22 @@ struct code_path {
 	struct path_value slots[KEPT_COUNT],
 		saved[KEPT_COUNT]; // where each was stored, and as what
 	bool sp_varies;		   // it was set from something other than itself
+	// On x86: the value of VALUE_FRAME, and registers that were stored in the stack.
+	struct path_value frame;
+	uint8_t spill_count;
+	struct spill {
+		struct path_value address, value;
+	} spills[SPILLS_MAX];
 };
 
 void code_path_init(struct code_path *path, uint64_t at);
 void code_path_apply(struct code_path *path, const struct arch *arch, const struct effect *effect);
 
 void code_path_pop(struct code_path *path, const struct arch *arch, uint64_t bytes);
+
+// Goes on with `rest`, a path that began where this one has got to.
+void code_path_append(struct code_path *path, const struct arch *arch,
+		      const struct code_path *rest);
 
 // Whether a frame pointer may have been set up, though not one that points at a frame record.
 bool code_path_may_use_fp(const struct code_path *path, const struct arch *arch);

@@ -8,6 +8,7 @@
 #define ENTRY_CODE_BYTES 128
 #define EXIT_WITHIN_BYTES 20
 #define INSTRUCTION_MAX_BYTES 15
+#define EXITS_MAX 32768
 
 void code_reader_init(struct code_reader *reader, const struct binary *binary)
 {
@@ -21,25 +22,15 @@ void code_reader_deinit(struct code_reader *reader)
 	disassembler_deinit(&reader->disassembler);
 	map_deinit(&reader->callees);
 	map_deinit(&reader->popped);
-	map_deinit(&reader->varying);
+	map_deinit_owning(&reader->exits);
+	code_surveys_free(reader);
 }
 
 // A register that points into the frame is a frame pointer only in a function that needs one.
 static bool sp_varies(const struct code_search *done, const struct code_path *path)
 {
-	struct code_reader *reader = done->reader;
-	if (!code_path_may_use_fp(path, reader->arch))
-		return false;
-	if (!map_get(&reader->varying, done->start, 0)) {
-		struct code_search all = {
-			.reader = reader, .goal = UINT64_MAX, .start = done->start, .end = done->end
-		};
-		struct code_path ignored;
-		code_search_run(&all, all.start, &ignored);
-		map_claim(&reader->varying, all.start, 0)->value =
-			all.sp_varies ? ANSWER_YES : ANSWER_NO;
-	}
-	return map_get(&reader->varying, done->start, 0) == ANSWER_YES;
+	return code_path_may_use_fp(path, done->reader->arch) &&
+	       code_search_survey(done)->sp_varies;
 }
 
 static bool rule_from_path(const struct code_search *done, const struct code_path *path,
@@ -164,6 +155,44 @@ static bool rule_by_span(struct code_reader *reader, uint64_t address, bool is_r
 	return false;
 }
 
+// Reading on to a return needs no start. On x86, where kernels of 100 KiB are common, each search
+// ends at the first address that an earlier one began at.
+static bool rule_by_return(struct code_search *outward, uint64_t address, struct rule *rule)
+{
+	struct code_reader *reader = outward->reader;
+	struct code_path path;
+	// After a call that never returns comes another function, whose returns are not this one's.
+	uint64_t callee = outward->after_call ? callee_before(reader, address) : 0;
+	if (!code_search_returns(reader, callee))
+		return false;
+	outward->popped = (uint16_t)map_get(&reader->popped, callee, 0);
+	outward->exits = reader->arch->has_link_register ? NULL : &reader->exits;
+	if (!code_search_run(outward, address, &path))
+		return false;
+	outward->unsure = true; // of any guess at a start, since it does return
+	if (!code_path_rule_to_return(&path, reader->arch, rule))
+		return false;
+	if (outward->exits && !outward->after_call && reader->exits.len < EXITS_MAX &&
+	    !map_get_pointer(&reader->exits, address, 0))
+		map_claim(&reader->exits, address, 0)->pointer =
+			memcpy(MEM_NEW(struct code_path), &path, sizeof(path));
+	return true;
+}
+
+// A label may lie in the middle of a function. On x86, assembly also moves sp in loops, steps
+// registers through its frame, and clears the frame pointer as a thread's first function does.
+static bool start_may_mislead(const struct code_search *inward, const struct rule *rule)
+{
+	const struct binary *binary = inward->reader->binary;
+	const struct arch *arch = binary->file.arch;
+	const struct symbol *label = symbols_find_label(&binary->symbols, inward->start);
+	if (rule->kind == RULE_STEP && label && label->start == inward->start)
+		return true;
+	return !arch->has_link_register && !rule->frame_record &&
+	       (rule->kind == RULE_ROOT || rule->cfa.base != arch->dwarf_sp || rule->cfa.load ||
+		code_search_survey(inward)->sp_drifts);
+}
+
 bool code_reader_rule(struct code_reader *reader, const struct symbol *function, uint64_t address,
 		      bool is_return, struct rule *rule)
 {
@@ -174,19 +203,19 @@ bool code_reader_rule(struct code_reader *reader, const struct symbol *function,
 	address |= thumb;
 	struct code_search inward = { reader, address, is_return, function->start | thumb,
 				      function->end };
-	if (function->name && rule_by_start(&inward, rule))
-		return true;
-
-	// After a call that never returns comes another function, whose returns are not this one's.
 	struct code_search outward = { .reader = reader,
 				       .after_call = is_return,
 				       .end = UINT64_MAX };
 	struct code_path path;
-	uint64_t callee = is_return ? callee_before(reader, address) : 0;
-	bool goes_on = code_search_returns(reader, callee);
-	outward.popped = (uint16_t)map_get(&reader->popped, callee, 0);
-	if (goes_on && code_search_run(&outward, address, &path))
-		return code_path_rule_to_return(&path, reader->arch, rule);
+	struct rule other;
+	if (function->name && code_search_recall(&inward, &path) &&
+	    rule_from_path(&inward, &path, rule)) {
+		if (start_may_mislead(&inward, rule) && rule_by_return(&outward, address, &other))
+			*rule = other;
+		return true;
+	}
+	if (rule_by_return(&outward, address, rule))
+		return true;
 	// What no direct way reaches is a case of a switch, and runs in the frame that it jumped
 	// from.
 	if (inward.computed.at && rule_from_path(&inward, &inward.computed, rule))
@@ -204,7 +233,7 @@ void code_reader_measure(struct code_reader *reader, const struct symbol *functi
 	struct code_search search = { reader, address | function->is_thumb, is_return,
 				      function->start | function->is_thumb, function->end };
 	struct code_path path;
-	if (!reader->steps_left || !code_search_run(&search, search.start, &path))
+	if (!reader->steps_left || !code_search_recall(&search, &path))
 		return;
 	struct path_value sp = path.regs[reader->arch->dwarf_sp];
 	struct path_value fp = path.regs[rule->cfa.base];

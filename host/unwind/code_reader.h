@@ -10,9 +10,11 @@ struct code_reader {
 	const struct binary *binary;
 	const struct arch *arch;
 	struct disassembler disassembler;
-	struct map popped;   // by callee: the bytes of arguments that it takes off the stack
-	struct map callees;  // whether each returns
-	struct map varying;  // by a function's start: whether it moves sp by a computed amount
+	struct map popped;  // by callee: the bytes of arguments that it takes off the stack
+	struct map callees; // whether each returns
+	struct map surveys; // by a function's start and end
+	size_t survey_bytes;
+	struct map exits;    // by address: a path from there through a return; owned
 	uint64_t steps_left; // for the whole file, so that no code can keep it busy
 };
 

@@ -1,7 +1,10 @@
 #include "host/unwind/code_search.h"
 
 #define SEARCH_STEPS 20000
+#define LONG_SEARCH_STEPS 200000 // for those whose result is kept
 #define CALL_DEPTH_MAX 4
+#define STEPS_BETWEEN_MARKS 64
+#define SURVEYS_MAX_BYTES (64 * MIB)
 
 void code_search_step(struct code_reader *reader, uint64_t address, struct effect *effect)
 {
@@ -75,8 +78,6 @@ static void computed_note(struct code_search *search, const struct code_path *pa
 		search->computed = *path;
 }
 
-VEC_DECLARE(code_paths, struct code_path);
-
 static void way_add(struct code_paths *ways, const struct code_path *path, uint64_t at)
 {
 	VEC_RESERVE(ways, ways->len + 1);
@@ -84,19 +85,54 @@ static void way_add(struct code_paths *ways, const struct code_path *path, uint6
 	ways->at[ways->len++].at = at;
 }
 
+static void survey_note(struct code_survey *survey, const struct code_path *path,
+			const struct effect *effect, unsigned steps)
+{
+	if (steps % STEPS_BETWEEN_MARKS == 0)
+		way_add(&survey->marks, path, path->at);
+	map_claim(&survey->reached, path->at, false)->value = survey->marks.len;
+	if (effect->flow == FLOW_CALL)
+		map_claim(&survey->reached, effect->next, true)->value = survey->marks.len;
+}
+
+// False if the way has left the search's bounds, or has joined another.
+static bool way_is_new(struct code_search *search, const struct code_path *path, struct map *seen)
+{
+	struct path_value sp = path->regs[search->reader->arch->dwarf_sp];
+	uint64_t frame = (uint64_t)(uint32_t)sp.offset << 32 | (uint64_t)sp.base << 1 | 1;
+	if (path->at < search->start || path->at >= search->end) {
+		search->leaves = true;
+		return false;
+	}
+	struct map_slot *slot = map_claim(seen, path->at, 0);
+	uint64_t before = slot->value;
+	slot->value = before ? before : frame;
+	if (search->survey)
+		search->survey->sp_drifts |= slot->value != frame;
+	return !before;
+}
+
 // Follows one way until it ends or joins another, and notes where others leave it.
 static bool way_follow(struct code_search *search, struct code_path *path, struct map *seen,
 		       struct code_paths *ways)
 {
 	struct code_reader *reader = search->reader;
+	size_t most = search->survey || search->exits ? LONG_SEARCH_STEPS : SEARCH_STEPS;
 	struct effect effect;
-	while (path->at >= search->start && path->at < search->end &&
-	       !map_claim(seen, path->at, 0)->value++) {
-		if (seen->len > SEARCH_STEPS || !reader->steps_left) {
+	for (unsigned steps = 0; way_is_new(search, path, seen); steps++) {
+		const struct code_path *rest =
+			search->exits ? map_get_pointer(search->exits, path->at, 0) : NULL;
+		if (rest) {
+			code_path_append(path, reader->arch, rest);
+			return code_path_returns(path, reader->arch);
+		}
+		if (seen->len > most || !reader->steps_left) {
 			search->unsure = true;
 			return false;
 		}
 		code_search_step(reader, path->at, &effect);
+		if (search->survey)
+			survey_note(search->survey, path, &effect, steps);
 		if (search->goal &&
 		    (search->after_call ? effect.flow == FLOW_CALL && effect.next == search->goal
 					: path->at == search->goal))
@@ -112,6 +148,7 @@ static bool way_follow(struct code_search *search, struct code_path *path, struc
 		// With the caller's sp loaded, a jump is a tail call.
 		if (effect.flow == FLOW_JUMP && path->regs[reader->arch->dwarf_sp].loaded)
 			effect.flow = FLOW_RETURN;
+		search->leaves |= effect.flow == FLOW_RETURN;
 		if (effect.flow >= FLOW_RETURN)
 			return effect.flow == FLOW_RETURN && !search->goal &&
 			       (search->depth || code_path_returns(path, reader->arch));
@@ -140,6 +177,54 @@ bool code_search_run(struct code_search *search, uint64_t from, struct code_path
 		*found = ways.at[way];
 		reached = way_follow(search, found, &seen, &ways);
 	}
+	VEC_FREE(&ways);
+	return reached;
+}
+
+void code_surveys_free(struct code_reader *reader)
+{
+	MAP_EACH(slot, &reader->surveys) {
+		struct code_survey *survey = slot->pointer;
+		map_deinit(&survey->reached);
+		VEC_FREE(&survey->marks);
+	}
+	map_deinit_owning(&reader->surveys);
+	reader->survey_bytes = 0;
+}
+
+const struct code_survey *code_search_survey(const struct code_search *search)
+{
+	struct code_reader *reader = search->reader;
+	struct code_survey *survey = map_get_pointer(&reader->surveys, search->start, search->end);
+	if (survey)
+		return survey;
+	if (reader->survey_bytes > SURVEYS_MAX_BYTES)
+		code_surveys_free(reader);
+	survey = MEM_NEW(struct code_survey);
+	struct code_search all = { reader,	  UINT64_MAX,  false,
+				   search->start, search->end, .survey = survey };
+	struct code_path ignored;
+	code_search_run(&all, all.start, &ignored);
+	survey->computed = all.computed;
+	survey->unsure = all.unsure;
+	survey->sp_varies = all.sp_varies;
+	reader->survey_bytes += sizeof(*survey) + survey->marks.cap * sizeof(struct code_path) +
+				survey->reached.cap * sizeof(struct map_slot);
+	return map_claim(&reader->surveys, search->start, search->end)->pointer = survey;
+}
+
+bool code_search_recall(struct code_search *search, struct code_path *found)
+{
+	const struct code_survey *survey = code_search_survey(search);
+	uint64_t mark = map_get(&survey->reached, search->goal, search->after_call);
+	search->computed = survey->computed;
+	search->unsure = survey->unsure;
+	if (!mark)
+		return false;
+	SCOPED(map_deinit) struct map seen = { 0 };
+	struct code_paths ways = { 0 };
+	*found = survey->marks.at[mark - 1];
+	bool reached = way_follow(search, found, &seen, &ways);
 	VEC_FREE(&ways);
 	return reached;
 }

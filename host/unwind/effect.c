@@ -33,7 +33,8 @@ void effect_at(struct disassembler *disassembler, uint64_t address, struct effec
 	} else if (machine == EM_S390) {
 		s390x_effect(bits, address, effect);
 	} else if (!disassembler_at(disassembler, address)) {
-		effect->flow = bytes ? FLOW_NEXT : FLOW_TRAP;
+		effect->next += bytes ? 0 : x86_vector_bytes(code, file->arch);
+		effect->flow = effect->next > address ? FLOW_NEXT : FLOW_TRAP;
 	} else if (machine == EM_AARCH64) {
 		aarch64_effect(disassembler->instruction, effect);
 	} else {

@@ -52,7 +52,7 @@ static inline void effect_add(struct effect *effect, enum change_kind kind, unsi
 					       : (struct change){ CHANGE_UNKNOWN, reg, 0, 0 };
 }
 
-// An unknown instruction is a trap on x86, and changes nothing elsewhere.
+// An unknown instruction changes nothing. On x86 it is a trap, unless it is a vector one.
 void effect_at(struct disassembler *disassembler, uint64_t address, struct effect *effect);
 
 // Each architecture's part of that. Where it is given bits, `next` is already set.
@@ -62,6 +62,9 @@ void armv7_effect(struct disassembler *disassembler, uint64_t address, struct ef
 void riscv64_effect(uint32_t bits, uint64_t address, struct effect *effect);
 void ppc64le_effect(uint32_t bits, uint64_t address, struct effect *effect);
 void s390x_effect(uint64_t bits, uint64_t address, struct effect *effect);
+
+// The length of a vector instruction, of which capstone 4 lacks many; 0 for any other.
+unsigned x86_vector_bytes(struct cursor code, const struct arch *arch);
 
 static inline bool instruction_in_group(const cs_insn *instruction, uint8_t group)
 {
