@@ -61,6 +61,11 @@ static inline bool extra_is_sample(uint32_t event)
 	return event <= EXTRA_CYCLES || event >= EXTRA_PLANNED;
 }
 
+static inline bool extra_is_wait_stack(uint32_t event)
+{
+	return event == EXTRA_SWITCH_STACK || event == EXTRA_SLEEPER_STACK;
+}
+
 // Appends a varint length, and that many bytes.
 void extra_put(struct buf *out, const struct extra *extra);
 

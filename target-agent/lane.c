@@ -105,10 +105,12 @@ static void user_part_prepare(struct lane *lane, struct thread *thread, struct p
 		.len = raw->stack_bytes,
 		// The kernel shortens the copy to keep the record, with its chain, under 64 KiB.
 		.full = raw->stack_bytes + 2 * KIB >= sample->stack_wanted,
+		.is_wait = raw->extra && extra_is_wait_stack(raw->extra->event),
 	};
 	stack_bounds_apply(&thread->stack, &copy, rules);
-	stack_bounds_peek(&thread->stack, &copy, rules, lane->round, lane->encoder,
-			  &lane->peek_scratch);
+	peek_pace_add(&lane->peek_pace, lane->round_ns,
+		      stack_bounds_peek(&thread->stack, &copy, rules, lane->round, lane->encoder,
+					&lane->peek_scratch));
 }
 
 void lane_encode(struct lane *lane, struct thread *thread, struct perf_sample *sample)

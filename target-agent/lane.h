@@ -25,6 +25,7 @@ struct lane {
 	int wake_fd;			      // readable when a round is wanted at once; borrowed
 	uint64_t task_items, task_items_lost; // in the chunk in progress, and in dropped ones
 	struct buf record_scratch, peek_scratch;
+	struct peek_pace peek_pace;
 };
 
 void lane_init(struct lane *lane, struct worker_context *context, uint32_t number);

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "sonde/clock.h"
 #include "target-agent/procfs.h"
 
 // A copy that ends this close to the top has every frame; the rest is the C library's own.
@@ -12,10 +13,15 @@
 #endif
 // A stack that grows on demand takes at most this much.
 #define GROWTH_MAX_BYTES (1024 * MIB)
-// The host checks a peek against this much of the sample's own copy; the rest allows for the
-// round's other samples being deeper.
+// The host checks a peek against this much of the sample's own copy.
 #define OVERLAP_BYTES (8 * KIB)
-#define OVERLAP_READ_BYTES (32 * KIB)
+// Most threads that run on another stack have no use for their own, so only the first are hurried.
+#define HURRIED_PEEKS_AWAY 256
+#define HURRY_FOR_NS (50 * NS_PER_MS)
+// A short run needs its reads soon, and a long one must not pay for them throughout.
+#define FIRST_ROUNDS 500
+#define LATER_PACE_MS 3
+#define PEEK_BYTES_A_MS (128 * KIB)
 #define TOUCH_BYTES (64 * KIB)
 #define TOP_TRIES 3
 #define POINTER_TRIES 16
@@ -103,34 +109,63 @@ static void cut_repair(struct stack_bounds *bounds, const struct stack_copy *cop
 	procfs_memory(copy->thread->tid, cut, buf_room(scratch, TOUCH_BYTES), TOUCH_BYTES);
 }
 
-void stack_bounds_peek(struct stack_bounds *bounds, const struct stack_copy *copy,
-		       const struct sieve_rules *rules, uint64_t round, struct encoder *encoder,
-		       struct buf *scratch)
+static bool is_asleep(const struct sample_thread *thread)
+{
+	struct process_stat stat;
+	return procfs_thread_stat(thread->pid, thread->tid, &stat) &&
+	       (stat.state == 'S' || stat.state == 'D');
+}
+
+// A thread that has since gone to sleep, or woken, would show where it sleeps in place of where it
+// works, or the reverse. One that still sleeps is read whole, which proves its stack.
+size_t stack_bounds_peek(struct stack_bounds *bounds, const struct stack_copy *copy,
+			 const struct sieve_rules *rules, uint64_t round, struct encoder *encoder,
+			 struct buf *scratch)
 {
 	bool at_home = rules->top != UINT64_MAX;
 	uint64_t cut = copy->sp + copy->len;
 	if (at_home && cut + TOP_SLACK_BYTES >= bounds->top)
-		return;
+		return 0;
 	cut_repair(bounds, copy, scratch);
-	bool peeked = bounds->peek_round == round;
-	if (at_home ? peeked && bounds->peek_start <= cut - MIN(copy->len, OVERLAP_BYTES)
-		    : peeked || !rules->home_end)
-		return;
+	__typeof__(&*bounds->peeks) last = &bounds->peeks[copy->is_wait];
+	bool is_deeper = at_home && copy->is_wait && copy->sp < last->start;
+	if ((last->round == round && !is_deeper) || (!at_home && !rules->home_end))
+		return 0;
 
-	uint64_t start = at_home ? cut - MIN(copy->len, OVERLAP_READ_BYTES)
-				 : lowest_pointer_home(copy, rules);
+	uint64_t start = !at_home	 ? lowest_pointer_home(copy, rules)
+			 : copy->is_wait ? copy->sp
+					 : cut - MIN(copy->len, OVERLAP_BYTES);
 	start -= start % rules->word_bytes;
 	uint64_t len = bounds->top + TOP_SLACK_BYTES - start;
-	bounds->peek_round = round;
-	bounds->peek_start = start;
+	last->round = round;
+	last->start = start;
 	if (start >= bounds->top || len > STACK_PEEK_MAX_BYTES)
-		return;
+		return 0;
+	bool hurries = !copy->is_wait && (at_home || bounds->peeks_away < HURRIED_PEEKS_AWAY);
 	size_t got = procfs_memory(copy->thread->tid, start, buf_room(scratch, (size_t)len),
 				   (size_t)len);
 	struct sieve_rules home = *rules;
 	home.top = bounds->top + TOP_SLACK_BYTES;
 	home.home_start = home.home_end = 0;
-	if (got)
+	if (got && is_asleep(copy->thread) == copy->is_wait)
 		encoder_peek(encoder, copy->thread, &home, start, scratch->at,
 			     got - got % rules->word_bytes);
+	bounds->peeks_away += !at_home && hurries;
+	return hurries ? got : 0;
+}
+
+void peek_pace_add(struct peek_pace *pace, uint64_t round_ns, size_t bytes)
+{
+	if (bytes)
+		*pace = (struct peek_pace){ pace->rounds + (pace->round_ns != round_ns), round_ns,
+					    bytes + (pace->round_ns == round_ns ? pace->bytes
+										: 0) };
+}
+
+unsigned peek_pace_ms(const struct peek_pace *pace, uint64_t round_ns, unsigned otherwise)
+{
+	if (!pace->bytes || round_ns - pace->round_ns >= HURRY_FOR_NS)
+		return otherwise;
+	size_t least_ms = pace->rounds < FIRST_ROUNDS ? 1 : LATER_PACE_MS;
+	return (unsigned)MIN(MAX(least_ms, pace->bytes / PEEK_BYTES_A_MS), otherwise);
 }

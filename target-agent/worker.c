@@ -57,6 +57,8 @@ static void drain(struct worker *worker, bool is_last)
 // Until something is readable or the lane's next look is due, and for at most `most_ms`.
 static void sleep_on(const struct lane *lane, struct pollfd *fds, size_t count, unsigned most_ms)
 {
+	if (!lane->context->plan->waits)
+		most_ms = peek_pace_ms(&lane->peek_pace, lane->round_ns, most_ms);
 	uint64_t due_ns = lane_look_due_ns(lane);
 	uint64_t now_ns = clock_now_ns();
 	uint64_t ns = MIN(due_ns - MIN(due_ns, now_ns), most_ms * NS_PER_MS);
