@@ -40,7 +40,7 @@ struct rule arch_frame_pointer_rule(const struct arch *arch)
 	int32_t word = (int32_t)arch->word_bytes;
 	if (arch->has_back_chain) {
 		struct rule rule = rule_step(arch->dwarf_sp, 0, arch->dwarf_return);
-		rule.cfa.load = true;
+		rule.cfa.load = rule.is_guess = true;
 		rule_saved_at(&rule, arch->dwarf_return, 2 * word);
 		return rule;
 	}
@@ -49,9 +49,20 @@ struct rule arch_frame_pointer_rule(const struct arch *arch)
 		return (struct rule){ .kind = RULE_NONE };
 	struct rule rule = rule_step(arch->dwarf_fp, arch->has_frame_records ? 2 * word : 0,
 				     arch->dwarf_return);
+	rule.is_guess = true;
 	rule_saved_at(&rule, arch->dwarf_fp, -2 * word);
 	rule_saved_at(&rule, arch->dwarf_return, -word);
 	return rule;
+}
+
+bool arch_direct_call(const struct arch *arch, struct cursor code, int64_t *distance)
+{
+	uint8_t first = cursor_u8(&code);
+	uint64_t bits = cursor_uint(&code, 4, false);
+	bool is_arm = arch == &arch_aarch64;
+	*distance = is_arm ? 4 * sign_extend(bits, 26) - 4 : sign_extend(bits, 32);
+	return !code.failed &&
+	       (is_arm ? bits >> 26 == 0x25 : !arch->has_link_register && first == 0xe8);
 }
 
 static bool is_saved(const struct rule *rule, unsigned reg)

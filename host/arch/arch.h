@@ -66,6 +66,12 @@ struct rule arch_entry_rule(const struct arch *arch);
 // The rule for a function that has set up its frame pointer.
 struct rule arch_frame_pointer_rule(const struct arch *arch);
 
+#define DIRECT_CALL_LOOKBACK 5
+
+// Whether that many bytes end with a direct call, and how far its target is from their end. It
+// knows only x86 and 64-bit Arm, and needs no disassembler.
+bool arch_direct_call(const struct arch *arch, struct cursor code, int64_t *distance);
+
 // Fills in `rule->brief`, which makes walks quicker.
 void rule_abridge(struct rule *rule, const struct arch *arch);
 

@@ -5,6 +5,7 @@
 
 #define DWARF_REGS 34 // the integer registers, a link register, and a column for a signal's pc
 #define BASE_CFA 255  // the caller's sp at the call, in place of a register
+#define BASE_DATA 253 // a CFA is loaded from a place that depends on the program's data
 
 // base + offset, or with `load`, the word at that address plus `after`. This one shape holds every
 // DWARF expression that does not depend on a program's data, which the sieve does not keep.
@@ -21,8 +22,18 @@ enum rule_kind {
 	RULE_STACK_SWITCH, // the caller is on another stack, which only frame pointers lead to
 };
 
+// Frames at which a stack is continued in a way of its own.
+enum rule_role {
+	ROLE_NONE,
+	ROLE_GO_GROWTH,	  // a RULE_ROOT: the system stack begins here when a goroutine's must grow
+	ROLE_GO_CALLBACK, // a RULE_STACK_SWITCH that also describes its frame, like a RULE_STEP
+};
+
 struct rule {
 	enum rule_kind kind;
+	enum rule_role role;
+	bool is_planted;   // a return address that no call precedes; it names the code after it
+	bool is_guess;	   // such as the frame pointer, where nothing says that the code keeps one
 	bool signal_frame; // the caller was interrupted, so its pc is no return address
 
 	bool frame_record; // there is one, although the CFA does not depend on it

@@ -13,19 +13,19 @@ void chain_unwind(const struct chain_book *book, const struct arch *kernel,
 {
 	const struct u32_vec *chain = &thread->user_chain;
 	sieved_t pc = thread->regs[kernel->perf_pc];
-	out->inner.len = 0;
-	out->outer = NULL;
+	out->frames.len = 0;
+	out->cut = 0;
 	out->end = STACK_TRUNCATED;
 	if (!sieved_is_code(pc))
 		return;
 	struct site site = book->codes->site(book->codes, sieved_code(pc), false);
-	VEC_PUSH(&out->inner, { .location = site.location });
+	VEC_PUSH(&out->frames, { .location = site.location });
 	for (size_t left = chain->len; left; left--) {
 		if (hides_its_caller(book->arch, site.rule))
-			VEC_PUSH(&out->inner,
-				 { .location = book->callee(book->codes, chain->at[left - 1]) });
+			VEC_PUSH(&out->frames, { .location = book->codes->callee(
+							 book->codes, chain->at[left - 1]) });
 		site = book->codes->site(book->codes, chain->at[left - 1], true);
-		VEC_PUSH(&out->inner, { .location = site.location });
+		VEC_PUSH(&out->frames, { .location = site.location });
 	}
 	// C libraries rarely keep frame pointers, so a whole chain ends just past main.
 	bool is_whole = site.rule->kind == RULE_ROOT;

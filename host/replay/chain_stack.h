@@ -6,8 +6,6 @@
 struct chain_book {
 	struct code_book *codes;
 	const struct arch *arch;
-	// The location of the function that the call before a return address names, or 0.
-	uint32_t (*callee)(struct code_book *book, uint32_t code);
 	// Whether a return address is in a function where programs or threads begin.
 	bool (*is_origin)(struct code_book *book, uint32_t code);
 };

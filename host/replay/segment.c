@@ -2,11 +2,14 @@
 
 #include "host/replay/chain_stack.h"
 #include "host/replay/chunk.h"
+#include "host/unwind/code_facts.h"
 #include "sonde/clock.h"
 
 struct thread_memory {
 	struct unwind_history history;
-	struct u32_vec path; // the last item's sites, outermost first
+	struct u32_vec path;	  // the last item's sites, outermost first
+	struct u32_vec delivered; // the same, of the last item that was delivered
+	size_t delivered_in;	  // one more than the number of that item's batch
 };
 
 struct code_sites {
@@ -17,7 +20,7 @@ struct segment {
 	struct code_book book; // first, so that its callbacks can find the rest
 	struct segment_job *job;
 	struct decoder decoder;
-	bool has_stacks, has_scouted;
+	bool has_stacks;
 	const struct arch *kernel, *process;
 	uint64_t time_ns;	      // of the item in hand
 	VEC(struct module *) modules; // by region; NULL until it is needed
@@ -26,16 +29,10 @@ struct segment {
 	size_t named_threads; // to the receiver of the batches
 	struct unwound unwound;
 	struct u32_vec path;
+	struct batch_cut cut; // of the item in hand
+	size_t batches;	      // that were delivered
+	VEC(struct batch *) held;
 };
-
-void batch_destroy(struct batch *batch)
-{
-	VEC_FREE(&batch->threads);
-	VEC_FREE(&batch->items);
-	VEC_FREE(&batch->sites);
-	buf_deinit(&batch->extras);
-	free(batch);
-}
 
 static struct code_address address_of(struct segment *segment, uint32_t code, bool is_return)
 {
@@ -56,6 +53,12 @@ static struct site site_of(struct code_book *book, uint32_t code, bool is_return
 		*site = sites_get(segment->job->sites, address_of(segment, code, is_return),
 				  segment->process, segment->time_ns);
 	return *site;
+}
+
+static struct code_source source_of(struct code_book *book, uint32_t code, bool is_return)
+{
+	struct segment *segment = (struct segment *)book;
+	return sites_source(address_of(segment, code, is_return), segment->time_ns);
 }
 
 static uint32_t callee_of(struct code_book *book, uint32_t code)
@@ -84,23 +87,21 @@ static enum stack_end path_add_user(struct segment *segment, struct decoded_thre
 	struct unwound *unwound = &segment->unwound;
 	struct u32_vec *path = &segment->path;
 	if (sample_has_only_chain(thread))
-		chain_unwind(&(struct chain_book){ &segment->book, segment->process, callee_of,
-						   is_origin },
+		chain_unwind(&(struct chain_book){ &segment->book, segment->process, is_origin },
 			     segment->kernel, thread, unwound);
 	else
 		unwind_sample(&segment->book, segment->kernel, thread, &memory->history, unwound);
 	if (!segment->has_stacks) {
-		path_add_frames(path, &unwound->inner,
-				thread->in_kernel ? 0 : MIN(unwound->inner.len, 1));
+		path_add_frames(path, &unwound->frames,
+				thread->in_kernel ? 0 : MIN(unwound->frames.len, 1));
 		return STACK_TRUNCATED;
 	}
 	if (unwound->end == STACK_TRUNCATED)
 		VEC_PUSH(path, SITE_TRUNCATED);
-	if (unwound->outer) {
-		path_add_frames(path, unwound->outer, unwound->outer->len);
-		VEC_PUSH(path, SITE_JOINED);
-	}
-	path_add_frames(path, &unwound->inner, unwound->inner.len);
+	path_add_frames(path, &unwound->frames, unwound->frames.len);
+	segment->cut.cut = unwound->cut;
+	segment->cut.from = (uint32_t)unwound->outer;
+	segment->cut.to = (uint32_t)(path->len - unwound->own);
 	return unwound->end;
 }
 
@@ -154,7 +155,7 @@ static void segment_init(struct segment *segment, struct segment_job *job)
 {
 	const Pb__Begin *begin = job->modules->stream->begin;
 	*segment = (struct segment){
-		.book = { &segment->decoder, site_of },
+		.book = { &segment->decoder, site_of, source_of, callee_of },
 		.job = job,
 		.has_stacks = !begin || begin->plan->stack_bytes || begin->plan->call_chain,
 	};
@@ -165,67 +166,78 @@ static void segment_deinit(struct segment *segment)
 {
 	VEC_EACH(memory, &segment->threads) {
 		VEC_FREE(&memory->path);
+		VEC_FREE(&memory->delivered);
 		unwind_history_deinit(&memory->history);
 	}
 	VEC_FREE(&segment->threads);
 	VEC_FREE(&segment->sites);
 	VEC_FREE(&segment->modules);
 	VEC_FREE(&segment->path);
-	VEC_FREE(&segment->unwound.inner);
-	VEC_FREE(&segment->unwound.scratch);
+	VEC_FREE(&segment->unwound.frames);
+	VEC_FREE(&segment->held);
+	code_facts_deinit(&segment->book.facts);
 	decoder_deinit(&segment->decoder);
-}
-
-// Before the first join by a peek is believed, a pass over the whole segment finds when each
-// thread is restless. It unwinds only as many items as it takes to compare the peeks.
-static void segment_scout(struct segment *segment)
-{
-	struct segment_job *job = segment->job;
-	SCOPED(segment_deinit) struct segment scout;
-	segment_init(&scout, job);
-	for (size_t i = 0; i < job->chunk_count && job->chunks[i].index == i &&
-			   chunk_load(&scout, &job->chunks[i]);
-	     i++) {
-		for (struct decoded_thread *thread; (thread = decoder_next(&scout.decoder));) {
-			struct thread_memory *memory =
-				&scout.threads.at[thread - scout.decoder.threads.at];
-			if (unwind_history_lags(&memory->history, thread))
-				path_make(&scout, thread, memory);
-		}
-	}
-	while (segment->threads.len < scout.threads.len)
-		VEC_PUSH(&segment->threads, { 0 });
-	for (size_t i = 0; i < scout.threads.len; i++)
-		unwind_history_foresee(&segment->threads.at[i].history,
-				       &scout.threads.at[i].history);
-	segment->has_scouted = true;
 }
 
 static void item_add(struct segment *segment, struct decoded_thread *thread, struct batch *batch)
 {
 	uint32_t index = (uint32_t)(thread - segment->decoder.threads.at);
 	struct thread_memory *memory = &segment->threads.at[index];
-	enum stack_end end = path_make(segment, thread, memory);
-	if (!segment->has_scouted && memory->history.last.joined) {
-		segment_scout(segment);
-		memory = &segment->threads.at[index];
-		end = path_make(segment, thread, memory);
-	}
-	struct u32_vec path = segment->path;
-	size_t kept = 0;
-	for (size_t most = MIN(path.len, memory->path.len);
-	     kept < most && path.at[kept] == memory->path.at[kept];)
-		kept++;
-	size_t fresh = path.len - kept;
-	VEC_RESERVE(&batch->sites, batch->sites.len + fresh + 1);
-	memcpy(batch->sites.at + batch->sites.len, path.at + kept, fresh * sizeof(*path.at));
-	batch->sites.len += fresh;
+	segment->cut = (struct batch_cut){ .item = (uint32_t)batch->items.len };
+	struct batch_item item = { thread->time_us, index, thread->cpu,
+				   .extra_bytes = (uint32_t)thread->extra.left,
+				   .end = path_make(segment, thread, memory) };
+	batch_put_path(batch, &item, &segment->path, &memory->path);
 	if (thread->extra.left)
 		buf_put(&batch->extras, thread->extra.at, thread->extra.left);
-	VEC_PUSH(&batch->items, { thread->time_us, index, thread->cpu, (uint32_t)kept,
-				  (uint32_t)fresh, (uint32_t)thread->extra.left, end });
-	segment->path = memory->path;
-	memory->path = path;
+	if (segment->cut.cut)
+		VEC_PUSH(&batch->cuts, segment->cut);
+	VEC_PUSH(&batch->items, item);
+}
+
+static void sites_copy(struct u32_vec *to, const struct u32_vec *from)
+{
+	to->len = 0;
+	VEC_EACH(site, from)
+		VEC_PUSH(to, *site);
+}
+
+// From the first cut on, batches wait for the end of the segment, since all of it is evidence.
+static void batch_finish(struct segment *segment, struct batch *batch)
+{
+	if (segment->held.len || batch->cuts.len) {
+		VEC_PUSH(&segment->held, batch);
+		return;
+	}
+	VEC_EACH(item, &batch->items) {
+		struct thread_memory *memory = &segment->threads.at[item->thread];
+		if (memory->delivered_in != segment->batches + 1)
+			sites_copy(&memory->delivered, &memory->path);
+		memory->delivered_in = segment->batches + 1;
+	}
+	segment->batches++;
+	segment->job->deliver(segment->job, batch);
+}
+
+static void held_deliver(struct segment *segment)
+{
+	size_t count = segment->held.len ? segment->threads.len : 0;
+	SCOPED_FREE struct batch_thread *threads = mem_zalloc(count, sizeof(*threads));
+	for (size_t i = 0; i < count; i++) {
+		struct thread_memory *memory = &segment->threads.at[i];
+		deep_join_decide(&memory->history.watch.join, &segment->book);
+		threads[i].join = &memory->history.watch.join;
+		sites_copy(&threads[i].unjoined, &memory->delivered);
+		sites_copy(&threads[i].joined, &memory->delivered);
+	}
+	for (size_t i = 0; i < segment->held.len; i++) {
+		batch_join_cuts(segment->held.at[i], threads);
+		segment->job->deliver(segment->job, segment->held.at[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		VEC_FREE(&threads[i].unjoined);
+		VEC_FREE(&threads[i].joined);
+	}
 }
 
 static void batch_name_threads(struct batch *batch, struct segment *segment)
@@ -258,8 +270,9 @@ void segment_unwind(struct segment_job *job)
 		for (struct decoded_thread *thread;
 		     sound && (thread = decoder_next(&segment.decoder));)
 			item_add(&segment, thread, batch);
-		job->deliver(job, batch);
+		batch_finish(&segment, batch);
 	}
+	held_deliver(&segment);
 	struct cursor last = job->chunks[job->chunk_count - 1].frame_body;
 	fs_forget(&job->modules->stream->mapping, job->chunks->frame_body.at, last.at + last.left);
 }

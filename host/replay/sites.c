@@ -1,21 +1,18 @@
 #include "host/replay/sites.h"
 
-#include <elf.h>
-
 #include "host/base/parallel.h"
 #include "sonde/digest.h"
 
 #define PYTHON_TRAMPOLINE_BYTES 11
-#define X86_CALL 0xe8
-#define X86_CALL_BYTES 5
 
 static XXH128_hash_t rule_hash(const struct rule *rule)
 {
 	uint64_t key[3 + 2 * DWARF_REGS] = {
 		(uint64_t)rule->frame_bytes << 32 | (uint64_t)rule->kind << 24 |
-		(uint64_t)rule->is_measured << 19 | (uint64_t)rule->passes_fp << 18 |
-		(uint64_t)rule->signal_frame << 17 | (uint64_t)rule->frame_record << 16 |
-		rule->return_column
+		(uint64_t)rule->role << 22 | (uint64_t)rule->is_planted << 21 |
+		(uint64_t)rule->is_guess << 20 | (uint64_t)rule->is_measured << 19 |
+		(uint64_t)rule->passes_fp << 18 | (uint64_t)rule->signal_frame << 17 |
+		(uint64_t)rule->frame_record << 16 | rule->return_column
 	};
 	size_t len = 1;
 	for (int reg = -1; reg < DWARF_REGS; reg++) {
@@ -70,7 +67,7 @@ static XXH128_hash_t place_read(struct place *place, struct code_address code,
 		return hash;
 	*rule = rule_finder_find(&module->rules, address, code.is_return);
 	// A signal handler returns to the start of its trampoline, with no call before it.
-	place->address += code.is_return && rule->signal_frame;
+	place->address += code.is_return && (rule->signal_frame || rule->is_planted);
 	return rule_hash(rule);
 }
 
@@ -150,24 +147,53 @@ static struct symbol caller_of(struct code_address code, uint64_t *address)
 	return binary_function(binary, (*address)++);
 }
 
-// Five bytes may only look like a call, so its target must be where a function starts.
+// The bytes may only look like a call, so its target must be where a function starts.
 uint32_t sites_callee(struct sites *sites, struct code_address code, const struct arch *arch)
 {
 	const struct binary *binary = &code.module->binary;
 	uint64_t address;
-	if ((arch->elf_machine != EM_X86_64 && arch->elf_machine != EM_386) ||
-	    !caller_of(code, &address).end)
+	int64_t signed_distance;
+	if (!caller_of(code, &address).end ||
+	    !arch_direct_call(arch,
+			      elf_file_bytes_at(&binary->file, address - DIRECT_CALL_LOOKBACK),
+			      &signed_distance))
 		return SITE_JOINED;
-	struct cursor call = elf_file_bytes_at(&binary->file, address - X86_CALL_BYTES);
-	bool is_call = cursor_uint(&call, 1, false) == X86_CALL;
-	uint64_t distance = (uint64_t)(int32_t)cursor_uint(&call, 4, false);
+	uint64_t distance = (uint64_t)signed_distance;
 	struct symbol callee = binary_function(binary, address + distance);
-	if (!is_call || call.failed || callee.start != address + distance ||
-	    callee.end == callee.start + 1 || binary_is_stub(binary, callee.start))
+	if (callee.start != address + distance || callee.end == callee.start + 1 ||
+	    binary_is_stub(binary, callee.start))
 		return SITE_JOINED;
 	return sites_get(sites, (struct code_address){ code.module, code.offset + distance }, arch,
 			 0)
 		.location;
+}
+
+struct code_source sites_source(struct code_address code, uint64_t time_ns)
+{
+	struct module *module = code.module;
+	struct code_source source = { NULL,
+				      &module->lock,
+				      module->serial,
+				      0,
+				      module->kind == REGION(ANONYMOUS),
+				      module->name && str_starts(module->name, "[vdso") };
+	if (source.is_generated) {
+		lock_briefly(&module->lock);
+		const struct jit_entry *entry = jit_map_find(
+			&module->jit, code.offset - code.is_return, time_ns, &(bool){ 0 });
+		source.address = entry ? entry->start : 0;
+		pthread_mutex_unlock(&module->lock);
+		return source;
+	}
+	if (module->kind == REGION(KERNEL) || !module->binary.path || !module->binary.file.arch ||
+	    !elf_file_address_of(&module->binary.file,
+				 (code.offset & ~(uint64_t)module->binary.file.arch->has_thumb) -
+					 code.is_return,
+				 &source.address))
+		return source;
+	source.reader = &module->rules.reader;
+	source.address += code.is_return;
+	return source;
 }
 
 bool sites_is_origin(struct code_address code)

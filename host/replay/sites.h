@@ -52,5 +52,7 @@ struct site sites_get(struct sites *sites, struct code_address code, const struc
 // The number of the function that a direct call before a return address names, or SITE_JOINED.
 uint32_t sites_callee(struct sites *sites, struct code_address code, const struct arch *arch);
 
+struct code_source sites_source(struct code_address code, uint64_t time_ns);
+
 // Whether the code is in main, or in a C library's function that starts a thread.
 bool sites_is_origin(struct code_address code);

@@ -69,29 +69,31 @@ static void add(struct machine *machine, uint64_t amount)
 static void load(struct machine *machine)
 {
 	struct term term = pop(machine);
-	machine->failed |= term.load || term.base == BASE_CONSTANT;
+	machine->failed |= term.base == BASE_CONSTANT;
+	if (term.load)
+		term = (struct term){ BASE_DATA };
 	term.load = true;
 	if (!machine->failed)
 		machine->stack[machine->depth++] = term;
 }
 
-static uint64_t pop_constant(struct machine *machine)
-{
-	struct term term = pop(machine);
-	machine->failed |= term.base != BASE_CONSTANT;
-	return (uint64_t)term.offset;
-}
-
 static void arithmetic(struct machine *machine, uint8_t atom)
 {
-	uint64_t b = pop_constant(machine);
-	if (atom == DW_OP_plus || atom == DW_OP_minus) {
+	struct term second = pop(machine);
+	uint64_t b = (uint64_t)second.offset;
+	if (second.base == BASE_CONSTANT && (atom == DW_OP_plus || atom == DW_OP_minus)) {
 		add(machine, atom == DW_OP_plus ? b : 0 - b);
 		return;
 	}
-	uint64_t a = pop_constant(machine);
+	struct term first = pop(machine);
+	uint64_t a = (uint64_t)first.offset;
+	if (first.base != BASE_CONSTANT || second.base != BASE_CONSTANT) {
+		push(machine, BASE_DATA, 0);
+		return;
+	}
 	push(machine, BASE_CONSTANT,
 	     (int64_t)(atom == DW_OP_and   ? a & b
+		       : atom == DW_OP_mul ? a * b
 		       : atom == DW_OP_shl ? a << (b & 63)
 					   : (int64_t)a >= (int64_t)b));
 }
@@ -118,7 +120,7 @@ static void operate(struct machine *machine, const Dwarf_Op *op)
 	} else if (atom == DW_OP_deref) {
 		load(machine);
 	} else if (atom == DW_OP_plus || atom == DW_OP_minus || atom == DW_OP_and ||
-		   atom == DW_OP_shl || atom == DW_OP_ge) {
+		   atom == DW_OP_mul || atom == DW_OP_shl || atom == DW_OP_ge) {
 		arithmetic(machine, atom);
 	} else {
 		machine->is_value |= atom == DW_OP_stack_value;
@@ -156,7 +158,8 @@ static struct rule frame_compile(Dwarf_Frame *frame, const struct arch *arch, ui
 		return (struct rule){ .kind = RULE_ROOT };
 	rule.return_column = (uint8_t)column;
 	if (dwarf_frame_cfa(frame, &ops, &count) != 0 ||
-	    !compile(arch, address, ops, count, true, &rule.cfa) || rule.cfa.base == BASE_CFA)
+	    !compile(arch, address, ops, count, true, &rule.cfa) || rule.cfa.base == BASE_CFA ||
+	    (rule.cfa.base == BASE_DATA && !rule.cfa.load))
 		return (struct rule){ .kind = RULE_NONE };
 
 	// libdw calls some untouched registers undefined, so those keep their values too.
@@ -166,7 +169,7 @@ static struct rule frame_compile(Dwarf_Frame *frame, const struct arch *arch, ui
 		    dwarf_frame_register(frame, number_of(arch, reg), scratch, &ops, &count) != 0 ||
 		    !count)
 			continue;
-		if (compile(arch, address, ops, count, false, &value))
+		if (compile(arch, address, ops, count, false, &value) && value.base != BASE_DATA)
 			rule_restore(&rule, (unsigned)reg, value);
 		else if (reg == column)
 			return (struct rule){ .kind = RULE_NONE };

@@ -7,7 +7,6 @@
 #define SPANS_TRIED 3
 #define ENTRY_CODE_BYTES 128
 #define EXIT_WITHIN_BYTES 20
-#define INSTRUCTION_MAX_BYTES 15
 #define EXITS_MAX 32768
 
 void code_reader_init(struct code_reader *reader, const struct binary *binary)
@@ -46,24 +45,11 @@ static bool rule_by_start(struct code_search *search, struct rule *rule)
 	return code_search_run(search, search->start, &path) && rule_from_path(search, &path, rule);
 }
 
-// The next instruction, further back than `*back` bytes, that could end at an address.
-static bool instruction_before(struct code_reader *reader, uint64_t address, unsigned *back,
-			       struct effect *effect)
-{
-	unsigned most = reader->arch->has_link_register ? 6 : INSTRUCTION_MAX_BYTES;
-	while ((*back += reader->arch->code_alignment) <= most && reader->steps_left) {
-		code_search_step(reader, address - *back, effect);
-		if (effect->next == address)
-			return true;
-	}
-	return false;
-}
-
 // The function whose call ends at an address; 0 if that is computed.
 static uint64_t callee_before(struct code_reader *reader, uint64_t address)
 {
 	struct effect effect;
-	for (unsigned back = 0; instruction_before(reader, address, &back, &effect);)
+	for (unsigned back = 0; code_search_before(reader, address, &back, &effect);)
 		if (effect.flow == FLOW_CALL && effect.target)
 			return effect.target;
 	return 0;
@@ -73,7 +59,7 @@ static uint64_t callee_before(struct code_reader *reader, uint64_t address)
 static bool follows_function(struct code_reader *reader, uint64_t address)
 {
 	struct effect effect;
-	for (unsigned back = 0; instruction_before(reader, address, &back, &effect);)
+	for (unsigned back = 0; code_search_before(reader, address, &back, &effect);)
 		if (effect.flow != FLOW_NEXT && effect.flow != FLOW_BRANCH && !effect.skip &&
 		    (effect.flow != FLOW_CALL || !code_search_returns(reader, effect.target)))
 			return true;
@@ -225,6 +211,19 @@ bool code_reader_rule(struct code_reader *reader, const struct symbol *function,
 		return true;
 	return (is_return && !outward.unsure && rule_by_guessed_start(reader, address, rule)) ||
 	       (!function->name && rule_by_span(reader, address, is_return, rule));
+}
+
+bool code_reader_guess(struct code_reader *reader, uint64_t address, bool is_return,
+		       struct rule *rule)
+{
+	struct code_search search = {
+		reader, 0, is_return, 0, UINT64_MAX, .passes_computed = true
+	};
+	struct code_path path;
+	bool found = code_search_run(&search, address, &path) &&
+		     code_path_rule_to_return(&path, reader->arch, rule);
+	rule->is_guess = true;
+	return found;
 }
 
 void code_reader_measure(struct code_reader *reader, const struct symbol *function,

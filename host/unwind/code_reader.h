@@ -25,6 +25,10 @@ void code_reader_deinit(struct code_reader *reader);
 bool code_reader_rule(struct code_reader *reader, const struct symbol *function, uint64_t address,
 		      bool is_return, struct rule *rule);
 
+// A rule that holds if a computed jump goes to the code that follows it, as in a switch.
+bool code_reader_guess(struct code_reader *reader, uint64_t address, bool is_return,
+		       struct rule *rule);
+
 // Notes in a rule how far its frame pointer lies above sp, if the code says so.
 void code_reader_measure(struct code_reader *reader, const struct symbol *function,
 			 uint64_t address, bool is_return, struct rule *rule);

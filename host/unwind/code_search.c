@@ -3,6 +3,7 @@
 #define SEARCH_STEPS 20000
 #define LONG_SEARCH_STEPS 200000 // for those whose result is kept
 #define CALL_DEPTH_MAX 4
+#define INSTRUCTION_MAX_BYTES 15
 #define STEPS_BETWEEN_MARKS 64
 #define SURVEYS_MAX_BYTES (64 * MIB)
 
@@ -12,6 +13,18 @@ void code_search_step(struct code_reader *reader, uint64_t address, struct effec
 		disassembler_init(&reader->disassembler, &reader->binary->file, false);
 	reader->steps_left--;
 	effect_at(&reader->disassembler, address, effect);
+}
+
+bool code_search_before(struct code_reader *reader, uint64_t address, unsigned *back,
+			struct effect *effect)
+{
+	unsigned most = reader->arch->has_link_register ? 6 : INSTRUCTION_MAX_BYTES;
+	while ((*back += reader->arch->code_alignment) <= most && reader->steps_left) {
+		code_search_step(reader, address - *back, effect);
+		if (effect->next == address)
+			return true;
+	}
+	return false;
 }
 
 // The code of these may be in another file, or too tangled to tell.
@@ -70,6 +83,15 @@ bool code_search_returns(struct code_reader *reader, uint64_t callee)
 	return callee_returns(reader, callee, 0);
 }
 
+static bool call_returns(const struct code_search *search, const struct effect *call)
+{
+	const struct binary *binary = search->reader->binary;
+	const struct code_span *span =
+		search->skims ? code_spans_find(&binary->spans, call->next - 2) : NULL;
+	return span && span->entry ? call->next < span->end && !is_known_fatal(binary, call->target)
+				   : callee_returns(search->reader, call->target, search->depth);
+}
+
 static void computed_note(struct code_search *search, const struct code_path *path)
 {
 	unsigned sp = search->reader->arch->dwarf_sp;
@@ -101,7 +123,7 @@ static bool way_is_new(struct code_search *search, const struct code_path *path,
 	struct path_value sp = path->regs[search->reader->arch->dwarf_sp];
 	uint64_t frame = (uint64_t)(uint32_t)sp.offset << 32 | (uint64_t)sp.base << 1 | 1;
 	if (path->at < search->start || path->at >= search->end) {
-		search->leaves = true;
+		search->leaves |= path->at != search->end; // as after a last call
 		return false;
 	}
 	struct map_slot *slot = map_claim(seen, path->at, 0);
@@ -135,10 +157,12 @@ static bool way_follow(struct code_search *search, struct code_path *path, struc
 			survey_note(search->survey, path, &effect, steps);
 		if (search->goal &&
 		    (search->after_call ? effect.flow == FLOW_CALL && effect.next == search->goal
-					: path->at == search->goal))
+					: path->at - search->goal <= search->goal_slack))
 			return true;
 		if (effect.skip)
 			way_add(ways, path, effect.skip);
+		if (effect.flow == FLOW_COMPUTED && search->passes_computed)
+			effect.flow = FLOW_NEXT;
 		if (effect.flow == FLOW_COMPUTED)
 			computed_note(search, path);
 		code_path_apply(path, reader->arch, &effect);
@@ -146,14 +170,16 @@ static bool way_follow(struct code_search *search, struct code_path *path, struc
 		if (effect.flow == FLOW_RETURN && reader->arch == &arch_i686)
 			search->popped = (uint16_t)effect.target;
 		// With the caller's sp loaded, a jump is a tail call.
-		if (effect.flow == FLOW_JUMP && path->regs[reader->arch->dwarf_sp].loaded)
+		if (effect.flow == FLOW_JUMP && path->regs[reader->arch->dwarf_sp].loaded) {
 			effect.flow = FLOW_RETURN;
+			effect.is_tail_call = true;
+		}
 		search->leaves |= effect.flow == FLOW_RETURN;
+		search->calls_tail |= effect.is_tail_call;
 		if (effect.flow >= FLOW_RETURN)
 			return effect.flow == FLOW_RETURN && !search->goal &&
 			       (search->depth || code_path_returns(path, reader->arch));
-		if (effect.flow == FLOW_CALL &&
-		    !callee_returns(reader, effect.target, search->depth))
+		if (effect.flow == FLOW_CALL && !call_returns(search, &effect))
 			return false;
 		if (effect.flow == FLOW_CALL)
 			code_path_pop(path, reader->arch,

@@ -35,10 +35,18 @@ struct code_search {
 	struct code_survey *survey; // to fill in; may be NULL
 	const struct map *exits;    // by address, paths from there through a return; may be NULL
 	bool leaves;		    // some way returns, or jumps out of its bounds
+	bool passes_computed;	    // a computed jump is taken to go on to what follows it
+	bool skims; // callees are not read where the tables show whether the caller goes on
+	uint64_t goal_slack; // so many bytes after the goal are as good
+	bool calls_tail;     // some way leaves by a jump that was not followed
 };
 
 // Reads one instruction. The reader must have steps left.
 void code_search_step(struct code_reader *reader, uint64_t address, struct effect *effect);
+
+// The next instruction, further back than `*back` bytes, that could end at an address.
+bool code_search_before(struct code_reader *reader, uint64_t address, unsigned *back,
+			struct effect *effect);
 
 // Follows every way from an address, breadth first, until one reaches the goal.
 bool code_search_run(struct code_search *search, uint64_t from, struct code_path *found);

@@ -20,6 +20,7 @@ void effect_at(struct disassembler *disassembler, uint64_t address, struct effec
 	struct cursor code = elf_file_bytes_at(file, address - thumb);
 	uint64_t bits = cursor_uint(&code, bytes, elf_file_is_big_endian(file));
 	effect->flow = FLOW_NEXT;
+	effect->is_tail_call = false;
 	effect->next = address + bytes;
 	effect->target = effect->skip = effect->count = 0;
 	if (bytes && !bits) {

@@ -37,7 +37,8 @@ struct change {
 struct effect {
 	enum flow flow;
 	uint64_t next, target;
-	uint64_t skip; // where the program goes on if the instruction's condition fails, or 0
+	uint64_t skip;	   // where the program goes on if the instruction's condition fails, or 0
+	bool is_tail_call; // with FLOW_RETURN
 	unsigned count;
 	struct change changes[CHANGES_MAX]; // one after the other
 };
@@ -62,6 +63,9 @@ void armv7_effect(struct disassembler *disassembler, uint64_t address, struct ef
 void riscv64_effect(uint32_t bits, uint64_t address, struct effect *effect);
 void ppc64le_effect(uint32_t bits, uint64_t address, struct effect *effect);
 void s390x_effect(uint64_t bits, uint64_t address, struct effect *effect);
+
+// Whether it stores 16 bytes, and if so where.
+bool x86_stores_vector(const cs_insn *instruction, const struct arch *arch, struct change *store);
 
 // The length of a vector instruction, of which capstone 4 lacks many; 0 for any other.
 unsigned x86_vector_bytes(struct cursor code, const struct arch *arch);

@@ -56,8 +56,9 @@ static void flow_find(const cs_insn *instruction, struct effect *effect)
 	bool is_direct = instruction->detail->x86.op_count && first->type == X86_OP_IMM;
 	unsigned id = instruction->id;
 	effect->target = is_direct ? (uint64_t)first->imm : 0;
-	if (id == X86_INS_RET ||
-	    (id == X86_INS_JMP && first->type == X86_OP_MEM && first->mem.base == X86_REG_RIP))
+	effect->is_tail_call =
+		id == X86_INS_JMP && first->type == X86_OP_MEM && first->mem.base == X86_REG_RIP;
+	if (id == X86_INS_RET || effect->is_tail_call)
 		effect->flow = FLOW_RETURN;
 	else if (id == X86_INS_CALL)
 		effect->flow = FLOW_CALL;
@@ -128,6 +129,15 @@ void x86_effect(const cs_insn *instruction, const struct arch *arch, struct effe
 				effect_add(effect, CHANGE_UNKNOWN,
 					   holder_of(arch, detail->regs_write[i]), 0, 0);
 	}
+}
+
+bool x86_stores_vector(const cs_insn *instruction, const struct arch *arch, struct change *store)
+{
+	if (instruction->id != X86_INS_MOVUPS)
+		return false;
+	const cs_x86_op *to = &instruction->detail->x86.operands[0];
+	*store = (struct change){ CHANGE_STORE, 0, base_register(arch, to), to->mem.disp };
+	return store->base < DWARF_REGS;
 }
 
 // Takes what comes before the opcode, and gives the number of the opcode's map; 0 if the

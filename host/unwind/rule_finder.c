@@ -2,6 +2,7 @@
 
 #include "host/unwind/cfi.h"
 #include "host/unwind/cfi_plain.h"
+#include "host/unwind/code_calls.h"
 #include "host/unwind/exidx.h"
 
 #define ENTRY_CODE_BYTES 128
@@ -83,14 +84,17 @@ static struct rule leaf_corrected(struct rule_finder *finder, struct symbol func
 
 // The scheduler's stack begins at mcall and morestack; the other switches keep the frame chain.
 static struct rule go_rule(const struct binary *binary, const struct go_function *function,
-			   uint64_t address)
+			   uint64_t address, bool is_return)
 {
 	const struct arch *arch = binary->file.arch;
+	bool is_callback = is_return && str_eq(function->name, "runtime.cgocallback");
 	int32_t frame_bytes;
+	if (str_eq(function->name, "runtime.morestack"))
+		return (struct rule){ .kind = RULE_ROOT, .role = ROLE_GO_GROWTH };
 	if (function->is_top_frame || str_eq(function->name, "runtime.goexit") ||
-	    str_eq(function->name, "runtime.mcall") || str_eq(function->name, "runtime.morestack"))
+	    str_eq(function->name, "runtime.mcall"))
 		return (struct rule){ .kind = RULE_ROOT };
-	if (function->writes_sp)
+	if (function->writes_sp && !is_callback)
 		return (struct rule){ .kind = RULE_STACK_SWITCH };
 	if (!go_table_frame_bytes(&binary->go, function, address, &frame_bytes) ||
 	    frame_bytes > INT32_MAX / 2)
@@ -101,6 +105,11 @@ static struct rule go_rule(const struct binary *binary, const struct go_function
 		rule_saved_at(&rule, arch->dwarf_return, -frame_bytes);
 	rule.frame_record = frame_bytes && arch->word_bytes == 8;
 	rule.passes_fp = !frame_bytes;
+	// Only its caller, which is C, may need the frame pointer back.
+	if (is_return && arch == &arch_x86_64 && str_eq(function->name, "crosscall2"))
+		rule_saved_at(&rule, arch->dwarf_fp, -2 * (int32_t)arch->word_bytes);
+	rule.kind = is_callback ? RULE_STACK_SWITCH : RULE_STEP;
+	rule.role = is_callback ? ROLE_GO_CALLBACK : ROLE_NONE;
 	return rule;
 }
 
@@ -118,6 +127,16 @@ static bool is_runtime_stub(struct rule_finder *finder, const struct symbol *fun
 	return false;
 }
 
+// It is the start of a function, or code without a table.
+static bool is_fiber_exit(struct rule_finder *finder, const struct symbol *function,
+			  uint64_t address)
+{
+	const struct binary *binary = finder->binary;
+	const struct code_span *span = code_spans_find(&binary->spans, address);
+	return !binary->file.arch->has_thumb && (!span || !span->entry || span->start == address) &&
+	       !is_runtime_stub(finder, function) && code_is_fiber_exit(&finder->reader, address);
+}
+
 static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool is_return)
 {
 	struct binary *binary = finder->binary;
@@ -132,11 +151,20 @@ static struct rule rule_find(struct rule_finder *finder, uint64_t address, bool 
 		return rule;
 	}
 	uint64_t within = address - is_return;
-	if (go_table_function(&binary->go, within, &go))
-		return go_rule(binary, &go, within);
+	// Go leaves this function's first address where a goroutine has left its stack.
+	if (go_table_function(&binary->go, address, &go) && go.start == address &&
+	    str_eq(go.name, "runtime.systemstack_switch"))
+		within = address;
+	if (go_table_function(&binary->go, within, &go)) {
+		rule = go_rule(binary, &go, within, is_return);
+		rule.is_planted = is_return && within == address;
+		return rule;
+	}
 	struct symbol function = binary_function(binary, within);
 	if (is_entry_code(binary, within, &function) || is_jumped_to_by_entry(finder, &function))
 		return (struct rule){ .kind = RULE_ROOT };
+	if (is_return && is_fiber_exit(finder, &function, address))
+		return (struct rule){ .kind = RULE_ROOT, .is_planted = true };
 
 	bool covered = cfi_rule(finder->eh_frame, arch, within, &rule) ||
 		       (binary_dwarf(binary) &&
@@ -168,6 +196,14 @@ static bool may_be_trampoline(const struct binary *binary, const struct code_spa
 	       arch->signal_rule(elf_file_bytes_at(&binary->file, address), &ignored);
 }
 
+// What follows a function without one may be the exit of a fiber.
+static bool ends_with_direct_call(const struct binary *binary, uint64_t end)
+{
+	return arch_direct_call(binary->file.arch,
+				elf_file_bytes_at(&binary->file, end - DIRECT_CALL_LOOKBACK),
+				&(int64_t){ 0 });
+}
+
 bool rule_finder_find_plain(const struct rule_finder *finder, uint64_t address, bool is_return,
 			    struct rule *rule)
 {
@@ -181,6 +217,7 @@ bool rule_finder_find_plain(const struct rule_finder *finder, uint64_t address, 
 	    !frame_entry_read(&entry, &binary->file, binary->eh_frame, span) ||
 	    !cfi_plain_rule(&entry, &binary->file, within, rule) ||
 	    may_be_trampoline(binary, span, address) ||
+	    (address == span->end && !ends_with_direct_call(binary, address)) ||
 	    (finder->measures && rule->cfa.base != binary->file.arch->dwarf_sp))
 		return false;
 	rule_abridge(rule, binary->file.arch);

@@ -20,6 +20,7 @@ static bool leaf_pass(struct walk *walk, struct stack_window *window, struct wal
 	beyond.regs[arch->dwarf_sp] = beyond.regs[arch->dwarf_fp] = next;
 	beyond.sp = next.value;
 	beyond.interrupted = false;
+	beyond.code = (uint32_t)pc.value;
 	beyond.site = walk->book->site(walk->book, (uint32_t)pc.value, true);
 	VEC_PUSH(frames, { .location = LOCATION_GAP });
 	VEC_PUSH(frames, { .location = beyond.site.location });

@@ -71,6 +71,7 @@ static inline bool step_plainly(struct walk *walk, struct stack_window *window,
 		return false;
 	struct site site = walk->book->site(walk->book, sieved_code(pc), true);
 	if (site.rule->kind == RULE_NONE ||
+	    (rule->is_guess && !walk_guess_holds(walk, sieved_code(pc), site)) ||
 	    (rule->brief.loads_fp && !walk_read(walk, window, cfa + (uint64_t)rule->brief.fp_offset,
 						&walk->regs[walk->arch->dwarf_fp])))
 		return false;
@@ -78,8 +79,10 @@ static inline bool step_plainly(struct walk *walk, struct stack_window *window,
 	walk->sp = cfa;
 	walk->stood_still = false;
 	walk->site = site;
+	walk->code = sieved_code(pc);
 	frame->location = site.location;
 	frame->code = sieved_code(pc);
+	frame->is_return = true;
 	return true;
 }
 

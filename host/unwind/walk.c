@@ -1,5 +1,7 @@
 #include "host/unwind/walk.h"
 
+#include "host/unwind/code_facts.h"
+
 #define STACK_SWITCHES_MAX 16
 
 bool walk_begin(struct walk *walk, struct code_book *book, const struct arch *kernel,
@@ -20,7 +22,8 @@ bool walk_begin(struct walk *walk, struct code_book *book, const struct arch *ke
 			thread->regs[arch->perf_of_dwarf ? arch->perf_of_dwarf[reg] : reg],
 			walk->sp, thread->word_bytes);
 	walk->regs[arch->dwarf_sp] = (struct word){ WORD_ADDRESS, walk->sp };
-	walk->site = book->site(book, sieved_code(pc), false);
+	walk->code = sieved_code(pc);
+	walk->site = book->site(book, walk->code, false);
 	return true;
 }
 
@@ -40,7 +43,9 @@ struct step {
 static inline enum reading value_of(struct step *step, const struct rule_value *rule,
 				    struct word *out)
 {
-	struct word word = rule->base == BASE_CFA ? step->cfa : step->walk->regs[rule->base];
+	struct word word = rule->base == BASE_CFA    ? step->cfa
+			   : rule->base == BASE_DATA ? (struct word){ WORD_UNKNOWN, 0 }
+						     : step->walk->regs[rule->base];
 	step->last_slot = 0;
 	if (word.kind != WORD_ADDRESS) {
 		*out = rule->load || rule->offset ? (struct word){ WORD_UNKNOWN, 0 } : word;
@@ -69,6 +74,14 @@ static bool moves_outward(const struct walk *walk, const struct rule *rule, uint
 	bool may_stand = walk->interrupted || (walk->arch->has_back_chain && !rule->cfa.offset &&
 					       !rule->cfa.load && !walk->stood_still);
 	return sp > walk->sp || (sp == walk->sp && may_stand);
+}
+
+bool walk_guess_holds(const struct walk *walk, uint32_t code, struct site site)
+{
+	struct walked_frame caller = { site.location, code, true };
+	struct walked_frame callee = { walk->site.location, walk->code, !walk->interrupted };
+	return site.rule->is_guess || !facts_follows_direct_call(walk->book, &caller) ||
+	       facts_call_fit(walk->book, &caller, &callee) != CALL_IMPOSSIBLE;
 }
 
 bool walk_step(struct walk *walk, struct stack_window *window, struct walked_frame *frame,
@@ -102,6 +115,9 @@ bool walk_step(struct walk *walk, struct stack_window *window, struct walked_fra
 	if (pc.kind != WORD_CODE || sp.kind != WORD_ADDRESS ||
 	    (!has_return && !walk->interrupted) || !moves_outward(walk, rule, sp.value))
 		return false;
+	struct site site = walk->book->site(walk->book, (uint32_t)pc.value, !rule->signal_frame);
+	if (rule->is_guess && !walk_guess_holds(walk, (uint32_t)pc.value, site))
+		return false;
 
 	for (; found; found &= found - 1)
 		walk->regs[__builtin_ctzll(found)] = values[__builtin_ctzll(found)];
@@ -110,10 +126,31 @@ bool walk_step(struct walk *walk, struct stack_window *window, struct walked_fra
 	walk->sp = sp.value;
 	walk->interrupted = rule->signal_frame;
 	walk->stack_switches += rule->signal_frame;
-	walk->site = walk->book->site(walk->book, (uint32_t)pc.value, !rule->signal_frame);
+	walk->site = site;
+	walk->code = (uint32_t)pc.value;
 	frame->location = walk->site.location;
 	frame->code = (uint32_t)pc.value;
+	frame->is_return = !rule->signal_frame;
 	return true;
+}
+
+uint64_t walk_return_slot(const struct walk *walk, struct stack_window *window)
+{
+	const struct rule *rule = walk->site.rule;
+	struct step step = { walk, window };
+	struct word ignored;
+	if (rule->kind != RULE_STEP || !(rule->restored >> rule->return_column & 1) ||
+	    value_of(&step, &rule->cfa, &step.cfa) != READ_OK ||
+	    value_of(&step, &rule->regs[rule->return_column], &ignored) == READ_POPPED)
+		return 0;
+	return step.last_slot;
+}
+
+void walked_frames_insert(struct walked_frames *frames, size_t at, struct walked_frame frame)
+{
+	VEC_PUSH(frames, frame);
+	memmove(frames->at + at + 1, frames->at + at, (frames->len - 1 - at) * sizeof(frame));
+	frames->at[at] = frame;
 }
 
 enum walk_end walk_outward(struct walk *walk, struct stack_window *window,

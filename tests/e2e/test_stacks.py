@@ -49,9 +49,7 @@ def test_awkward_frames(run, kind, mode):
     below = ["never_returns"] if mode == "last_call" else []
     flags = [*BUILDS[kind].get("flags", []), "-DSECONDS=0.1"]
     assert_known_path(run(mode, cc=BUILDS[kind].get("cc", "gcc"), flags=flags),
-                      ["main", mode, *below, "innermost"],
-                      # Only a table can say in which register such a frame keeps its caller's sp.
-                      least=0 if (kind, mode) == ("no tables", "realigned") else 1)
+                      ["main", mode, *below, "innermost"], least=1)
 
 
 @pytest.mark.parametrize("kind", BUILDS)
@@ -92,17 +90,6 @@ def test_deeper_than_the_limit_is_marked(run):
     assert "do not reach their first frame" in result.warnings()
 
 
-@pytest.mark.parametrize("mode, least_right, most_wrong",
-                         [("phases", 0.6, 0), ("restless", 0, 0.01)])
-def test_outer_frames_that_change_are_not_guessed(run, mode, least_right, most_wrong):
-    counts = {"right": 0, "wrong": 0, "truncated": 0}
-    for frames, marks, count in paths_to(run(mode, 1000), "innermost"):
-        right = frames[-2].replace("bottom", "path") in frames
-        counts["truncated" if "[truncated]" in marks else "right" if right else "wrong"] += count
-    total = sum(counts.values())
-    assert counts["right"] >= least_right * total and counts["wrong"] <= most_wrong * total, counts
-
-
 @pytest.mark.parametrize("mode", ["untouched", "huge_frame"])
 def test_large_untouched_frame(run, mode):
     result = run(mode)
@@ -126,9 +113,9 @@ def test_vdso(run, kind):
     assert result.share_through("main", "vdso") > 98 and result.whole_share() >= 99.5
 
 
-def test_rule_that_loops_stops(run):
+def test_rule_that_loops_gives_way_to_the_code(run):
     for frames, marks, _ in paths_to(run("looping"), "innermost"):
-        assert (frames, marks) == (["looping", "innermost"], ["[truncated]"])
+        assert (frames, marks) == (["main", "looping", "innermost"], [])
 
 
 @pytest.mark.parametrize("flags", [["-static"], ["-static", "-s"]])

@@ -3,9 +3,27 @@
 
 #include "host/binary/companion.h"
 #include "host/replay/folds.h"
+#include "host/unwind/code_calls.h"
 #include "host/unwind/rule_finder.h"
 #include "sonde/io.h"
 #include "tests/support/fuzz.h"
+
+static void calls_read(struct code_reader *reader, uint64_t address)
+{
+	struct call_end frame = { reader, address + 40, address % 8 };
+	struct rule rule;
+	uint64_t target;
+	code_reader_guess(reader, address, frame.is_return, &rule);
+	code_call_may_repeat(reader, address);
+	code_function_never_returns(reader, address);
+	code_is_fiber_exit(reader, address);
+	if (!code_call_before(reader, address, &target))
+		return;
+	const char *import = code_call_import(reader, target);
+	code_call_fit_import(frame, import ? import : "main@plt");
+	code_call_fit_within(frame, target);
+	code_call_fit_across(reader, target, frame.is_return);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -38,6 +56,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					     &VEC_LAST(&frames));
 		if (definition_called(&binary, address, &callee) && fold)
 			fold_member_called(fold, &callee);
+		if (binary.file.arch)
+			calls_read(&rules.reader, address);
 	}
 	VEC_FREE(&frames);
 	rule_finder_deinit(&rules);

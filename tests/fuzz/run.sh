@@ -19,6 +19,8 @@ seed() {
 		clang++ -O2 -gline-tables-only -Wl,-z,noseparate-code \
 			"$here/../workloads/namesakes.cc" -o "$2/line-tables"
 		arm-linux-gnueabihf-gcc -O2 -s -funwind-tables "$program" -o "$2/arm"
+		[ "$(uname -m)" != x86_64 ] ||
+			cc -shared -Wl,-z,noseparate-code "$here/../workloads/kernels.S" -o "$2/assembly"
 		;;
 	dwarf_package)
 		for version in 4 5; do

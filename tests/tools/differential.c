@@ -85,6 +85,13 @@ static struct site site_of(struct code_book *book, uint32_t code, bool is_return
 							     entry->offset + image->bias) };
 }
 
+// Without the instructions, a walk never goes further than the tables lead, as libdwfl's does not.
+static struct code_source source_of(struct code_book *book, uint32_t code, bool is_return)
+{
+	(void)book, (void)is_return;
+	return (struct code_source){ .address = code };
+}
+
 static void images_open(pid_t pid)
 {
 	SCOPED_BUF struct buf maps = { 0 };
@@ -117,12 +124,12 @@ static struct ring samples_take(pid_t pid, const Pb__Plan *plan)
 // early; they may never differ, or go further.
 static bool agree(const struct u64_vec *theirs, const struct unwound *ours)
 {
-	bool same = theirs->len <= ours->inner.len;
+	bool same = theirs->len <= ours->frames.len;
 	for (size_t i = 0; same && i < theirs->len; i++)
-		same = theirs->at[i] == state.addresses.at[ours->inner.at[i].location];
-	for (size_t i = 0; !same && i < MAX(theirs->len, ours->inner.len); i++)
+		same = theirs->at[i] == state.addresses.at[ours->frames.at[i].location];
+	for (size_t i = 0; !same && i < MAX(theirs->len, ours->frames.len); i++)
 		fprintf(stderr, "%" PRIx64 " %" PRIx64 "\n", i < theirs->len ? theirs->at[i] : 0,
-			i < ours->inner.len ? state.addresses.at[ours->inner.at[i].location] : 0);
+			i < ours->frames.len ? state.addresses.at[ours->frames.at[i].location] : 0);
 	return same;
 }
 
@@ -168,7 +175,7 @@ int main(int argc, char **argv)
 	size_t frames = 0;
 	size_t different = 0;
 	decoder_init(&decoder);
-	state.book = (struct code_book){ &decoder, site_of };
+	state.book = (struct code_book){ &decoder, site_of, source_of };
 	while (same + different < SAMPLES && waitpid(pid, NULL, WNOHANG) == 0) {
 		kill(pid, SIGCONT);
 		clock_sleep_ms(30);
@@ -195,7 +202,7 @@ int main(int argc, char **argv)
 				      &ours);
 			bool agreed = agree(&theirs, &ours);
 			different += !agreed;
-			same += agreed && theirs.len == ours.inner.len;
+			same += agreed && theirs.len == ours.frames.len;
 			frames += agreed ? theirs.len : 0;
 		}
 	}

@@ -1,0 +1,131 @@
+#include "host/unwind/code_calls.h"
+
+#include "host/binary/plt.h"
+#include "host/unwind/code_search.h"
+
+#define PROLOGUE_STEPS 4
+
+bool code_call_before(struct code_reader *reader, uint64_t address, uint64_t *target)
+{
+	struct effect effect;
+	bool found = !reader->steps_left;
+	*target = 0;
+	for (unsigned back = 0; !*target && code_search_before(reader, address, &back, &effect);) {
+		// On x86, the bytes of other instructions may look like a call of nowhere.
+		if (effect.flow != FLOW_CALL ||
+		    (effect.target &&
+		     !elf_file_bytes_at(&reader->binary->file, effect.target).left))
+			continue;
+		found = true;
+		*target = effect.target;
+	}
+	return found;
+}
+
+const char *code_call_import(struct code_reader *reader, uint64_t target)
+{
+	const struct symbol *stub = symbols_find(&reader->binary->stubs, target);
+	return stub ? stub->name : NULL;
+}
+
+// A tail call leaves no frame, so the callee may be any function that the target jumps to.
+enum call_fit code_call_fit_within(struct call_end frame, uint64_t target)
+{
+	uint64_t mode = frame.reader->arch->has_thumb;
+	struct symbol function =
+		binary_function(frame.reader->binary, (frame.address & ~mode) - frame.is_return);
+	bool is_known = function.end > function.start + 1;
+	struct code_search search = { frame.reader,
+				      is_known ? function.start : frame.address,
+				      !is_known && frame.is_return,
+				      0,
+				      UINT64_MAX,
+				      .skims = true,
+				      .goal_slack = function.end - function.start - 1 };
+	struct code_path path;
+	if (function.start == (target & ~mode) || code_search_run(&search, target, &path))
+		return CALL_CERTAIN;
+	return search.unsure || search.calls_tail ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
+}
+
+enum call_fit code_call_fit_import(struct call_end frame, const char *name)
+{
+	const struct elf_file *file = &frame.reader->binary->file;
+	size_t len = strlen(name) - strlen(PLT_SUFFIX);
+	enum call_fit best = CALL_IMPOSSIBLE;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+	Elf_Scn *section = elf_file_section(file, ".dynsym", &header);
+	Elf_Data *exports = section ? elf_getdata(section, NULL) : NULL;
+	if (!exports)
+		return CALL_POSSIBLE;
+	for (int i = 1; best != CALL_CERTAIN && gelf_getsym(exports, i, &symbol); i++) {
+		const char *other = elf_strptr(file->elf, header.sh_link, symbol.st_name);
+		if (symbol.st_shndx == SHN_UNDEF || !other || strncmp(other, name, len) != 0 ||
+		    other[len])
+			continue;
+		enum call_fit fit = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC
+					    ? CALL_POSSIBLE
+					    : code_call_fit_within(frame, symbol.st_value);
+		best = MAX(best, fit);
+	}
+	return best;
+}
+
+// Code that leaves only by computed jumps is the entry of an interpreter, whose compiled code runs
+// in its frame.
+enum call_fit code_call_fit_across(struct code_reader *reader, uint64_t target, bool is_generated)
+{
+	struct code_search search = { reader, UINT64_MAX, false, 0, UINT64_MAX, .skims = true };
+	struct code_path path;
+	code_search_run(&search, target, &path);
+	if (is_generated && search.computed.at && !search.leaves)
+		return CALL_CERTAIN;
+	return search.unsure || search.calls_tail ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
+}
+
+bool code_call_may_repeat(struct code_reader *reader, uint64_t address)
+{
+	struct code_search search = { reader, address, true, 0, UINT64_MAX, .skims = true };
+	struct code_path path;
+	uint64_t target;
+	return !code_call_before(reader, address, &target) ||
+	       (code_search_returns(reader, target) &&
+		(code_search_run(&search, address, &path) || search.unsure));
+}
+
+// After a last call comes padding, and then another function.
+bool code_function_never_returns(struct code_reader *reader, uint64_t address)
+{
+	uint64_t thumb = address & reader->arch->has_thumb;
+	const struct code_span *span = code_spans_find(&reader->binary->spans, address - thumb - 1);
+	if (!span || !span->entry)
+		return false;
+	struct code_search search = { reader, UINT64_MAX, false, span->start | thumb, span->end };
+	struct code_path path;
+	code_search_run(&search, search.start, &path);
+	return !search.leaves && !search.unsure;
+}
+
+static bool makes_frame(struct code_reader *reader, uint64_t address)
+{
+	unsigned sp = reader->arch->dwarf_sp;
+	struct effect effect = { .next = address };
+	for (int i = 0; i < PROLOGUE_STEPS && effect.flow <= FLOW_PADDING && reader->steps_left;
+	     i++) {
+		code_search_step(reader, effect.next, &effect);
+		for (const struct change *at = effect.changes; at < effect.changes + effect.count;
+		     at++)
+			if (at->kind == CHANGE_ADD && at->reg == sp && at->base == sp &&
+			    at->offset < 0)
+				return true;
+	}
+	return false;
+}
+
+bool code_is_fiber_exit(struct code_reader *reader, uint64_t address)
+{
+	uint64_t target;
+	return !code_call_before(reader, address, &target) && !makes_frame(reader, address) &&
+	       !code_search_returns(reader, address);
+}
