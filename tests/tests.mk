@@ -75,6 +75,11 @@ test-all: ## run those, every case of the tables, and every board
 	SONDE_TEST_ALL=1 $(subst loadfile tests/e2e,load $(EXHAUSTIVE_TESTS),$(run_e2e))
 	$(MAKE) test-boards
 
+# Debian 12 has no OCaml 5. Without one, its test is skipped.
+test-all: $(BUILD)/lab/ocaml5
+$(BUILD)/lab/ocaml5:
+	-command -v micromamba >/dev/null && micromamba create -q -y -p $(abspath $@) -c conda-forge 'ocaml>=5'
+
 test-unit: $(UNIT_TESTS) ## run only the unit tests
 	@$(run_unit)
 

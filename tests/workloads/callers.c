@@ -1,0 +1,113 @@
+// Two callers with frames of one size take turns above the same frames, which are too large for a
+// sample's copy. leaf_a runs only below caller_a, and leaf_b only below caller_b. Neither leaves a
+// trace in the stack.
+//   callers recursion|buffer|busy_recursion TURNS_A TURNS_B SECONDS [sleep|alike|library]
+// A leaf counts to its number. With 0, caller_b is left out. With `sleep`, leaf_a sleeps that many
+// ns. With `alike`, both call the recursion through a pointer, and both have leaf_a.
+// With `library`, leaf_a spends a little of its time in many functions of the C library.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "work.h"
+
+#define LEVELS 250
+#define ESCAPE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+#define COUNT_TO(turns) \
+	for (volatile long turn = 0; turn < (turns);) \
+	turn = turn + 1
+
+typedef void leaf_fn(long turns);
+
+static long turns_a_level;
+
+KEPT void leaf_a(long turns)
+{
+	COUNT_TO(turns);
+}
+
+KEPT void leaf_b(long turns)
+{
+	COUNT_TO(turns);
+}
+
+KEPT void leaf_a_sleeping(long ns)
+{
+	nanosleep(&(struct timespec){ .tv_nsec = ns }, NULL);
+	NO_TAIL_CALL();
+}
+
+KEPT void leaf_a_calling(long turns)
+{
+	char text[32];
+	for (; turns > 0; turns -= 10000) {
+		COUNT_TO(10000);
+		snprintf(text, sizeof(text), "%g", (double)clock());
+		turns -= strtod(text, NULL) < 0;
+	}
+}
+
+KEPT void recursion(int levels, leaf_fn *leaf, long turns)
+{
+	char frame[1000];
+	ESCAPE(frame);
+	COUNT_TO(turns_a_level);
+	if (levels > 1)
+		recursion(levels - 1, leaf, turns);
+	else
+		leaf(turns);
+	ESCAPE(frame);
+}
+
+KEPT void buffer(leaf_fn *leaf, long turns)
+{
+	char frame[100000];
+	ESCAPE(frame);
+	leaf(turns);
+	ESCAPE(frame);
+}
+
+static void (*volatile by_pointer)(int levels, leaf_fn *leaf, long turns);
+
+#define CALLER(name) \
+	KEPT void name(int recurses, leaf_fn *leaf, long turns) \
+	{ \
+		if (by_pointer) \
+			by_pointer(LEVELS, leaf, turns); \
+		else if (recurses) \
+			recursion(LEVELS, leaf, turns); \
+		else \
+			buffer(leaf, turns); \
+		NO_TAIL_CALL(); \
+	}
+CALLER(caller_a)
+CALLER(caller_b)
+
+KEPT void shallow(long turns)
+{
+	COUNT_TO(turns);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 5)
+		return 2;
+	int recurses = strcmp(argv[1], "buffer") != 0;
+	long turns_a = strtol(argv[2], NULL, 10);
+	long turns_b = strtol(argv[3], NULL, 10);
+	double seconds = strtod(argv[4], NULL);
+	turns_a_level = strcmp(argv[1], "busy_recursion") == 0 ? 1000 : 0;
+	const char *how = argc > 5 ? argv[5] : "";
+	leaf_fn *leaf = strcmp(how, "sleep") == 0     ? leaf_a_sleeping
+			: strcmp(how, "library") == 0 ? leaf_a_calling
+						      : leaf_a;
+	by_pointer = strcmp(how, "alike") == 0 ? recursion : NULL;
+	do {
+		caller_a(recurses, leaf, turns_a);
+		if (turns_b)
+			caller_b(recurses, by_pointer ? leaf_a : leaf_b, turns_b);
+		else if (!recurses) // so that the large frame comes and goes
+			shallow(turns_a);
+	} while (thread_seconds() < seconds);
+	return 0;
+}
