@@ -20,8 +20,10 @@ double cores_busy_seconds(const struct builder *builder, const struct core_share
 {
 	SCOPED_FREE uint32_t *core_of = mem_zalloc(CPUS_MAX, sizeof(*core_of));
 	SCOPED(map_deinit) struct map busy = { 0 };
-	uint64_t sampled = 0;
+	SCOPED(map_deinit) struct map sampled = { 0 };
 	double cpu_seconds = 0;
+	// A busy CPU has one or two samples in each slot, since its timers are up to a fifth off.
+	uint64_t slot_us = MAX(streams->interval_us * 6 / 5, 1);
 	siblings_read(streams->siblings, core_of);
 	for (const struct core_share *stream = streams; stream < streams + count; stream++) {
 		cpu_seconds += stream->cpu_seconds;
@@ -29,13 +31,16 @@ double cores_busy_seconds(const struct builder *builder, const struct core_share
 		     i++) {
 			if (builder->sample_cpu.at[i] >= CPUS_MAX)
 				continue;
-			map_claim(&busy, core_of[builder->sample_cpu.at[i]],
-				  builder->sample_time_us.at[i] / MAX(streams->interval_us, 1))
+			uint64_t slot = builder->sample_time_us.at[i] / slot_us;
+			map_claim(&busy, core_of[builder->sample_cpu.at[i]], slot)->value = 1;
+			map_claim(&sampled,
+				  (uint64_t)(stream - streams) * CPUS_MAX +
+					  builder->sample_cpu.at[i],
+				  slot)
 				->value = 1;
-			sampled++;
 		}
 	}
-	return cpu_seconds * (sampled ? (double)busy.len / (double)sampled : 1);
+	return cpu_seconds * (sampled.len ? (double)busy.len / (double)sampled.len : 1);
 }
 
 void cores_add(struct measured *run)
