@@ -6,6 +6,8 @@
 #include "sonde/clock.h"
 
 #define RECORD_OVERHEAD_BYTES 1024
+// The kernel's timer runs no faster, whatever is asked for.
+#define TIMER_PERIOD_MIN_NS (10 * NS_PER_US)
 // A ring must outlast the agent's wait for a CPU.
 #define RING_NEEDED_NS (25 * NS_PER_MS)
 

@@ -9,8 +9,9 @@
 void busiest_init(struct busiest *busiest, struct events *events, struct sideband *sideband,
 		  size_t budget)
 {
-	*busiest = (struct busiest){ events, sideband, budget,
-				     .places = (uint32_t)(budget / events->samplers.len) };
+	size_t each = events->samplers.len * MAX(events->timers, 1);
+	*busiest =
+		(struct busiest){ events, sideband, budget, .places = (uint32_t)(budget / each) };
 }
 
 void busiest_deinit(struct busiest *busiest)

@@ -20,30 +20,36 @@ static void whole_widen(struct coverage *coverage)
 	VEC_FREE(&tids);
 }
 
-// Events for each thread disturb no other process, so they come first.
-static Pb__Reach attach_choose(struct coverage *coverage, size_t budget)
+static size_t sources_needed(const struct coverage *coverage, size_t threads, size_t timers)
+{
+	return threads * (1 + timers) * coverage->events->samplers.len;
+}
+
+// Events for each thread disturb no other process, so they come first. Gives the threads to count
+// on.
+static size_t attach_choose(struct coverage *coverage, size_t budget)
 {
 	struct u32_vec tids = { 0 };
 	family_search(coverage->sideband->family, coverage->subject->pid);
 	family_threads(coverage->sideband->family, &tids);
-	size_t needed = (tids.len + tids.len / 8 + 1) * 2 * coverage->events->samplers.len;
-	Pb__Reach reach = needed <= budget		     ? REACH(TASKS)
-			  : coverage->events->plan->cpu_wide ? REACH(CPUS)
-							     : REACH(BUSIEST);
+	size_t threads = tids.len + tids.len / 8 + 1;
 	VEC_FREE(&tids);
-	return reach;
+	if (sources_needed(coverage, threads, 1) <= budget)
+		return threads;
+	coverage->reach = coverage->events->plan->cpu_wide ? REACH(CPUS) : REACH(BUSIEST);
+	return coverage->reach == REACH(CPUS) ? 1 : coverage->events->samplers.len;
 }
 
 void coverage_init(struct coverage *coverage, const struct subject *subject, struct events *events,
 		   struct sideband *sideband, size_t budget)
 {
 	*coverage = (struct coverage){ subject, events, sideband, .known = cpus_present() };
-	busiest_init(&coverage->busiest, events, sideband, budget);
+	size_t threads = 1;
 	if (subject->kind == SUBJECT(SYSTEM)) {
 		coverage->reach = REACH(CPUS);
 		coverage->whole = coverage->known;
 	} else if (subject->kind == SUBJECT(ATTACHED)) {
-		coverage->reach = attach_choose(coverage, budget);
+		threads = attach_choose(coverage, budget);
 		// With nothing to sample, it does not matter which threads are the busiest.
 		coverage->is_empty =
 			coverage->reach == REACH(BUSIEST) && events->plan->sampler == SAMPLER(NONE);
@@ -54,6 +60,11 @@ void coverage_init(struct coverage *coverage, const struct subject *subject, str
 		coverage->reach = REACH(CPUS);
 		cpus_add_allowed(&coverage->whole, (pid_t)subject->pid);
 	}
+	// A thread with no timer is worse than one with a single timer.
+	if (events->plan->sampler != SAMPLER(NONE))
+		events->timers =
+			sources_needed(coverage, threads, TIMERS_MAX) <= budget ? TIMERS_MAX : 1;
+	busiest_init(&coverage->busiest, events, sideband, budget);
 }
 
 void coverage_deinit(struct coverage *coverage)

@@ -21,7 +21,8 @@ struct coverage {
 	uint32_t stray_sightings; // of a confined subject on other CPUs
 };
 
-// Sets `reach`, and opens nothing. `budget` is the number of descriptors for sources.
+// Sets `reach` and the number of timers, and opens nothing. `budget` is the number of descriptors
+// for sources.
 void coverage_init(struct coverage *coverage, const struct subject *subject, struct events *events,
 		   struct sideband *sideband, size_t budget);
 void coverage_deinit(struct coverage *coverage);

@@ -169,6 +169,7 @@ void events_close(struct events *events)
 	VEC_EACH(source, &events->sources)
 		fd_release(&source->fd);
 	VEC_FREE(&events->sources);
+	VEC_FREE(&events->second_timer_ids);
 	VEC_FREE(&events->clocks);
 	struct ring_vec *all[] = { &events->samplers, &events->sidebands, &events->extras,
 				   &events->switches };

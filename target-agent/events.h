@@ -2,18 +2,22 @@
 // long as the collection. Sources, the events that write to them, come and go.
 #pragma once
 
-#include "proto/record.pb-c.h"
+#include <pthread.h>
+
+#include "proto/ring_span.h"
 #include "sonde/err.h"
 #include "target-agent/cpus.h"
 #include "target-agent/ring.h"
 
 #define EVERY_TASK (-1)
+#define TIMERS_MAX 2
 #define SAMPLER(kind) PB__SAMPLER__SAMPLER_##kind
 
 enum source_flag {
 	SOURCE_SIDEBAND = 1, // otherwise it samples
 	SOURCE_INHERITED = 2,
 	SOURCE_AT_EXEC = 4,
+	SOURCE_SECOND_TIMER = 8,
 };
 
 struct source {
@@ -33,15 +37,28 @@ struct clock {
 
 VEC_DECLARE(clock_vec, struct clock);
 
+struct event_id {
+	uint64_t id;
+};
+
 struct events {
 	const Pb__Plan *plan;
 	struct ring_vec samplers, sidebands; // by CPU number
 	struct ring_vec extras, switches;    // beside the samplers, where the plan needs them
 	size_t switch_ring_bytes;
 	struct clock_vec clocks;
-	VEC(struct source) sources;
-	bool sampling;
+	// The timers, of which one runs at a time on each CPU; see dither.h. With the hw sampler,
+	// they count cycles.
+	size_t timers;
+	uint64_t periods_ns[TIMERS_MAX];
+	VEC(struct event_id) second_timer_ids; // ascending, as of events_note_ids()
 	uint64_t lost_by_closed;
+
+	// The control thread holds this to change the rest, and the dither's thread to use it.
+	pthread_mutex_t lock;
+	VEC(struct source) sources;
+	struct cpu_mask on_second_timer;
+	bool sampling;
 };
 
 // Maps sample rings for the `sampled` CPUs, and sideband rings for `all`. If the kernel will not
@@ -50,7 +67,8 @@ MUST_USE struct err *events_open(struct events *events, Pb__Plan *plan,
 				 const struct cpu_mask *sampled, const struct cpu_mask *all);
 void events_close(struct events *events);
 
-// Gives 0, or the reason. A CPU without such a ring is passed over.
+// Opens the sideband's event, or the timers. Gives 0, or the reason. A CPU without such a ring is
+// passed over.
 int events_add(struct events *events, pid_t tid, uint32_t cpu, unsigned flags);
 
 // Closes the sources of one thread, or with EVERY_TASK those of one whole CPU.
@@ -62,6 +80,16 @@ bool events_cpu_is_watched(struct events *events, uint32_t cpu);
 // The sideband goes on during a pause, so that mappings stay known.
 void events_set_sampling(struct events *events, bool on);
 void events_disable(struct events *events);
+
+// Gives the other timer its turn on the `changed` CPUs, and sets the timers of the `repeated` ones
+// again as they should be. NULL repeats all.
+void events_change_timers(struct events *events, const struct cpu_mask *changed,
+			  const struct cpu_mask *repeated);
+
+// Which timer a sample is from, 0 or 1, if its source was open at events_note_ids(). Call that
+// before the workers start.
+unsigned events_timer_of(const struct events *events, uint64_t event_id);
+void events_note_ids(struct events *events);
 
 // The kernel's own count; 0 unless the plan has a lost counter.
 uint64_t events_lost(const struct events *events);

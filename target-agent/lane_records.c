@@ -19,20 +19,25 @@ static bool tick_take(struct lane *lane, const struct ring *ring, struct cursor 
 	struct worker_context *context = lane->context;
 	bool of_cycles = context->plan->sampler == SAMPLER(HW);
 	struct perf_sample sample;
-	if (!perf_sample_parse(record, context->plan, of_cycles ? PERF_SAMPLE_PERIOD : 0, &sample))
+	if (!perf_sample_parse(record, context->plan, PERF_SAMPLE_PERIOD, &sample))
 		return false;
 	if (!admits(lane, ring, &sample) || (of_cycles && is_idle_task(&sample)))
 		return true;
 	struct thread *thread = tasks_thread(&lane->tasks, sample.pid, sample.tid);
-	if (context->may_double && !thread_accepts_event(thread, ring->cpu, sample.event_id))
+	if (context->may_double &&
+	    !thread_accepts_event(thread,
+				  ring->cpu * TIMERS_MAX +
+					  events_timer_of(context->events, sample.event_id),
+				  sample.event_id))
 		return true;
-	if (!of_cycles) {
-		lane_encode(lane, thread, &sample);
-		return true;
+	struct extra weight = { of_cycles ? EXTRA_CYCLES : EXTRA_CPU_TIME, sample.period };
+	if (of_cycles) {
+		counter_add(&context->cycles, sample.period);
+		counter_add(&context->cycle_samples, 1);
 	}
-	counter_add(&context->cycles, sample.period);
-	counter_add(&context->cycle_samples, 1);
-	lane_encode_extra(lane, &sample, &(struct extra){ EXTRA_CYCLES, sample.period });
+	if (of_cycles || sample.period != context->plan->period_ns)
+		sample.raw.extra = &weight;
+	lane_encode(lane, thread, &sample);
 	return true;
 }
 

@@ -42,11 +42,10 @@ struct perf_event_attr perf_sampler_attr(const Pb__Plan *plan)
 	attr.type = plan->event_type;
 	attr.config = plan->event_config;
 	attr.sample_period = plan->period_ns;
-	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ID;
+	attr.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_ID | PERF_SAMPLE_PERIOD;
 	if (plan->sampler == PB__SAMPLER__SAMPLER_HW) {
 		attr.freq = 1;
 		attr.sample_freq = MAX(NS_PER_S / plan->period_ns, 1);
-		attr.sample_type |= PERF_SAMPLE_PERIOD;
 	}
 	attr.wakeup_watermark = plan->ring_bytes / 5;
 	attr.read_format = plan->lost_counter ? PERF_FORMAT_LOST : 0;

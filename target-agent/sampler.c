@@ -49,8 +49,10 @@ static struct err *sources_open(struct sampler *sampler, const struct sampler_se
 	bool shared = sampler->plan.n_groups || sampler->plan.waits;
 	coverage_init(&sampler->coverage, setup->subject, events, &sampler->sideband,
 		      MIN(shared ? budget / 2 : budget, SOURCES_MAX));
-	if (sampler->coverage.reach == REACH(CPUS) && sampler->plan.cpu_period_ns)
-		sampler->plan.period_ns = sampler->plan.cpu_period_ns;
+	dither_choose_periods(sampler->plan.period_ns, (unsigned)clock_now_ns(),
+			      events->periods_ns);
+	if (events->timers == 1)
+		sampler->plan.period_ns = events->periods_ns[0];
 	// Events that wait for an exec must know now whether it enables them.
 	events->sampling = setup->subject->kind == SUBJECT(LAUNCHED) && !setup->request->paused;
 	TRY(coverage_open(&sampler->coverage));
@@ -61,6 +63,8 @@ static struct err *sources_open(struct sampler *sampler, const struct sampler_se
 		MIN(setup->files->budget, less(spare, taken + sampler->groups.descriptors));
 	sampler->context.may_double = setup->subject->kind == SUBJECT(ATTACHED) &&
 				      sampler->coverage.reach == REACH(TASKS);
+	if (sampler->context.may_double)
+		events_note_ids(events);
 	return NULL;
 }
 
@@ -71,6 +75,7 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 	struct sampler *sampler = MEM_NEW(struct sampler);
 	sampler->plan = *request->plan;
 	sampler->plan.base.n_unknown_fields = 0; // they belong to the caller's message
+	pthread_mutex_init(&sampler->events.lock, NULL);
 	sampler->feed = feed_choose(request->plan);
 	sampler->injection = setup->injection;
 	family_init(&sampler->family, subject->pid, subject->with_children,
@@ -182,6 +187,11 @@ struct err *sampler_start(struct sampler *sampler, bool paused)
 		if (!sampler->inlet_worker)
 			return shortage_of_threads(errno);
 	}
+	int failure = sampler->events.timers > 1 ? dither_start(&sampler->dither, &sampler->events,
+								sampler->context.stop_fd)
+						 : 0;
+	if (failure)
+		return shortage_of_threads(failure);
 	sampler->started = true;
 	sampler_sense(sampler);
 	sampler_set_paused(sampler, paused);
@@ -222,6 +232,7 @@ void sampler_stop(struct sampler *sampler)
 		sensors_report(&sampler->sensors, sampler->context.outbox);
 	}
 	eventfd_write(sampler->context.stop_fd, 1);
+	dither_join(&sampler->dither);
 	VEC_EACH(worker, &sampler->workers)
 		worker_join(*worker);
 	VEC_FREE(&sampler->workers);

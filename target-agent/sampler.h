@@ -2,6 +2,7 @@
 #pragma once
 
 #include "target-agent/coverage.h"
+#include "target-agent/dither.h"
 #include "target-agent/hindrance.h"
 #include "target-agent/inlet_worker.h"
 #include "target-agent/meter.h"
@@ -36,6 +37,7 @@ struct sampler {
 	struct family family;
 	struct sideband sideband;
 	struct coverage coverage;
+	struct dither dither;
 	struct tracer tracer; // takes the place of the coverage and its events
 	struct groups groups;
 	struct sensors sensors;

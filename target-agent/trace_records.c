@@ -174,6 +174,7 @@ void trace_sample_read(struct trace_writer *writer, struct task_id task,
 	put_pair(record, task.pid, task.tid);
 	put_u64(record, perf_clock_now_ns());
 	put_u64(record, 0); // the event's id
+	put_u64(record, plan->period_ns);
 	if (plan->call_chain)
 		put_chain(writer, task.tid, sp, registers);
 	put_u64(record,

@@ -172,12 +172,13 @@ static void load_reduce(const struct knobs *knobs, Pb__Plan *plan, struct str_ve
 				   knobs->rank_cpus > 1 ? "bind each rank to its cores, or " : ""));
 }
 
-// Above its limit, the kernel would drop samples in bursts.
+// Above its limit, the kernel would drop samples in bursts. The agent's faster timer needs a
+// margin.
 static void rate_limit(struct facts facts, Pb__Plan *plan, struct str_vec *notes)
 {
 	uint64_t most = fact_within(facts, FACTS_SYSCTL "perf_event_max_sample_rate", INT32_MAX, 1,
 				    INT32_MAX);
-	if (plan->period_ns >= NS_PER_S / most)
+	if (MAX(plan->period_ns * 5 / 6, TIMER_PERIOD_MIN_NS) >= NS_PER_S / most)
 		return;
 	plan->period_ns = NS_PER_S / most * 5 / 4;
 	VEC_PUSH(notes, str_format("the target's kernel allows %" PRIu64
@@ -264,10 +265,5 @@ struct err *sampling_plan(struct facts facts, const struct knobs *knobs, Pb__Pla
 	rate_limit(facts, plan, notes);
 	rings_size(facts, knobs, plan);
 	load_reduce(knobs, plan, notes);
-	// A CPU's timer at a round period would keep step with the scheduler's tick and with
-	// periodic work, and always catch them at the same point. Close to one, it drifts so slowly
-	// that a short run sees only part of the cycle. This much longer, it sweeps a tick of 4 ms
-	// in 16 ticks, and is clear of the usual rates of ticks and frames.
-	PB_SET(plan, cpu_period_ns, plan->period_ns + plan->period_ns / 1000 * 16);
 	return NULL;
 }

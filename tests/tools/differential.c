@@ -183,7 +183,8 @@ int main(int argc, char **argv)
 		for (ring_refresh(&ring); ring.tail != ring.head; ring_advance(&ring)) {
 			struct perf_sample sample;
 			Pb__Chunk chunk;
-			if (!perf_sample_parse(ring_record(&ring, &scratch), &plan, 0, &sample) ||
+			if (!perf_sample_parse(ring_record(&ring, &scratch), &plan,
+					       PERF_SAMPLE_PERIOD, &sample) ||
 			    !sample.raw.regs)
 				continue;
 			state.sample = &sample.raw;

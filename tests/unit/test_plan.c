@@ -71,33 +71,6 @@ static void rings_fit_what_the_kernel_will_lock(void **unused)
 	}
 }
 
-// Work fills the first 40% of each cycle. Wherever the timer starts, 400 samples must show that.
-static void a_timer_on_a_cpu_does_not_beat_with_periodic_work(void **unused)
-{
-	(void)unused;
-	static const uint64_t intervals_us[] = { 100, 1000, 2000, 8000 };
-	static const uint64_t cycles_hz[] = { 1000, 500, 300, 250, 100, 60, 50 };
-	ARRAY_EACH(interval_us, intervals_us) {
-		SCOPED(planned_deinit)
-		struct planned made =
-			plan_for("", (struct knobs){ .interval_ns = *interval_us * NS_PER_US });
-		uint64_t period_ns = made.plan.cpu_period_ns;
-		assert_in_range(period_ns, *interval_us * 1000, *interval_us * 1020);
-		ARRAY_EACH(hz, cycles_hz) {
-			uint64_t cycle_ns = NS_PER_S / *hz;
-			if (cycle_ns > 20 * period_ns) // the run is then only a few cycles long
-				continue;
-			for (uint64_t start = 0; start < cycle_ns; start += cycle_ns / 50) {
-				uint64_t hits = 0;
-				for (uint64_t i = 0; i < 400; i++)
-					hits += (start + i * period_ns) % cycle_ns <
-						cycle_ns * 2 / 5;
-				assert_in_range(hits, 160 - 16, 160 + 16);
-			}
-		}
-	}
-}
-
 static void a_low_rate_limit_is_obeyed_and_stated(void **unused)
 {
 	(void)unused;
@@ -162,7 +135,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rings_fit_what_the_kernel_will_lock),
-		cmocka_unit_test(a_timer_on_a_cpu_does_not_beat_with_periodic_work),
 		cmocka_unit_test(a_low_rate_limit_is_obeyed_and_stated),
 		cmocka_unit_test(a_high_rate_is_not_blamed_on_locked_memory),
 		cmocka_unit_test(refusals_name_what_unlocks_them),
