@@ -12,6 +12,8 @@
 #define IDLE_AFTER_NS (100 * NS_PER_MS)
 #define IDLE_LOOKS_A_TICK 16
 #define COPIES_MAX 16
+// The stops over which a difference between samples and CPU time is evened out.
+#define DRIFT_STOPS 8
 // A process counts as closed after this many looks; the exec of an unreadable file explains fewer.
 #define CLOSED_LOOKS 16
 
@@ -26,7 +28,8 @@ struct tracee {
 	struct traced_process *process;
 	size_t place;	     // in the list
 	uint64_t sampled_ns; // how much of its CPU time samples stand for
-	uint64_t heir_ns;    // and what it took over from threads that ended
+	int64_t heir_ns;     // and what it took over from threads that ended
+	int64_t worth_ns;    // of its next stop
 	bool interrupted, exiting;
 	char name[KERNEL_NAME_BYTES + 1]; // as last reported
 	struct mend mend;
@@ -36,6 +39,11 @@ struct tracee {
 static struct task_id id_of(const struct tracee *tracee)
 {
 	return (struct task_id){ tracee->progress.pid, tracee->progress.tid };
+}
+
+static int64_t period_of(const struct tracees *tracees)
+{
+	return (int64_t)tracees->writer.events->plan->period_ns;
 }
 
 static struct tracee *tracee_add(struct tracees *tracees, uint32_t pid, uint32_t tid)
@@ -48,15 +56,27 @@ static struct tracee *tracee_add(struct tracees *tracees, uint32_t pid, uint32_t
 	tracee->process->threads++;
 	progress_init(&tracee->progress, pid, tid);
 	tracee->sampled_ns = tracee->progress.cpu_ns;
+	tracee->worth_ns = period_of(tracees) * 3 / 2;
 	memcpy(tracee->name, tracee->progress.stat.name, sizeof(tracee->name));
 	tracee->place = VEC_PUSH(&tracees->list, tracee);
 	map_claim(&tracees->threads, tid, 0)->pointer = tracee;
 	return tracee;
 }
 
-static uint64_t unsampled_ns(const struct tracee *tracee)
+// Negative if it has had more samples than its due.
+static int64_t unsampled_ns(const struct tracee *tracee)
 {
-	return tracee->progress.cpu_ns + tracee->heir_ns - tracee->sampled_ns;
+	return (int64_t)(tracee->progress.cpu_ns - tracee->sampled_ns) + tracee->heir_ns;
+}
+
+// Ticks follow the wall clock and may be late, so the thread's own CPU time corrects what stops are
+// worth. That is done slowly and beforehand, or the end of a burst of work would outweigh its
+// start. Only a large backlog is worked off faster.
+static void worth_correct(const struct tracees *tracees, struct tracee *tracee)
+{
+	int64_t period_ns = period_of(tracees);
+	int64_t drift_ns = unsampled_ns(tracee) - (tracee->worth_ns - period_ns * 3 / 2);
+	tracee->worth_ns += drift_ns / DRIFT_STOPS + MAX(drift_ns - DRIFT_STOPS * period_ns, 0) / 2;
 }
 
 static void tracee_remove(struct tracees *tracees, uint32_t tid)
@@ -105,6 +125,7 @@ static struct tracee *tracee_greet(struct tracees *tracees, uint32_t tid)
 	tracee->sampled_ns = 0;
 	tracee->heir_ns = tracees->orphan_ns;
 	tracees->orphan_ns = 0;
+	worth_correct(tracees, tracee);
 	return tracee;
 }
 
@@ -135,7 +156,7 @@ static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns
 		interrupt(tracee);
 		return;
 	}
-	tracee->sampled_ns += unsampled_ns(tracee);
+	tracee->sampled_ns += (uint64_t)unsampled_ns(tracee);
 	if (++tracee->process->closed_looks == CLOSED_LOOKS)
 		tally(tracees, TRACE_CLOSED);
 }
@@ -163,22 +184,24 @@ void tracees_rebase(struct tracees *tracees)
 	for (size_t i = 0; i < tracees->list.len; i++) {
 		struct tracee *tracee = tracees->list.at[i];
 		progress_read_time(&tracee->progress);
-		tracee->sampled_ns = tracee->progress.cpu_ns + tracee->heir_ns;
+		tracee->sampled_ns = tracee->progress.cpu_ns + (uint64_t)tracee->heir_ns;
 	}
 }
 
-// The tracer's ticks follow the wall clock and may be late, so the thread's own CPU time says how
-// many samples a stop is worth. A backlog is spread over the next stops.
 static uint64_t sample_read(struct tracees *tracees, struct tracee *tracee,
 			    const struct trace_registers *registers)
 {
 	struct progress *progress = &tracee->progress;
-	uint64_t period_ns = tracees->writer.events->plan->period_ns;
-	progress_read_time(progress);
-	uint64_t copies = MIN((unsampled_ns(tracee) / period_ns + 1) / 2, COPIES_MAX);
-	if (!copies || !tracees->sampling)
+	int64_t period_ns = period_of(tracees);
+	if (!tracees->sampling)
 		return 0;
-	tracee->sampled_ns += copies * period_ns;
+	int64_t copies = MIN(MAX(tracee->worth_ns, 0) / period_ns, COPIES_MAX);
+	progress_read_time(progress);
+	tracee->sampled_ns += (uint64_t)(copies * period_ns);
+	tracee->worth_ns += (1 - copies) * period_ns;
+	worth_correct(tracees, tracee);
+	if (!copies)
+		return 0;
 	if (!str_eq(tracee->name, progress->stat.name)) {
 		memcpy(tracee->name, progress->stat.name, sizeof(tracee->name));
 		trace_write_name(&tracees->writer, id_of(tracee), tracee->name, false);
@@ -186,7 +209,7 @@ static uint64_t sample_read(struct tracees *tracees, struct tracee *tracee,
 	trace_write_code(&tracees->writer, id_of(tracee), &tracee->process->code,
 			 trace_pc(registers), progress->stat.total_bytes);
 	trace_sample_read(&tracees->writer, id_of(tracee), registers);
-	return copies;
+	return (uint64_t)copies;
 }
 
 // Whichever thread called exec now has the main thread's id.
@@ -239,8 +262,7 @@ static uint64_t stop_unasked(struct tracees *tracees, struct tracee *tracee, boo
 static void exit_note(struct tracees *tracees, struct tracee *tracee)
 {
 	progress_read_time(&tracee->progress);
-	tracees->orphan_ns +=
-		MIN(unsampled_ns(tracee), COPIES_MAX * tracees->writer.events->plan->period_ns);
+	tracees->orphan_ns += MIN(unsampled_ns(tracee), COPIES_MAX * period_of(tracees));
 	tracee->exiting = true;
 	tracee->mend.state = MEND_IDLE;
 }

@@ -15,8 +15,8 @@ struct tracees {
 	bool sampling, leaving;
 	struct map threads, processes;
 	VEC(struct tracee *) list;
-	size_t next_idle;   // where the round of idle threads goes on
-	uint64_t orphan_ns; // CPU time that ended threads had no sample for
+	size_t next_idle;  // where the round of idle threads goes on
+	int64_t orphan_ns; // CPU time that ended threads had no sample for
 };
 
 // Takes hold of a thread, without stopping it. Gives 0, or the reason.

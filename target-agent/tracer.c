@@ -15,6 +15,9 @@
 #include "target-agent/tracees.h"
 
 #define SEIZE_PASSES 4
+#define TICK_PLACES 4096
+#define LATE_NS (500 * NS_PER_US)
+#define SLICE_NS (100 * NS_PER_US)
 #define PAUSED_WAKE_NS (100 * NS_PER_MS)
 #define LINGERING_WAKE_NS NS_PER_S
 #define SETTLE_NS (100 * NS_PER_MS) // how long the agent waits for the tracer's exit
@@ -31,6 +34,7 @@ struct tracer_board {
 	uint32_t cpu_ms;
 	uint32_t lingers;
 	uint32_t tallies[TRACE_TALLY_COUNT];
+	uint64_t ticks, late_ticks; // the agent reads these once the tracer has left
 };
 
 // The agent's link and the program's pipes must close when their owners close them.
@@ -93,10 +97,29 @@ static void stops_await(struct tracees *tracees, uint64_t until_ns)
 	kill(getpid(), SIGCHLD);
 }
 
+// A tick that waits for a CPU, or for another timer, comes when the program's state changes, and so
+// at the same point of periodic work. Since Linux 6.12, a task with a short slice need not wait.
+static void punctuality_ask(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t slice_ns, deadline_ns, period_ns;
+	} attr;
+	prctl(PR_SET_TIMERSLACK, 1);
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) != 0)
+		return;
+	attr.slice_ns = SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
 static void ticks_run(struct tracees *tracees, struct tracer_board *board, pid_t agent)
 {
 	uint64_t period_ns = tracees->writer.events->plan->period_ns;
 	uint64_t due_ns = 0;
+	uint64_t slot_ns = 0; // the start of the interval that the tick is in
 	unsigned seed = (unsigned)getpid();
 	for (uint32_t order;
 	     (order = __atomic_load_n(&board->order, __ATOMIC_ACQUIRE)) != ORDER_LEAVE &&
@@ -109,19 +132,25 @@ static void ticks_run(struct tracees *tracees, struct tracer_board *board, pid_t
 		uint64_t now_ns = clock_now_ns();
 		if (now_ns >= due_ns) {
 			struct rusage own;
-			if (tracees->sampling)
+			if (tracees->sampling) {
 				tracees_tick(tracees);
+				board->ticks++;
+				board->late_ticks += now_ns - due_ns > LATE_NS;
+			}
 			getrusage(RUSAGE_SELF, &own);
 			__atomic_store_n(
 				&board->cpu_ms,
 				(uint32_t)((timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime)) /
 					   NS_PER_MS),
 				__ATOMIC_RELAXED);
-			// Uneven, so as not to keep step with the program.
-			due_ns = now_ns +
-				 (tracees->sampling
-					  ? period_ns * (uint64_t)(48 + rand_r(&seed) % 32) / 64
-					  : PAUSED_WAKE_NS);
+			// One tick in each interval, at a random point, meets no phase more than
+			// another.
+			slot_ns = MAX(slot_ns + period_ns, now_ns);
+			due_ns = tracees->sampling ? slot_ns + period_ns *
+								       (uint64_t)(rand_r(&seed) %
+										  TICK_PLACES) /
+								       TICK_PLACES
+						   : now_ns + PAUSED_WAKE_NS;
 		}
 		stops_await(tracees, due_ns);
 	}
@@ -161,6 +190,7 @@ _Noreturn static void tracer_run(struct tracer *tracer, struct events *events,
 	close(report_fd);
 	if (reason)
 		_exit(0);
+	punctuality_ask();
 	ticks_run(&tracees, tracer->board, agent);
 	threads_leave(&tracees, tracer->board);
 	_exit(0);
@@ -280,6 +310,12 @@ char *tracer_warning(const struct tracer *tracer, enum trace_tally tally)
 	return str_format("under ptrace, %u %s %s; add -sudo, or for a container "
 			  "'--cap-add SYS_PTRACE'",
 			  count, count == 1 ? "process" : "processes", fates[tally]);
+}
+
+uint32_t tracer_late_percent(const struct tracer *tracer)
+{
+	const struct tracer_board *board = tracer->board;
+	return board && board->ticks ? (uint32_t)(100 * board->late_ticks / board->ticks) : 0;
 }
 
 uint64_t tracer_cpu_ns(const struct tracer *tracer)

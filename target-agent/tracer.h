@@ -39,5 +39,8 @@ pid_t tracer_pid(const struct tracer *tracer);
 // NULL if there was no such process. The caller frees it.
 char *tracer_warning(const struct tracer *tracer, enum trace_tally tally);
 
+// How many of its ticks had to wait for a CPU. Call it after tracer_stop().
+uint32_t tracer_late_percent(const struct tracer *tracer);
+
 uint64_t tracer_cpu_ns(const struct tracer *tracer);
 void tracer_deinit(struct tracer *tracer);

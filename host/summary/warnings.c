@@ -7,6 +7,7 @@
 
 #define TRUNCATION_MATTERS_PERCENT 1.0
 #define KERNEL_MATTERS_PERCENT 20.0
+#define LATE_TICKS_MATTER_PERCENT 20
 #define FEW_SAMPLES 20
 #define LONGEST_TICK_NS (10 * NS_PER_MS) // a throttled event is let go at the next tick
 
@@ -185,6 +186,14 @@ static void warn_of_coverage(json_t *summary, const struct findings *findings)
 			"the target, add -sudo or log in as root",
 			text_count(stream->counters->threads_covered).text,
 			text_count(stream->counters->threads).text);
+	if (stream->counters && tally->samples >= FEW_SAMPLES &&
+	    stream->counters->late_tick_percent >= LATE_TICKS_MATTER_PERCENT)
+		sheet_warn(
+			summary,
+			"the tracer had to wait for a CPU at %u%% of its ticks, so in work that "
+			"repeats within milliseconds it missed some parts more than others; "
+			"leave it a free CPU, or use -knob sampling-mode=sw where that is allowed",
+			stream->counters->late_tick_percent);
 	if (in_kernel >= KERNEL_MATTERS_PERCENT &&
 	    findings->account->kernel_ns >= FEW_SAMPLES * NS_PER_MS) {
 		SCOPED_FREE char *remedy = rights_remedy(stream_facts(stream), 1);

@@ -10,6 +10,7 @@ import pytest
 from lab import wait_until
 from running import Run, spawn
 from simulated import Simulated
+from test_restricted import PTRACE, SCOPE
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.usefixtures("may_sample")]
 # A sample is due every 250 us, so that a short run has enough of them.
@@ -84,3 +85,16 @@ def test_cycles(tmp_path, build):
                            options=[*QUICK, "-knob", "sampling-mode=hw"])
     assert result.summary()["sampler"] == "hw"
     assert_shares(result, result.run.out)
+
+
+@pytest.mark.skipif(SCOPE > 1, reason="Yama forbids ptrace here")
+def test_ptrace_sees_the_start_of_a_burst(sonde, build, as_root):
+    """Each burst is one interval long. Real-time priorities keep other work from making the tracer
+    late, which would be a bias of another kind."""
+    if subprocess.run(["chrt", "-f", "2", "true"]).returncode:
+        pytest.skip("real-time priorities are not permitted here")
+    plain, sonde.command = sonde.command, lambda *words: ["chrt", "-f", "2", *plain(*words)]
+    result = sonde.collect(None, "chrt", "-f", "1", build("periodic.c"), "2", 1500, 33,
+                           options=[*PTRACE, "-knob", "sampling-interval=0.5"])
+    assert_shares(result, result.run.out, within=3.5)
+    assert "had to wait" not in result.warnings()
