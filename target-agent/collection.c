@@ -181,8 +181,7 @@ static void counters_take(struct collection *collection, Pb__Counters *counters)
 		program_usage_take(collection, counters);
 	counters->agent_cpu_ns += timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime);
 	// Not ru_maxrss: that includes whatever this process was before exec.
-	PB_SET(counters, agent_peak_rss_bytes,
-	       procfs_status_number((uint32_t)getpid(), "VmHWM:") * KIB);
+	counters->agent_peak_rss_bytes += procfs_status_number((uint32_t)getpid(), "VmHWM:") * KIB;
 }
 
 static void totals_set(Pb__Status *status, const struct collection *collection,
@@ -204,7 +203,9 @@ static void send_counters(struct collection *collection)
 	record.counters = &counters;
 	if (collection->stopped_ns)
 		outbox_force(&collection->outbox, &record);
-	else if (!collection->sampler->context.recent) // a ring buffer's stream must not grow
+	else if (collection->sampler->context.recent) // a ring buffer's stream must not grow
+		recent_note_counters(collection->sampler->context.recent, &counters);
+	else
 		outbox_add(&collection->outbox, &record);
 }
 
@@ -335,13 +336,14 @@ static int step_running(struct collection *collection)
 		return 0;
 	if (now_ns >= collection->resume_ns)
 		pause_set(collection, false);
+	uint64_t due_ns = protected_time_step(&collection->sampler->protected_time);
 	if (now_ns - collection->tended_ns >= TEND_INTERVAL_NS) {
 		sampler_tend(collection->sampler);
 		send_counters(collection);
 		collection->tended_ns = now_ns;
 	}
-	uint64_t due_ns = MIN(MIN(collection->deadline_ns, collection->resume_ns),
-			      collection->tended_ns + TEND_INTERVAL_NS);
+	due_ns = MIN(MIN(collection->deadline_ns, collection->resume_ns),
+		     MIN(due_ns, collection->tended_ns + TEND_INTERVAL_NS));
 	if (collection->sampler->plan.sensors)
 		due_ns = MIN(due_ns, sense(collection, now_ns));
 	return (int)(MIN(due_ns - now_ns, attached ? ATTACHED_STEP_NS : UINT64_MAX) / NS_PER_MS) +

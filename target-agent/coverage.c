@@ -89,7 +89,7 @@ static int thread_add(struct coverage *coverage, pid_t tid, unsigned flags)
 	return reason;
 }
 
-static struct err *threads_attach(struct coverage *coverage)
+static struct err *threads_attach(struct coverage *coverage, struct protected_time *refused)
 {
 	SCOPED(map_deinit) struct map seen = { 0 };
 	struct u32_vec tids = { 0 };
@@ -104,6 +104,8 @@ static struct err *threads_attach(struct coverage *coverage)
 			int reason = map_claim(&seen, *tid, 0)->value++
 					     ? 0
 					     : thread_add(coverage, (pid_t)*tid, 0);
+			if (reason == EACCES || reason == EPERM)
+				protected_time_add(refused, *tid);
 			if (reason && reason != ESRCH) {
 				missed++;
 				missed_for = reason;
@@ -138,7 +140,7 @@ static struct err *permission_check(const struct coverage *coverage)
 	return reason ? subject_refusal(coverage->subject, reason) : NULL;
 }
 
-struct err *coverage_open(struct coverage *coverage)
+struct err *coverage_open(struct coverage *coverage, struct protected_time *refused)
 {
 	const struct subject *subject = coverage->subject;
 	struct cpu_mask online = cpus_online();
@@ -155,7 +157,7 @@ struct err *coverage_open(struct coverage *coverage)
 		return reason ? shortage_of_events(reason, "open a sampling event") : NULL;
 	}
 	if (coverage->reach == REACH(TASKS) && !coverage->is_empty)
-		return threads_attach(coverage);
+		return threads_attach(coverage, refused);
 	if (coverage->reach == REACH(BUSIEST))
 		return busiest_open(&coverage->busiest);
 	family_search(coverage->sideband->family, subject->pid);

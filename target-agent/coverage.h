@@ -3,7 +3,7 @@
 #pragma once
 
 #include "target-agent/busiest.h"
-#include "target-agent/subject.h"
+#include "target-agent/protected_time.h"
 
 #define REACH(kind) PB__REACH__REACH_##kind
 
@@ -27,8 +27,9 @@ void coverage_init(struct coverage *coverage, const struct subject *subject, str
 		   struct sideband *sideband, size_t budget);
 void coverage_deinit(struct coverage *coverage);
 
-// A launched program is sampled from its exec on.
-MUST_USE struct err *coverage_open(struct coverage *coverage);
+// A launched program is sampled from its exec on. `refused` learns of the processes that
+// this user may not sample.
+MUST_USE struct err *coverage_open(struct coverage *coverage, struct protected_time *refused);
 
 // The most descriptors that the sources will take.
 size_t coverage_descriptors(const struct coverage *coverage);

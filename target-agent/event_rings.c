@@ -4,6 +4,7 @@
 #include "sonde/clock.h"
 #include "target-agent/events.h"
 #include "target-agent/perf.h"
+#include "target-agent/procfs.h"
 #include "target-agent/shortage.h"
 
 #define RING_MIN_RECORDS 4
@@ -178,4 +179,20 @@ void events_close(struct events *events)
 			ring_close(&(*rings)->at[i]);
 		VEC_FREE(*rings);
 	}
+}
+
+uint64_t events_uncounted_bytes(const struct events *events)
+{
+	const struct ring_vec *all[] = { &events->samplers, &events->sidebands, &events->extras,
+					 &events->switches };
+	SCOPED_BUF struct buf text = { 0 };
+	uint64_t bytes = 0;
+	ARRAY_EACH(rings, all)
+		VEC_EACH(ring, *rings)
+			bytes += ring->has_bell ? 0 : ring->bytes + (size_t)getpagesize();
+	procfs_read((uint32_t)getpid(), "smaps", &text);
+	for (const char *at = buf_text(&text);
+	     (at = strstr(at, "[perf_event]\n")) && (at = strstr(at, "\nRss:"));)
+		bytes -= MIN(bytes, strtoull(at + strlen("\nRss:"), NULL, 10) * KIB);
+	return bytes;
 }

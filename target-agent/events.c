@@ -39,7 +39,8 @@ static int source_add(struct events *events, pid_t tid, uint32_t cpu, unsigned f
 	struct perf_event_attr attr =
 		is_sideband ? perf_sideband_attr(&plan) : perf_sampler_attr(&plan);
 	bool on = is_sideband || has_turn(events, cpu, flags);
-	attr.read_format |= PERF_FORMAT_ID;
+	attr.read_format |=
+		PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID;
 	attr.inherit = (flags & SOURCE_INHERITED) != 0;
 	attr.enable_on_exec = on && flags & SOURCE_AT_EXEC;
 	attr.exclude_idle = tid == EVERY_TASK && !is_sideband && !is_cycles;
@@ -66,7 +67,7 @@ int events_add(struct events *events, pid_t tid, uint32_t cpu, unsigned flags)
 
 // What reading an event gives.
 struct reading {
-	uint64_t count, id;
+	uint64_t count, enabled_ns, running_ns, id;
 	uint64_t lost; // 0 without a lost counter
 };
 
@@ -167,5 +168,14 @@ uint64_t events_lost(const struct events *events)
 	VEC_EACH(source, &events->sources)
 		if (events->plan->lost_counter && !(source->flags & SOURCE_SIDEBAND))
 			sum += source_read(source).lost;
+	return sum;
+}
+
+uint64_t events_running_ns(const struct events *events)
+{
+	uint64_t sum = 0;
+	VEC_EACH(source, &events->sources)
+		if (!(source->flags & SOURCE_SIDEBAND))
+			sum += source_read(source).running_ns;
 	return sum;
 }

@@ -93,3 +93,10 @@ void events_note_ids(struct events *events);
 
 // The kernel's own count; 0 unless the plan has a lost counter.
 uint64_t events_lost(const struct events *events);
+
+// The CPU time of the tasks that had timers, outside of pauses.
+uint64_t events_running_ns(const struct events *events);
+
+// The memory of the kernel's rings that the agent's resident size leaves out. Some kernels count
+// the pages that the agent has read, and others none.
+uint64_t events_uncounted_bytes(const struct events *events);

@@ -60,10 +60,9 @@ bool family_admits(struct family *family, uint32_t pid)
 void family_search(struct family *family, uint32_t ancestor)
 {
 	struct u32_vec pids = { 0 };
-	uint64_t system_ns = 0;
 	if (!family->root || !family->with_children)
 		return;
-	procfs_descendants(ancestor, 0, &pids, &system_ns);
+	procfs_descendants(ancestor, 0, &pids);
 	pthread_mutex_lock(&family->lock);
 	VEC_EACH(pid, &pids)
 		if (*pid != (uint32_t)getpid())

@@ -68,8 +68,9 @@ void lane_flush(struct lane *lane)
 	lane->regions_announced = 0;
 	if (!encoder_flush(lane->encoder, &chunk))
 		return;
-	bool kept = context->recent ? recent_add(context->recent, &chunk)
-				    : outbox_add(context->outbox, &record);
+	if (context->recent)
+		recent_add(context->recent, &chunk, lane->newest_ns);
+	bool kept = context->recent || outbox_add(context->outbox, &record);
 	counter_add(kept ? &context->samples : &context->spool_lost, chunk.samples);
 	lane->task_items_lost += kept ? 0 : lane->task_items;
 	lane->task_items = 0;
@@ -195,7 +196,10 @@ uint64_t lane_round_begin(struct lane *lane, uint64_t began_ns)
 	uint64_t settled_ns = pending->len ? VEC_LAST(pending).time_ns : 0;
 	lane->round++;
 	lane->round_ns = began_ns;
+	size_t known = pending->len;
 	sideband_collect(lane->context->sideband, lane->number, pending);
+	for (size_t i = known; i < pending->len && !lane->number; i++)
+		protected_time_follow(lane->context->protected_time, &pending->at[i]);
 	VEC_SORT(pending, event_compare);
 	return settled_ns;
 }

@@ -21,6 +21,7 @@ struct lane {
 	uint32_t file_epoch;
 	uint64_t round, code_mask, roll_calls;
 	uint64_t round_ns, flushed_ns, segment_ns;
+	uint64_t newest_ns;		      // the time in the last record
 	size_t regions_announced;	      // of the chunk in progress
 	int wake_fd;			      // readable when a round is wanted at once; borrowed
 	uint64_t task_items, task_items_lost; // in the chunk in progress, and in dropped ones

@@ -4,6 +4,7 @@
 static bool admits(struct lane *lane, const struct ring *ring, struct perf_sample *sample)
 {
 	sample->raw.cpu = ring->cpu;
+	lane->newest_ns = sample->raw.time_ns;
 	lane_apply_until(lane, sample->raw.time_ns);
 	return family_admits(lane->context->sideband->family, sample->pid);
 }

@@ -1,5 +1,8 @@
 #include "target-agent/meter.h"
 
+#include <sys/resource.h>
+
+#include "sonde/clock.h"
 #include "target-agent/hindrance.h"
 #include "target-agent/procfs.h"
 
@@ -8,8 +11,14 @@
 // A CPU's times are themselves sampled, by the scheduler's tick.
 #define SYSTEM_SLACK_DIVISOR 20
 
+// Whether all that the agent reaps belongs to the subject.
+static bool is_of_descendants(const struct meter *meter)
+{
+	return meter->subject->kind == SUBJECT(LAUNCHED) && meter->subject->with_children;
+}
+
 void meter_init(struct meter *meter, const struct subject *subject, struct family *family,
-		struct program *program)
+		struct program *program, bool may_open_clock)
 {
 	*meter = (struct meter){ subject, family, program, .clock_fd = -1 };
 	struct perf_event_attr attr = {
@@ -23,7 +32,7 @@ void meter_init(struct meter *meter, const struct subject *subject, struct famil
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
-	if (subject->kind == SUBJECT(LAUNCHED) && subject->with_children)
+	if (may_open_clock && is_of_descendants(meter))
 		meter->clock_fd = perf_open(&attr, (pid_t)subject->pid, -1);
 }
 
@@ -50,6 +59,12 @@ static struct usage family_usage(struct meter *meter, size_t *accounts)
 		++*accounts;
 	}
 	VEC_FREE(&pids);
+	struct rusage reaped;
+	if (is_of_descendants(meter) && getrusage(RUSAGE_CHILDREN, &reaped) == 0) {
+		usage.cpu_ns += timeval_ns(reaped.ru_utime) + timeval_ns(reaped.ru_stime);
+		usage.system_ns += timeval_ns(reaped.ru_stime);
+	}
+	usage.tree_ns = usage.cpu_ns;
 	return usage;
 }
 
@@ -64,26 +79,29 @@ static struct usage cpus_usage(const struct cpu_mask *cpus, size_t *accounts)
 // Gives how far off the reading may be.
 static uint64_t reading_take(struct meter *meter, bool thorough)
 {
-	struct usage now = { 0 };
+	struct usage now = meter->latest;
 	size_t accounts = 0;
 	if (meter->subject->kind == SUBJECT(SYSTEM))
 		now = cpus_usage(&meter->subject->cpus, &accounts);
-	else if (meter->clock_fd < 0)
+	else if (meter->clock_fd < 0 || thorough)
 		now = family_usage(meter, &accounts);
-	else if (read(meter->clock_fd, &now.cpu_ns, sizeof(now.cpu_ns)) > 0 && now.cpu_ns &&
-		 thorough)
-		now.system_ns = program_system_ns(meter->program);
+	if (meter->clock_fd >= 0 && read(meter->clock_fd, &now.cpu_ns, sizeof(now.cpu_ns)) > 0)
+		accounts = 0;
 	// A sum falls when a process leaves the family, or a CPU goes offline.
-	meter->latest.cpu_ns = MAX(meter->latest.cpu_ns, now.cpu_ns);
-	meter->latest.system_ns = MAX(meter->latest.system_ns, now.system_ns);
+	if (!is_of_descendants(meter)) {
+		now.cpu_ns = MAX(meter->latest.cpu_ns, now.cpu_ns);
+		now.system_ns = MAX(meter->latest.system_ns, now.system_ns);
+	}
+	meter->latest = now;
 	return procfs_ticks_ns(accounts * SLACK_TICKS);
 }
 
 static struct usage total(const struct meter *meter)
 {
 	return (struct usage){
-		meter->closed.cpu_ns + meter->latest.cpu_ns - meter->base.cpu_ns,
-		meter->closed.system_ns + meter->latest.system_ns - meter->base.system_ns,
+		meter->closed.cpu_ns + less(meter->latest.cpu_ns, meter->base.cpu_ns),
+		meter->closed.system_ns + less(meter->latest.system_ns, meter->base.system_ns),
+		meter->closed.tree_ns + less(meter->latest.tree_ns, meter->base.tree_ns),
 	};
 }
 
@@ -93,6 +111,8 @@ void meter_set_running(struct meter *meter, bool running)
 		return;
 	if (running)
 		meter->latest = (struct usage){ 0 };
+	if (!running && is_of_descendants(meter)) // the account of what was reaped is exact
+		program_reap(meter->program);
 	meter->slack_ns += reading_take(meter, true);
 	if (!running && meter->subject->kind == SUBJECT(SYSTEM))
 		meter->slack_ns +=
@@ -103,9 +123,9 @@ void meter_set_running(struct meter *meter, bool running)
 	meter->running = running;
 }
 
-struct usage meter_read(struct meter *meter)
+struct usage meter_read(struct meter *meter, bool thorough)
 {
 	if (meter->running)
-		reading_take(meter, false);
+		reading_take(meter, thorough);
 	return total(meter);
 }

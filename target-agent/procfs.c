@@ -247,7 +247,7 @@ static int parent_compare(const void *a, const void *b)
 		     ((const struct process_link *)b)->parent);
 }
 
-void procfs_descendants(uint32_t root, uint32_t except, struct u32_vec *pids, uint64_t *system_ns)
+void procfs_descendants(uint32_t root, uint32_t except, struct u32_vec *pids)
 {
 	VEC(struct process_link) links = { 0 };
 	struct u32_vec queue = { 0 };
@@ -265,10 +265,7 @@ void procfs_descendants(uint32_t root, uint32_t except, struct u32_vec *pids, ui
 		for (size_t i = VEC_COUNT_UP_TO(&links, parent, pid);
 		     i-- && links.at[i].parent == pid;)
 			VEC_PUSH(&queue, links.at[i].pid);
-		if (!next || !procfs_stat(pid, &stat))
-			continue;
-		*system_ns += procfs_ticks_ns(stat.system_ticks + stat.child_system_ticks);
-		if (process_is_alive(&stat))
+		if (next && procfs_stat(pid, &stat) && process_is_alive(&stat))
 			VEC_PUSH(pids, pid);
 	}
 	VEC_FREE(&queue);

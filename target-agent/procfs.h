@@ -67,6 +67,6 @@ uint64_t procfs_status_mask(uint32_t pid, const char *label); // in hexadecimal
 // Reads another process's memory, without stopping it; gives how many bytes it could.
 size_t procfs_memory(uint32_t pid, uint64_t address, void *out, size_t len);
 
-// Appends the descendants of `root` that have not exited, parents first, and adds their kernel time
-// so far. It passes over the process `except`.
-void procfs_descendants(uint32_t root, uint32_t except, struct u32_vec *pids, uint64_t *system_ns);
+// Appends the descendants of `root` that have not exited, parents first. It passes over the process
+// `except`.
+void procfs_descendants(uint32_t root, uint32_t except, struct u32_vec *pids);

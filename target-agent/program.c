@@ -1,7 +1,6 @@
 #include "target-agent/program.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "proto/keeping.h"
@@ -72,11 +71,10 @@ bool program_reap(struct program *program)
 }
 
 // Parents come before their children. Without /proc, only the program itself is found.
-static void processes_list(struct program *program, struct u32_vec *pids, uint64_t *system_ns)
+static void processes_list(struct program *program, struct u32_vec *pids)
 {
 	if (!program_reap(program))
-		procfs_descendants((uint32_t)getpid(), (uint32_t)program->tracer_pid, pids,
-				   system_ns);
+		procfs_descendants((uint32_t)getpid(), (uint32_t)program->tracer_pid, pids);
 	if (!pids->len && !program->exited)
 		VEC_PUSH(pids, (uint32_t)program->pid);
 }
@@ -84,7 +82,7 @@ static void processes_list(struct program *program, struct u32_vec *pids, uint64
 static void group_list(struct program *program, struct u32_vec *pids)
 {
 	size_t kept = 0;
-	processes_list(program, pids, &(uint64_t){ 0 });
+	processes_list(program, pids);
 	for (size_t i = 0; i < pids->len; i++)
 		if (getpgid((pid_t)pids->at[i]) == program->group)
 			pids->at[kept++] = pids->at[i];
@@ -229,7 +227,7 @@ void program_describe(struct program *program, Pb__End *end)
 	struct u32_vec pids = { 0 };
 	if (!program->pid)
 		return;
-	processes_list(program, &pids, &(uint64_t){ 0 });
+	processes_list(program, &pids);
 	PB_SET(end, left_running, (uint32_t)pids.len);
 	end->running_pids = pids.at;
 	end->n_running_pids = MIN(pids.len, RUNNING_PIDS_MAX);
@@ -247,15 +245,4 @@ void program_describe(struct program *program, Pb__End *end)
 		PB_SET(end, exit_signal, (uint32_t)WTERMSIG(program->status));
 	else
 		PB_SET(end, exit_code, (uint32_t)WEXITSTATUS(program->status));
-}
-
-uint64_t program_system_ns(struct program *program)
-{
-	struct u32_vec pids = { 0 };
-	struct rusage reaped;
-	uint64_t system_ns = 0;
-	processes_list(program, &pids, &system_ns);
-	VEC_FREE(&pids);
-	getrusage(RUSAGE_CHILDREN, &reaped);
-	return system_ns + timeval_ns(reaped.ru_stime);
 }

@@ -60,6 +60,3 @@ static inline bool program_is_awaited(const struct program *program)
 
 // Fills in all but the reason. The caller frees `running_pids`.
 void program_describe(struct program *program, Pb__End *end);
-
-// The kernel time of all descendants, running or not.
-uint64_t program_system_ns(struct program *program);

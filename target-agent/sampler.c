@@ -33,18 +33,14 @@ static enum feed feed_choose(const Pb__Plan *plan)
 										 : FEED_EVENTS;
 }
 
-static size_t less(size_t have, size_t taken)
-{
-	return have - MIN(have, taken);
-}
-
 // Events outrank held files, which can mostly be opened again by name.
 static struct err *sources_open(struct sampler *sampler, const struct sampler_setup *setup)
 {
 	struct events *events = &sampler->events;
-	size_t spare = less(setup->descriptor_limit,
-			    SPARE_DESCRIPTORS + events->samplers.len + events->sidebands.len +
-				    events->extras.len + events->switches.len);
+	size_t spare =
+		(size_t)less(setup->descriptor_limit,
+			     SPARE_DESCRIPTORS + events->samplers.len + events->sidebands.len +
+				     events->extras.len + events->switches.len);
 	size_t budget = spare - spare / 16;
 	bool shared = sampler->plan.n_groups || sampler->plan.waits;
 	coverage_init(&sampler->coverage, setup->subject, events, &sampler->sideband,
@@ -53,14 +49,15 @@ static struct err *sources_open(struct sampler *sampler, const struct sampler_se
 			      events->periods_ns);
 	if (events->timers == 1)
 		sampler->plan.period_ns = events->periods_ns[0];
+	sampler->protected_time.samples_cpus = sampler->coverage.reach == REACH(CPUS);
 	// Events that wait for an exec must know now whether it enables them.
 	events->sampling = setup->subject->kind == SUBJECT(LAUNCHED) && !setup->request->paused;
-	TRY(coverage_open(&sampler->coverage));
+	TRY(coverage_open(&sampler->coverage, &sampler->protected_time));
 	size_t taken = coverage_descriptors(&sampler->coverage);
 	TRY(groups_open(&sampler->groups, events, setup->subject, &sampler->family,
-			MIN(less(budget, taken), GROUP_DESCRIPTORS_MAX)));
+			(size_t)MIN(less(budget, taken), GROUP_DESCRIPTORS_MAX)));
 	setup->files->budget =
-		MIN(setup->files->budget, less(spare, taken + sampler->groups.descriptors));
+		(size_t)MIN(setup->files->budget, less(spare, taken + sampler->groups.descriptors));
 	sampler->context.may_double = setup->subject->kind == SUBJECT(ATTACHED) &&
 				      sampler->coverage.reach == REACH(TASKS);
 	if (sampler->context.may_double)
@@ -83,7 +80,13 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 	if (subject->kind != SUBJECT(LAUNCHED)) // the processes are older than the collection
 		setup->jit->not_before_ns = 0;
 	setup->jit->has_ring_buffer = request->ring_buffer_ns;
-	meter_init(&sampler->meter, subject, &sampler->family, setup->program);
+	// A task clock would leave a process at an exec that the tracer follows it through.
+	meter_init(&sampler->meter, subject, &sampler->family, setup->program,
+		   sampler->feed != FEED_TRACER);
+	protected_time_init(&sampler->protected_time, &sampler->family, cpus_count(&subject->cpus),
+			    sampler->feed == FEED_TRACER ? SIGN_TRACER
+			    : request->plan->mmap2	 ? SIGN_EXEC
+							 : SIGN_RENAME);
 	recent_init(&sampler->recent, request->ring_buffer_ns,
 		    request->data_limit_bytes ? (size_t)MIN(request->data_limit_bytes, SIZE_MAX / 4)
 					      : RING_BUFFER_DEFAULT_BYTES);
@@ -93,6 +96,7 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 		.groups = &sampler->groups,
 		.sideband = &sampler->sideband,
 		.outbox = setup->files->outbox,
+		.protected_time = &sampler->protected_time,
 		.recent = request->ring_buffer_ns ? &sampler->recent : NULL,
 		.stop_fd = -1,
 	};
@@ -207,6 +211,7 @@ void sampler_set_paused(struct sampler *sampler, bool paused)
 	__atomic_store_n(&sampler->context.paused, paused, __ATOMIC_RELAXED);
 	__atomic_add_fetch(&sampler->context.roll_calls, resumes, __ATOMIC_RELAXED);
 	tracer_set_sampling(&sampler->tracer, !paused);
+	protected_time_set_running(&sampler->protected_time, !paused);
 	meter_set_running(&sampler->meter, !paused);
 	if (sampler->inlet_worker)
 		inlet_worker_set_paused(sampler->inlet_worker, paused);
@@ -219,6 +224,10 @@ void sampler_stop(struct sampler *sampler)
 	sampler->stopped = true;
 	groups_set_counting(&sampler->groups, false);
 	events_disable(&sampler->events);
+	// Before the tracer is reaped, or its time would be the program's.
+	tracer_set_sampling(&sampler->tracer, false);
+	protected_time_set_running(&sampler->protected_time, false);
+	meter_set_running(&sampler->meter, false);
 	watch_stop(sampler->watch);
 	tracer_stop(&sampler->tracer);
 	for (enum trace_tally tally = 0; tally < TRACE_TALLY_COUNT; tally++) {
@@ -226,7 +235,6 @@ void sampler_stop(struct sampler *sampler)
 		if (warning)
 			outbox_warn(sampler->context.outbox, "%s", warning);
 	}
-	meter_set_running(&sampler->meter, false);
 	if (sampler->started) {
 		groups_report(&sampler->groups, sampler->context.outbox);
 		sensors_report(&sampler->sensors, sampler->context.outbox);
@@ -243,8 +251,7 @@ void sampler_stop(struct sampler *sampler)
 	// The kernel reports a loss with the next record that fits, so the last is only counted.
 	sampler->counted_lost = events_lost(&sampler->events);
 	if (sampler->context.recent)
-		sampler->context.samples =
-			recent_release(&sampler->recent, sampler->context.outbox);
+		sampler->kept_samples = recent_release(&sampler->recent, sampler->context.outbox);
 }
 
 void sampler_tend(struct sampler *sampler)
@@ -268,19 +275,68 @@ static uint64_t total(const uint64_t *counter)
 	return __atomic_load_n(counter, __ATOMIC_RELAXED);
 }
 
+// The CPU time that the sampler had within its reach, if that can be told; else UINT64_MAX.
+static uint64_t followed_ns(const struct sampler *sampler, const struct usage *usage)
+{
+	if (sampler->meter.clock_fd >= 0)
+		return usage->cpu_ns;
+	if (sampler->feed == FEED_TRACER)
+		return total(&sampler->context.samples) * sampler->plan.period_ns;
+	return sampler->context.may_double && sampler->events.timers &&
+			       sampler->family.with_children
+		       ? events_running_ns(&sampler->events)
+		       : UINT64_MAX;
+}
+
+// Protected processes have used what was read of them, and as much of the time that the sampler
+// did not follow as they could have used unread.
+static void time_count(struct sampler *sampler, Pb__Counters *counters)
+{
+	const struct protected_time *time = &sampler->protected_time;
+	struct protected_usage read = time->usage;
+	struct usage usage = meter_read(&sampler->meter, time->any_seen || sampler->context.recent);
+	if (time->any_seen) {
+		uint64_t all_ns = sampler->meter.clock_fd < 0
+					  ? usage.cpu_ns
+					  : MAX(usage.tree_ns, usage.cpu_ns + read.cpu_ns);
+		uint64_t rest_ns = less(less(all_ns, followed_ns(sampler, &usage)), read.cpu_ns);
+		uint64_t unread_ns = MIN(rest_ns, read.unread_ns);
+		PB_SET(counters, unfollowed_ns, rest_ns - unread_ns);
+		PB_SET(counters, protected_ns, read.cpu_ns + unread_ns);
+		usage.cpu_ns = less(all_ns, counters->protected_ns);
+		usage.system_ns = less(
+			usage.system_ns,
+			read.system_ns + unread_ns / 100 * (usage.system_ns / (all_ns / 100 + 1)));
+	}
+	PB_SET(counters, task_clock_ns, usage.cpu_ns);
+	if (sampler->stopped || sampler->context.recent)
+		PB_SET(counters, system_ns, usage.system_ns);
+	counters->protected_names = sampler->protected_names;
+	VEC_EACH(name, &time->names)
+		sampler->protected_names[counters->n_protected_names++] = pb_text(*name);
+}
+
 void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 {
 	const struct coverage *coverage = &sampler->coverage;
-	struct usage usage = meter_read(&sampler->meter);
+	bool is_released = sampler->stopped && sampler->context.recent;
 	uint64_t reported_lost = total(&sampler->context.lost[RING_PLAIN]);
-	PB_SET(counters, samples, total(&sampler->context.samples));
+	PB_SET(counters, samples,
+	       is_released ? sampler->kept_samples : total(&sampler->context.samples));
+	counters->baseline = is_released ? recent_baseline(&sampler->recent) : NULL;
 	PB_SET(counters, ring_lost, MAX(sampler->counted_lost, reported_lost));
 	PB_SET(counters, spool_lost, total(&sampler->context.spool_lost));
 	PB_SET(counters, throttles, total(&sampler->context.throttles));
 	PB_SET(counters, sideband_lost, total(&sampler->sideband.lost));
 	PB_SET(counters, tasks, total(&sampler->sideband.tasks));
-	PB_SET(counters, task_clock_ns, usage.cpu_ns);
+	time_count(sampler, counters);
 	PB_SET(counters, agent_cpu_ns, tracer_cpu_ns(&sampler->tracer));
+	// This is slow to find out, and soon stops changing.
+	if (sampler->stopped || !(sampler->counts & (sampler->counts + 1)))
+		sampler->ring_bytes = events_uncounted_bytes(&sampler->events);
+	sampler->counts++;
+	PB_SET(counters, agent_peak_rss_bytes,
+	       sampler->ring_bytes + tracer_own_bytes(&sampler->tracer));
 	if (sampler->plan.sampler == SAMPLER(HW)) {
 		PB_SET(counters, sampled_cycles, total(&sampler->context.cycles));
 		PB_SET(counters, cycle_samples, total(&sampler->context.cycle_samples));
@@ -300,7 +356,6 @@ void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 		PB_SET(counters, threads_covered, coverage->busiest.places);
 	}
 	if (sampler->stopped) {
-		PB_SET(counters, system_ns, usage.system_ns);
 		PB_SET(counters, clock_slack_ns, sampler->meter.slack_ns);
 		PB_SET(counters, cpus_rejoined, coverage->cpus_rejoined);
 		PB_SET(counters, late_tick_percent, tracer_late_percent(&sampler->tracer));
@@ -319,6 +374,7 @@ void sampler_destroy(struct sampler *sampler)
 	coverage_deinit(&sampler->coverage);
 	sideband_deinit(&sampler->sideband);
 	recent_deinit(&sampler->recent);
+	protected_time_deinit(&sampler->protected_time);
 	meter_deinit(&sampler->meter);
 	family_deinit(&sampler->family);
 	events_close(&sampler->events);

@@ -43,6 +43,7 @@ struct sampler {
 	struct sensors sensors;
 	struct hindrance hindrance;
 	struct meter meter;
+	struct protected_time protected_time;
 	struct recent recent;
 	struct worker_context context;
 	VEC(struct worker *) workers;
@@ -50,6 +51,10 @@ struct sampler {
 	struct inlet_worker *inlet_worker;
 	struct watch *watch;
 	uint64_t counted_lost;
+	uint64_t kept_samples; // by a ring buffer, once it is stopped
+	uint64_t ring_bytes;   // that the agent's resident size leaves out
+	uint32_t counts;       // calls of sampler_count()
+	ProtobufCBinaryData protected_names[PROTECTED_NAMES_MAX];
 	bool started, stopped;
 };
 
@@ -70,5 +75,6 @@ void sampler_tend(struct sampler *sampler);
 // Reads the sensors, if the plan has any. Call it five times a second.
 void sampler_sense(struct sampler *sampler);
 
+// What the counters point to lasts until the next call.
 void sampler_count(struct sampler *sampler, Pb__Counters *counters);
 void sampler_destroy(struct sampler *sampler);

@@ -20,6 +20,7 @@
 struct traced_process {
 	size_t threads;
 	struct traced_code code;
+	bool is_closed;	       // at the last look
 	uint64_t closed_looks; // at which it ran, and was closed to the tracer
 };
 
@@ -97,6 +98,13 @@ static void tracee_remove(struct tracees *tracees, uint32_t tid)
 	free(tracee);
 }
 
+// See SIGN_TRACER.
+static void protection_report(struct tracees *tracees, uint32_t pid)
+{
+	struct task_id id = { pid, pid };
+	trace_write_task(&tracees->writer, PERF_RECORD_EXIT, id, (struct task_id){ 0 });
+}
+
 int tracees_seize(struct tracees *tracees, uint32_t pid, uint32_t tid)
 {
 	uintptr_t options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
@@ -104,10 +112,14 @@ int tracees_seize(struct tracees *tracees, uint32_t pid, uint32_t tid)
 			    (tracees->with_children ? PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK : 0);
 	if (map_get_pointer(&tracees->threads, tid, 0))
 		return 0;
-	if (!trace_request(TRACE_SEIZE, tid, options))
-		return errno;
-	tracee_add(tracees, pid, tid);
-	return 0;
+	if (trace_request(TRACE_SEIZE, tid, options)) {
+		tracee_add(tracees, pid, tid);
+		return 0;
+	}
+	int reason = errno;
+	if (pid == tid && thread_is_closed(tid))
+		protection_report(tracees, pid);
+	return reason;
 }
 
 // A new task is known by its first stop, which may come before its parent's. Tasks shorter than
@@ -152,12 +164,22 @@ static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns
 	struct progress *progress = &tracee->progress;
 	if (!progress_is_running(progress, now_ns) || tracee->exiting || is_busy(tracee))
 		return;
-	if (progress->stat.stack_start || !thread_is_closed(progress->tid)) {
+	struct traced_process *process = tracee->process;
+	bool was_closed = process->is_closed;
+	process->is_closed = !progress->stat.stack_start && thread_is_closed(progress->tid);
+	if (process->is_closed && !was_closed)
+		protection_report(tracees, progress->pid);
+	if (was_closed && !process->is_closed) {
+		SCOPED_FREE char *name = procfs_name(progress->pid);
+		trace_write_name(&tracees->writer, (struct task_id){ progress->pid, progress->pid },
+				 name, false);
+	}
+	if (!process->is_closed) {
 		interrupt(tracee);
 		return;
 	}
 	tracee->sampled_ns += (uint64_t)unsampled_ns(tracee);
-	if (++tracee->process->closed_looks == CLOSED_LOOKS)
+	if (++process->closed_looks == CLOSED_LOOKS)
 		tally(tracees, TRACE_CLOSED);
 }
 
@@ -228,6 +250,7 @@ static struct tracee *exec_follow(struct tracees *tracees, struct tracee *tracee
 	tracee->process->code.mappings.len = 0;
 	tracee->mend = (struct mend){ 0 };
 	tracee->process->closed_looks = 0;
+	tracee->process->is_closed = false;
 	release_begin(&tracee->release, (pid_t)id.tid);
 	tracees->awaits_exec = false;
 	trace_write_name(&tracees->writer, id, tracee->name, true);
@@ -262,7 +285,8 @@ static uint64_t stop_unasked(struct tracees *tracees, struct tracee *tracee, boo
 static void exit_note(struct tracees *tracees, struct tracee *tracee)
 {
 	progress_read_time(&tracee->progress);
-	tracees->orphan_ns += MIN(unsampled_ns(tracee), COPIES_MAX * period_of(tracees));
+	if (!tracee->process->is_closed)
+		tracees->orphan_ns += MIN(unsampled_ns(tracee), COPIES_MAX * period_of(tracees));
 	tracee->exiting = true;
 	tracee->mend.state = MEND_IDLE;
 }
@@ -280,6 +304,7 @@ static bool release_follow(struct tracees *tracees, struct tracee *tracee)
 		tally(tracees, TRACE_UNPRIVILEGED);
 	if (tracee->interrupted)
 		return false;
+	protection_report(tracees, tracee->progress.pid);
 	tracee_remove(tracees, tracee->progress.tid);
 	return true;
 }

@@ -277,6 +277,7 @@ void tracer_stop(struct tracer *tracer)
 {
 	if (!tracer->pid)
 		return;
+	tracer_own_bytes(tracer);
 	order_give(tracer, ORDER_LEAVE);
 	while (!tracer->lingering_pid && waitpid(tracer->pid, NULL, WNOHANG) == 0) {
 		if (__atomic_load_n(&tracer->board->lingers, __ATOMIC_ACQUIRE))
@@ -316,6 +317,13 @@ uint32_t tracer_late_percent(const struct tracer *tracer)
 {
 	const struct tracer_board *board = tracer->board;
 	return board && board->ticks ? (uint32_t)(100 * board->late_ticks / board->ticks) : 0;
+}
+
+uint64_t tracer_own_bytes(struct tracer *tracer)
+{
+	uint64_t bytes =
+		tracer->pid ? procfs_status_number((uint32_t)tracer->pid, "RssAnon:") * KIB : 0;
+	return tracer->own_bytes = MAX(tracer->own_bytes, bytes);
 }
 
 uint64_t tracer_cpu_ns(const struct tracer *tracer)

@@ -16,8 +16,9 @@ enum trace_tally {
 
 // All zeros is one that was never started, for which the other calls do nothing.
 struct tracer {
-	pid_t pid;		    // until it is stopped
-	pid_t lingering_pid;	    // after that, if it stayed
+	pid_t pid;	     // until it is stopped
+	pid_t lingering_pid; // after that, if it stayed
+	uint64_t own_bytes;
 	struct tracer_board *board; // shared with that process
 };
 
@@ -41,6 +42,9 @@ char *tracer_warning(const struct tracer *tracer, enum trace_tally tally);
 
 // How many of its ticks had to wait for a CPU. Call it after tracer_stop().
 uint32_t tracer_late_percent(const struct tracer *tracer);
+
+// The most memory that it was seen to have besides the agent's program and rings.
+uint64_t tracer_own_bytes(struct tracer *tracer);
 
 uint64_t tracer_cpu_ns(const struct tracer *tracer);
 void tracer_deinit(struct tracer *tracer);

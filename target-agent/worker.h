@@ -2,6 +2,7 @@
 #pragma once
 
 #include "target-agent/groups.h"
+#include "target-agent/protected_time.h"
 #include "target-agent/recent.h"
 #include "target-agent/tasks.h"
 
@@ -12,6 +13,7 @@ struct worker_context {
 	const struct groups *groups;
 	struct sideband *sideband;
 	struct outbox *outbox;
+	struct protected_time *protected_time;
 	struct recent *recent; // takes the chunks in the outbox's place, or is NULL
 	bool may_double;       // a thread may have two events on one CPU
 	int stop_fd;	       // readable once the events are disabled

@@ -3,8 +3,10 @@
 #include "host/base/heap.h"
 #include "host/base/parallel.h"
 #include "host/base/text.h"
+#include "host/replay/chunk.h"
 #include "host/replay/naming.h"
 #include "host/replay/segment.h"
+#include "proto/extra.h"
 #include "sonde/clock.h"
 
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
@@ -42,7 +44,8 @@ struct replay {
 	struct tally *tally;
 	struct landings landings;
 	VEC(struct merged_thread) threads; // of the segment
-	uint64_t start_us, total_samples, progress_ns;
+	uint64_t start_us, kept_us; // by the samples' clock; what is before the second is left out
+	uint64_t total_samples, progress_ns;
 };
 
 static uint32_t stack_intern(struct builder *builder, struct merged_thread *thread,
@@ -67,14 +70,24 @@ static void land(struct replay *replay, uint32_t stack, uint64_t ns)
 	replay->landings.at[site].ns += ns;
 }
 
+static bool extra_is_of_sample(struct cursor bytes)
+{
+	struct extra extra;
+	struct extra_count others[EXTRA_OTHERS_MAX];
+	return !bytes.left || (extra_parse(bytes, &extra, others) && extra_is_sample(extra.event));
+}
+
 // False if the item is no sample.
 static bool item_merge(struct replay *replay, const struct batch_item *item, uint32_t stack,
 		       uint64_t period_ns, struct cursor extra)
 {
 	struct tally *tally = replay->tally;
 	uint32_t thread = replay->threads.at[item->thread].id;
-	if (!replay->start_us)
-		replay->start_us = item->time_us;
+	if (item->time_us < replay->kept_us) {
+		bool is_sample = extra_is_of_sample(extra);
+		tally->outdated += is_sample;
+		return is_sample;
+	}
 	uint64_t time_us = item->time_us - MIN(item->time_us, replay->start_us);
 	struct item_worth worth = { true, period_ns };
 	if (extra.left)
@@ -226,10 +239,43 @@ static void segments_merge(struct replay *replay)
 	crew_finish(&replay->crew);
 }
 
+// Each lane is in order of time, so its first sound chunk has its earliest item.
+static uint64_t earliest_item_us(const struct stream *stream)
+{
+	uint64_t earliest_us = UINT64_MAX;
+	uint64_t found_lane = UINT64_MAX;
+	VEC_EACH(chunk, &stream->chunks) {
+		if (chunk->index || chunk->lane == found_lane)
+			continue;
+		SCOPED(decoder_deinit) struct decoder decoder;
+		decoder_init(&decoder);
+		if (!chunk_decode(&decoder, chunk))
+			continue;
+		for (const struct decoded_thread *item; (item = decoder_next(&decoder));) {
+			earliest_us = MIN(earliest_us, item->time_us);
+			found_lane = chunk->lane;
+		}
+	}
+	return earliest_us;
+}
+
+// Before Linux 4.1, samples have a clock of their own, which only a baseline relates to the rest.
+static void times_find(struct replay *replay, const struct stream *stream)
+{
+	const Pb__Begin *begin = stream->begin;
+	const Pb__Baseline *baseline = stream_baseline(stream);
+	bool is_monotonic = begin && begin->plan->monotonic_clock;
+	uint64_t lead_ns = baseline && !is_monotonic ? (uint64_t)baseline->sample_lead_ns : 0;
+	replay->start_us = is_monotonic || (baseline && baseline->time_ns)
+				   ? (begin->time_ns + lead_ns) / NS_PER_US
+				   : earliest_item_us(stream);
+	if (baseline && baseline->time_ns)
+		replay->kept_us = (baseline->time_ns + lead_ns) / NS_PER_US;
+}
+
 void replay_stream(const struct stream *stream, struct modules *modules, struct console *console,
 		   struct tally *tally)
 {
-	const Pb__Begin *begin = stream->begin;
 	struct replay replay = {
 		.modules = modules,
 		.sites.kernel_layout = &modules->kernel_layout,
@@ -239,9 +285,9 @@ void replay_stream(const struct stream *stream, struct modules *modules, struct 
 		.hits = hits_create(stream, modules),
 		.console = console,
 		.tally = tally,
-		.start_us = begin && begin->plan->monotonic_clock ? begin->time_ns / NS_PER_US : 0,
 	};
 	heap_prepare();
+	times_find(&replay, stream);
 	jobs_list(&replay, stream);
 	segments_merge(&replay);
 	tally->unresolved = naming_run(modules, &replay.sites, &replay.landings);

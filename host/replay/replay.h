@@ -7,6 +7,7 @@
 
 struct tally {
 	uint64_t samples, unresolved, undecodable;
+	uint64_t outdated; // samples from before a ring buffer's baseline, which are left out
 	uint64_t stacks[STACK_END_COUNT];
 	uint64_t sampled_ns, period_ns;
 	uint64_t event_samples; // those among `samples` that stand for no CPU time

@@ -72,3 +72,9 @@ static inline uint64_t stream_since_start_ns(const struct stream *stream, uint64
 {
 	return time_ns - MIN(time_ns, stream->begin->time_ns);
 }
+
+// Where the time begins that a ring buffer has kept; NULL if there is none, or it is unknown.
+static inline const Pb__Baseline *stream_baseline(const struct stream *stream)
+{
+	return stream->begin && stream->counters ? stream->counters->baseline : NULL;
+}

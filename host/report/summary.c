@@ -4,6 +4,7 @@
 #include "host/base/text.h"
 #include "host/report/report.h"
 
+#define UNSAMPLED_MATTERS_S 0.02
 #define TOP_FUNCTIONS 10
 #define LISTED_MARKS 20
 #define LISTED_SENTENCES 20 // of a summary of many streams
@@ -52,7 +53,11 @@ static void put_times(const struct output *output, const json_t *summary)
 				 json_get_number(summary, "program_elapsed_s"));
 	else
 		summary_put_line(output, STYLE_FAINT, "Elapsed", "%.3f s", elapsed);
-	if (kept > 0 && kept < elapsed)
+	if (json_get_number(summary, "ring_buffer_begin_s") > 0)
+		summary_put_line(output, STYLE_FAINT, "CPU time",
+				 "%.3f s, in the ring buffer's last %.1f s", cpu_time,
+				 elapsed - json_get_number(summary, "ring_buffer_begin_s"));
+	else if (kept > 0 && kept < elapsed && !json_object_get(summary, "ring_buffer_begin_s"))
 		summary_put_line(output, STYLE_FAINT, "CPU time",
 				 "%.3f s, in the ring buffer's last %g s or so", cpu_time, kept);
 	else if (cpu_time > 0 || !json_object_get(summary, "imported"))
@@ -112,7 +117,9 @@ static void put_top_functions(const struct report_request *request, const struct
 {
 	struct output output = request->output;
 	output.margin = SUMMARY_MARGIN;
-	if (!rows || !json_get_count(request->profile->summary, "samples"))
+	if (!rows ||
+	    (!json_get_count(request->profile->summary, "samples") &&
+	     json_get_number(request->profile->summary, "cpu_time_s") < UNSAMPLED_MATTERS_S))
 		return;
 	fputc('\n', output.file);
 	table_print_text(table, &output);

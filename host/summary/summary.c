@@ -178,6 +178,9 @@ static void add_course(json_t *summary, const struct findings *findings)
 		json_object_set_new(summary, "subject", subject_json(stream->begin));
 	if (stream->begin && stream->begin->ring_buffer_ns)
 		set_seconds(summary, "ring_buffer_s", stream->begin->ring_buffer_ns);
+	if (stream_baseline(stream))
+		set_seconds(summary, "ring_buffer_begin_s",
+			    stream_since_start_ns(stream, stream_baseline(stream)->time_ns));
 	if (findings->account->counted_ns)
 		set_seconds(summary, "counted_cpu_time_s", findings->account->counted_ns);
 }

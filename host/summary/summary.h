@@ -19,9 +19,10 @@ static inline uint64_t findings_lost_samples(const struct findings *findings)
 {
 	const Pb__Counters *counters = findings->stream->counters;
 	uint64_t stored = findings->receipt->samples;
-	uint64_t missing = stored - MIN(stored, findings->tally->samples);
+	uint64_t missing =
+		stored - MIN(stored, findings->tally->samples + findings->tally->outdated);
 	return MAX(findings->account->lost_samples,
-		   missing + (counters ? counters->ring_lost + counters->spool_lost : 0));
+		   missing + findings->account->ring_lost + (counters ? counters->spool_lost : 0));
 }
 
 json_t *summary_make(const struct findings *findings);

@@ -6,8 +6,11 @@
 #include "sonde/clock.h"
 
 #define TRUNCATION_MATTERS_PERCENT 1.0
+#define PROTECTION_MATTERS_PERCENT 0.5
 #define KERNEL_MATTERS_PERCENT 20.0
 #define LATE_TICKS_MATTER_PERCENT 20
+#define LISTED_NAMES 3
+#define NAME_BYTES 64
 #define FEW_SAMPLES 20
 #define LONGEST_TICK_NS (10 * NS_PER_MS) // a throttled event is let go at the next tick
 
@@ -67,6 +70,10 @@ static const char *unsampled_cause(const struct findings *findings)
 	    counters->tasks * begin->plan->period_ns * 2 >= account->unsampled_ns)
 		return "each task ends with part of an interval unsampled, and there were many; "
 		       "lower -knob sampling-interval, add -sudo or log in as root";
+	if (account->protected_ns && counters->unfollowed_ns * 2 >= account->unsampled_ns &&
+	    counters->late_tick_percent < LATE_TICKS_MATTER_PERCENT)
+		return "it may be that of further protected processes, which ended or left their "
+		       "parents before the agent saw them";
 	if (begin->plan->sampler == PB__SAMPLER__SAMPLER_PTRACE)
 		return "the tracer came too late, as on a crowded machine; collect when it is "
 		       "quieter, or with -knob sampling-mode=sw where that is allowed";
@@ -78,7 +85,7 @@ static const char *unsampled_cause(const struct findings *findings)
 static void warn_of_full_rings(json_t *summary, const struct findings *findings)
 {
 	const Pb__Begin *begin = findings->stream->begin;
-	uint64_t lost = findings->stream->counters->ring_lost;
+	uint64_t lost = findings->account->ring_lost;
 	uint64_t taken = findings->tally->samples + findings->account->lost_samples;
 	SCOPED_FREE char *share = begin->reach == PB__REACH__REACH_CPUS &&
 						  begin->subject != PB__SUBJECT__SUBJECT_SYSTEM
@@ -96,7 +103,7 @@ static void warn_of_loss(json_t *summary, const struct findings *findings)
 	const struct account *account = findings->account;
 	if (!counters || !findings->stream->begin)
 		return;
-	if (counters->ring_lost)
+	if (account->ring_lost)
 		warn_of_full_rings(summary, findings);
 
 	SCOPED_FREE char *problem =
@@ -121,6 +128,45 @@ static void warn_of_loss(json_t *summary, const struct findings *findings)
 		   ns_to_s(account->unsampled_ns),
 		   sheet_percent(account->unsampled_ns, account->total_ns),
 		   unsampled_cause(findings));
+}
+
+static bool protection_matters(const struct findings *findings)
+{
+	const struct account *account = findings->account;
+	return account->protected_ns && sheet_percent(account->protected_ns, account->total_ns) >=
+						PROTECTION_MATTERS_PERCENT;
+}
+
+static void warn_of_protection(json_t *summary, const struct findings *findings)
+{
+	const Pb__Counters *counters = findings->stream->counters;
+	const Pb__Begin *begin = findings->stream->begin;
+	const struct account *account = findings->account;
+	SCOPED_BUF struct buf names = { 0 };
+	for (size_t i = 0; i < MIN(counters->n_protected_names, LISTED_NAMES); i++) {
+		buf_put_text(&names, i ? ", " : " (");
+		buf_put(&names, counters->protected_names[i].data,
+			MIN(counters->protected_names[i].len, NAME_BYTES));
+	}
+	if (names.len)
+		buf_put_text(&names,
+			     counters->n_protected_names > LISTED_NAMES ? " and others)" : ")");
+	bool traces = begin->plan->sampler == PB__SAMPLER__SAMPLER_PTRACE;
+	sheet_warn(
+		summary,
+		"%.3f s of CPU time (%.0f%%) %s: it was used by processes%s that the kernel "
+		"protects from profilers, since they run a set-user-id, set-group-id, "
+		"file-capability or unreadable file%s, or by their children; %s",
+		ns_to_s(account->protected_ns),
+		sheet_percent(account->protected_ns, account->total_ns),
+		begin->plan->sampler == PB__SAMPLER__SAMPLER_NONE
+			? "has no counts of events"
+			: "is shown as [protected, not sampled]",
+		buf_text(&names),
+		traces ? " or refuse debuggers" : "",
+		begin->subject == PB__SUBJECT__SUBJECT_ATTACHED && !traces
+			? "with -sudo, attach to such a process itself, or sample the whole system"
+			: "add -sudo, or log in as root");
 }
 
 static void warn_of_no_samples(json_t *summary, const struct findings *findings)
@@ -175,7 +221,7 @@ static void warn_of_coverage(json_t *summary, const struct findings *findings)
 	double in_kernel = sheet_percent(findings->account->kernel_ns, findings->account->total_ns);
 	double truncated = sheet_percent(tally->stacks[STACK_TRUNCATED], tally->samples);
 	if (!tally->samples && !findings_lost_samples(findings) && stream->counters &&
-	    stream->begin && stream->end)
+	    stream->begin && stream->end && !protection_matters(findings))
 		warn_of_no_samples(summary, findings);
 	if (stream->counters && stream->counters->threads > stream->counters->threads_covered)
 		sheet_warn(
@@ -260,6 +306,8 @@ void summary_warn(json_t *summary, const struct findings *findings, const struct
 	warn_of_data(summary, findings);
 	if (findings->stream->end)
 		warn_of_early_end(summary, findings->stream->end);
+	if (protection_matters(findings))
+		warn_of_protection(summary, findings);
 	if (!findings->stream->begin ||
 	    findings->stream->begin->plan->sampler != PB__SAMPLER__SAMPLER_NONE) {
 		warn_of_loss(summary, findings);

@@ -1,4 +1,5 @@
 """Targets that refuse perf_event_open, where ptrace samples, and those with Linux 2.6.38."""
+import os
 import platform
 import re
 from pathlib import Path
@@ -103,3 +104,15 @@ def test_a_card_with_linux_2_6_38(sonde, restricted, build, as_root):
     result = Result(sonde, next(sonde.dir.glob("r001*")))
     stacks = result.stacks("-filter", "process=steady")
     assert result.share_through("main", "sixty", "leaf", stacks=stacks) == pytest.approx(60, abs=8)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_times_count_from_the_first_sample_of_any_worker(sonde, restricted, build):
+    """Before Linux 4.1, nothing else relates the samples' clock to the start."""
+    card = restricted("2.6.38")
+    sonde.cpus_per_worker = 1
+    steps = "cpu 1 early 0.1 sleep 0.5 cpu 0 late 0.05".split()
+    result = sonde.collect(card, card.put(build("spender.c")), *steps,
+                           options=["-knob", "sampling-interval=5"])
+    first = result.shares("Function", "-time-filter", "0:0.55")
+    assert result.lanes() == {0, 1} and "early" in first and "late" not in first
