@@ -1,5 +1,6 @@
-// Tells the user when a query finds nothing, or a filter names nothing.
+// Tells the user when a query finds nothing or little, or a filter names nothing.
 #include "host/base/nearest.h"
+#include "host/profile/few_samples.h"
 #include "host/report/report.h"
 
 static bool is_of_names(enum grouping column)
@@ -54,6 +55,9 @@ void report_note_misses(const struct report_request *request, size_t rows)
 		if (!rows || query->filters.len > 1 || query->filters.at[i].negated)
 			has_typo |= typo_note(request, &query->filters.at[i]) &&
 				    !query->filters.at[i].negated;
+	SCOPED_FREE char *few = rows ? few_samples_of_query(request->profile, query) : NULL;
+	if (few)
+		console_note(request->console, "%s", few);
 	if (rows || has_typo)
 		return;
 	if (!in->n_sample_stack && !in->n_hit_event && !in->n_task_name)

@@ -52,7 +52,7 @@ MUST_USE struct err *report_find(const struct report *const *list, const char *w
 // Arranges the table as the user chose, with the request's limit, and prints it.
 MUST_USE struct err *report_print(const struct report_request *request, struct table *table);
 
-// Says why there are no `rows`, and which filters seem to be mistyped.
+// Says why there are no `rows` or how uncertain they are, and which filters seem to be mistyped.
 void report_note_misses(const struct report_request *request, size_t rows);
 
 // Fills a table as `report hotspots` does; gives how many rows there are before the limit.

@@ -1,6 +1,7 @@
 // Warns of what is missing from the data, or makes its samples misleading.
 #include "host/base/text.h"
 #include "host/pmu/rights.h"
+#include "host/profile/few_samples.h"
 #include "host/summary/sheet.h"
 #include "host/summary/summary.h"
 #include "sonde/clock.h"
@@ -313,6 +314,9 @@ void summary_warn(json_t *summary, const struct findings *findings, const struct
 		warn_of_loss(summary, findings);
 		warn_of_coverage(summary, findings);
 	}
+	SCOPED_FREE char *few = few_samples_of_summary(summary);
+	if (few)
+		sheet_warn(summary, "%s", few);
 	warn_of_program(summary, findings, ending);
 	const struct str_vec *lists[] = { &findings->receipt->notes, &findings->stream->warnings,
 					  findings->notes };

@@ -108,6 +108,7 @@ static void part_add(struct fold *fold, uint32_t place, json_t *part)
 	host_add(fold, place, part);
 	if (member->info.role == ROLE_PROGRAM || !fold->has_program)
 		ending_add(fold, place, part);
+	whole_few_samples_unwarn(part);
 	remarks_add_all(&fold->warnings, roster, place, json_object_get(part, "warnings"));
 	remarks_add_all(&fold->advice, roster, place, json_object_get(part, "advice"));
 	whole_metrics_add(&fold->metrics, roster, place, part);
@@ -197,6 +198,7 @@ static void fold_finish(struct fold *fold, struct builder *builder)
 		ends_put(fold, "program_end", &fold->program_ends);
 	whole_roll_add(summary, fold->roster);
 	overlap_warn(fold);
+	whole_few_samples_warn(summary);
 	remarks_append(&fold->warnings, fold->roster, json_object_get(summary, "warnings"));
 	remarks_append(&fold->advice, fold->roster, json_object_get(summary, "advice"));
 	SCOPED_JSON json_t *exact = whole_sections_make(summary, builder);

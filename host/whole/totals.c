@@ -1,4 +1,5 @@
 // The sums of the streams' summaries, and their marks and pauses.
+#include "host/profile/few_samples.h"
 #include "host/whole/whole.h"
 
 static void count_add(json_t *sum, const json_t *part, const char *key)
@@ -126,4 +127,22 @@ void whole_totals_add(json_t *summary, json_t *marks_seen, const struct member *
 	next_analyses_join(summary, part);
 	marks_add(summary, marks_seen, member, part);
 	pauses_add(summary, member, part);
+}
+
+void whole_few_samples_unwarn(const json_t *part)
+{
+	SCOPED_FREE char *few = few_samples_of_summary(part);
+	json_t *warnings = json_object_get(part, "warnings");
+	for (size_t i = json_array_size(warnings); few && i--;) {
+		const char *text = json_string_value(json_array_get(warnings, i));
+		if (text && str_eq(text, few))
+			json_array_remove(warnings, i);
+	}
+}
+
+void whole_few_samples_warn(json_t *summary)
+{
+	SCOPED_FREE char *few = few_samples_of_summary(summary);
+	if (few)
+		sheet_warn(summary, "%s", few);
 }

@@ -45,3 +45,7 @@ json_t *whole_sections_make(const json_t *summary, struct builder *builder);
 
 // Adds how evenly the ranks or hosts share CPU time, and time in MPI by call.
 void whole_balance_add(json_t *summary, const struct builder *builder);
+
+// Whether samples are few is a matter of all streams together, and not of each.
+void whole_few_samples_unwarn(const json_t *part);
+void whole_few_samples_warn(json_t *summary);
