@@ -358,7 +358,7 @@ void sampler_count(struct sampler *sampler, Pb__Counters *counters)
 	if (sampler->stopped) {
 		PB_SET(counters, clock_slack_ns, sampler->meter.slack_ns);
 		PB_SET(counters, cpus_rejoined, coverage->cpus_rejoined);
-		PB_SET(counters, late_tick_percent, tracer_late_percent(&sampler->tracer));
+		PB_SET(counters, late_look_percent, tracer_late_percent(&sampler->tracer));
 		hindrance_count(&sampler->hindrance, counters);
 	}
 }

@@ -159,10 +159,15 @@ static void tally(struct tracees *tracees, enum trace_tally which)
 }
 
 // Of a closed process the tracer could neither read the stack nor mend every call.
-static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns)
+static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns, bool is_late)
 {
 	struct progress *progress = &tracee->progress;
-	if (!progress_is_running(progress, now_ns) || tracee->exiting || is_busy(tracee))
+	uint64_t before_ns = progress->cpu_ns;
+	bool is_running = progress_is_running(progress, now_ns);
+	bool is_missed = is_late && progress->stat.state == 'S' && progress->cpu_ns != before_ns;
+	tracees->looks += is_running || is_missed;
+	tracees->late_looks += is_missed;
+	if (!is_running || tracee->exiting || is_busy(tracee))
 		return;
 	struct traced_process *process = tracee->process;
 	bool was_closed = process->is_closed;
@@ -183,7 +188,7 @@ static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns
 		tally(tracees, TRACE_CLOSED);
 }
 
-void tracees_tick(struct tracees *tracees)
+void tracees_tick(struct tracees *tracees, bool is_late)
 {
 	uint64_t now_ns = clock_now_ns();
 	size_t count = tracees->list.len;
@@ -196,7 +201,7 @@ void tracees_tick(struct tracees *tracees)
 			continue;
 		if (idle)
 			tracees->next_idle = (first + i + 1) % count;
-		look(tracees, tracee, now_ns);
+		look(tracees, tracee, now_ns, is_late);
 	}
 }
 

@@ -17,13 +17,16 @@ struct tracees {
 	VEC(struct tracee *) list;
 	size_t next_idle;  // where the round of idle threads goes on
 	int64_t orphan_ns; // CPU time that ended threads had no sample for
+	// Looks that found a thread running, or came late and found that it had stopped; and the
+	// latter.
+	uint64_t looks, late_looks;
 };
 
 // Takes hold of a thread, without stopping it. Gives 0, or the reason.
 int tracees_seize(struct tracees *tracees, uint32_t pid, uint32_t tid);
 
 // Interrupts the threads that run.
-void tracees_tick(struct tracees *tracees);
+void tracees_tick(struct tracees *tracees, bool is_late);
 
 // Deals with a status from waitpid, and lets the thread go on.
 void tracees_handle(struct tracees *tracees, pid_t tid, int status);

@@ -16,7 +16,7 @@
 
 #define SEIZE_PASSES 4
 #define TICK_PLACES 4096
-#define LATE_NS (500 * NS_PER_US)
+#define LATE_NS (200 * NS_PER_US)
 #define SLICE_NS (100 * NS_PER_US)
 #define PAUSED_WAKE_NS (100 * NS_PER_MS)
 #define LINGERING_WAKE_NS NS_PER_S
@@ -34,7 +34,7 @@ struct tracer_board {
 	uint32_t cpu_ms;
 	uint32_t lingers;
 	uint32_t tallies[TRACE_TALLY_COUNT];
-	uint64_t ticks, late_ticks; // the agent reads these once the tracer has left
+	uint32_t late_percent;
 };
 
 // The agent's link and the program's pipes must close when their owners close them.
@@ -126,17 +126,18 @@ static void ticks_run(struct tracees *tracees, struct tracer_board *board, pid_t
 	     getppid() == agent;) {
 		if (order == ORDER_SAMPLE && !tracees->sampling) {
 			tracees_rebase(tracees);
-			due_ns = 0;
+			due_ns = slot_ns = 0;
 		}
 		tracees->sampling = order == ORDER_SAMPLE;
 		uint64_t now_ns = clock_now_ns();
 		if (now_ns >= due_ns) {
 			struct rusage own;
-			if (tracees->sampling) {
-				tracees_tick(tracees);
-				board->ticks++;
-				board->late_ticks += now_ns - due_ns > LATE_NS;
-			}
+			if (tracees->sampling)
+				tracees_tick(tracees, due_ns && now_ns - due_ns > LATE_NS);
+			__atomic_store_n(
+				&board->late_percent,
+				(uint32_t)(100 * tracees->late_looks / (tracees->looks + 1)),
+				__ATOMIC_RELAXED);
 			getrusage(RUSAGE_SELF, &own);
 			__atomic_store_n(
 				&board->cpu_ms,
@@ -145,11 +146,9 @@ static void ticks_run(struct tracees *tracees, struct tracer_board *board, pid_t
 				__ATOMIC_RELAXED);
 			// One tick in each interval, at a random point, meets no phase more than
 			// another.
+			uint64_t place = (uint64_t)rand_r(&seed) % TICK_PLACES;
 			slot_ns = MAX(slot_ns + period_ns, now_ns);
-			due_ns = tracees->sampling ? slot_ns + period_ns *
-								       (uint64_t)(rand_r(&seed) %
-										  TICK_PLACES) /
-								       TICK_PLACES
+			due_ns = tracees->sampling ? slot_ns + period_ns * place / TICK_PLACES
 						   : now_ns + PAUSED_WAKE_NS;
 		}
 		stops_await(tracees, due_ns);
@@ -315,8 +314,7 @@ char *tracer_warning(const struct tracer *tracer, enum trace_tally tally)
 
 uint32_t tracer_late_percent(const struct tracer *tracer)
 {
-	const struct tracer_board *board = tracer->board;
-	return board && board->ticks ? (uint32_t)(100 * board->late_ticks / board->ticks) : 0;
+	return tracer->board ? __atomic_load_n(&tracer->board->late_percent, __ATOMIC_RELAXED) : 0;
 }
 
 uint64_t tracer_own_bytes(struct tracer *tracer)

@@ -40,7 +40,7 @@ pid_t tracer_pid(const struct tracer *tracer);
 // NULL if there was no such process. The caller frees it.
 char *tracer_warning(const struct tracer *tracer, enum trace_tally tally);
 
-// How many of its ticks had to wait for a CPU. Call it after tracer_stop().
+// How often it came late and found a thread's work over, of the times that it looked for work.
 uint32_t tracer_late_percent(const struct tracer *tracer);
 
 // The most memory that it was seen to have besides the agent's program and rings.

@@ -9,7 +9,8 @@
 #define TRUNCATION_MATTERS_PERCENT 1.0
 #define PROTECTION_MATTERS_PERCENT 0.5
 #define KERNEL_MATTERS_PERCENT 20.0
-#define LATE_TICKS_MATTER_PERCENT 20
+#define LATE_LOOKS_MATTER_PERCENT 3
+#define LATE_LOOKS_SAMPLES_MIN 200
 #define LISTED_NAMES 3
 #define NAME_BYTES 64
 #define FEW_SAMPLES 20
@@ -72,7 +73,7 @@ static const char *unsampled_cause(const struct findings *findings)
 		return "each task ends with part of an interval unsampled, and there were many; "
 		       "lower -knob sampling-interval, add -sudo or log in as root";
 	if (account->protected_ns && counters->unfollowed_ns * 2 >= account->unsampled_ns &&
-	    counters->late_tick_percent < LATE_TICKS_MATTER_PERCENT)
+	    counters->late_look_percent < LATE_LOOKS_MATTER_PERCENT)
 		return "it may be that of further protected processes, which ended or left their "
 		       "parents before the agent saw them";
 	if (begin->plan->sampler == PB__SAMPLER__SAMPLER_PTRACE)
@@ -163,8 +164,7 @@ static void warn_of_protection(json_t *summary, const struct findings *findings)
 		begin->plan->sampler == PB__SAMPLER__SAMPLER_NONE
 			? "has no counts of events"
 			: "is shown as [protected, not sampled]",
-		buf_text(&names),
-		traces ? " or refuse debuggers" : "",
+		buf_text(&names), traces ? " or refuse debuggers" : "",
 		begin->subject == PB__SUBJECT__SUBJECT_ATTACHED && !traces
 			? "with -sudo, attach to such a process itself, or sample the whole system"
 			: "add -sudo, or log in as root");
@@ -233,14 +233,16 @@ static void warn_of_coverage(json_t *summary, const struct findings *findings)
 			"the target, add -sudo or log in as root",
 			text_count(stream->counters->threads_covered).text,
 			text_count(stream->counters->threads).text);
-	if (stream->counters && tally->samples >= FEW_SAMPLES &&
-	    stream->counters->late_tick_percent >= LATE_TICKS_MATTER_PERCENT)
+	if (stream->counters && tally->samples >= LATE_LOOKS_SAMPLES_MIN &&
+	    stream->counters->late_look_percent >= LATE_LOOKS_MATTER_PERCENT)
 		sheet_warn(
 			summary,
-			"the tracer had to wait for a CPU at %u%% of its ticks, so in work that "
-			"repeats within milliseconds it missed some parts more than others; "
+			"the tracer had to wait for a CPU, and at %u%% of its looks came only once "
+			"the "
+			"thread slept, so short bursts of work, and the start of each, have too "
+			"small a share; "
 			"leave it a free CPU, or use -knob sampling-mode=sw where that is allowed",
-			stream->counters->late_tick_percent);
+			stream->counters->late_look_percent);
 	if (in_kernel >= KERNEL_MATTERS_PERCENT &&
 	    findings->account->kernel_ns >= FEW_SAMPLES * NS_PER_MS) {
 		SCOPED_FREE char *remedy = rights_remedy(stream_facts(stream), 1);

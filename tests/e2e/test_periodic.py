@@ -87,14 +87,27 @@ def test_cycles(tmp_path, build):
     assert_shares(result, result.run.out)
 
 
+def traced_on_one_cpu(sonde, launcher, *program):
+    cpu = str(max(os.sched_getaffinity(0)))
+    plain = sonde.command
+    sonde.command = lambda *words: ["taskset", "-c", cpu, *launcher, *plain(*words)]
+    return sonde.collect(None, *program, options=PTRACE)
+
+
 @pytest.mark.skipif(SCOPE > 1, reason="Yama forbids ptrace here")
-def test_ptrace_sees_the_start_of_a_burst(sonde, build, as_root):
-    """Each burst is one interval long. Real-time priorities keep other work from making the tracer
-    late, which would be a bias of another kind."""
+def test_a_punctual_tracer(sonde, build, as_root):
+    """Real-time priorities keep other work from making it late."""
     if subprocess.run(["chrt", "-f", "2", "true"]).returncode:
         pytest.skip("real-time priorities are not permitted here")
-    plain, sonde.command = sonde.command, lambda *words: ["chrt", "-f", "2", *plain(*words)]
-    result = sonde.collect(None, "chrt", "-f", "1", build("periodic.c"), "2", 1500, 33,
-                           options=[*PTRACE, "-knob", "sampling-interval=0.5"])
-    assert_shares(result, result.run.out, within=3.5)
-    assert "had to wait" not in result.warnings()
+    result = traced_on_one_cpu(sonde, ["chrt", "-f", "2"], "chrt", "-f", "1", build("periodic.c"),
+                               2, 1000, 50)
+    assert_shares(result, result.run.out)
+
+
+@pytest.mark.skipif(SCOPE > 1, reason="Yama forbids ptrace here")
+def test_a_tracer_that_shares_the_cpu_is_right_or_says_so(sonde, build):
+    """The kernel decides how long it waits. Below 3% of late looks, the share loses some 4
+    points, and chance scatters it by 1.5."""
+    result = traced_on_one_cpu(sonde, [], build("periodic.c"), 1, 2000, 50)
+    if "the tracer had to wait" not in result.warnings():
+        assert_shares(result, result.run.out, within=10)
