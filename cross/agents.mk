@@ -89,6 +89,8 @@ ZSTD_SOURCES := $(addprefix common/,entropy_common error_private fse_decompress 
 		zstd_compress_sequences zstd_fast zstd_ldm)
 ZSTD_OBJECTS_ppc64le := $(ZSTD_SOURCES:%=$(BUILD)/agent/ppc64le/zstd/%.o)
 ZSTD_OBJECTS_s390x := $(ZSTD_SOURCES:%=$(BUILD)/agent/s390x/zstd/%.o)
+# Only a dictionary leads there, and the agent uses none.
+LINK_FLAGS_ppc64le := -Wl,--defsym=ZSTD_compressBlock_fast_dictMatchState=abort
 
 # Debian's source of a library.
 $(BUILD)/source/%/.unpacked: | $(DEPS_BUILD)
@@ -131,7 +133,7 @@ $(call agent_file,$(1)): $(AGENT_SOURCES:%.c=$(BUILD)/agent/$(1)/obj/%.o) $(ZSTD
 	$$(call quiet,LINK,$$@) $$(call agent_cc,$(1)) -static -no-pie -nostdlib -T cross/agent.ld \
 		-Wl,-S,--gc-sections,-z,max-page-size=65536,-z,noseparate-code,-z,norelro \
 		-Wl,-u,abort,--defsym=__aeabi_unwind_cpp_pr0=abort,--defsym=__aeabi_unwind_cpp_pr1=abort \
-		-Wl,@$$(@D)/zstd-unused,-Map=$$@.map $(call folding,$(1)) \
+		-Wl,@$$(@D)/zstd-unused,-Map=$$@.map $(call folding,$(1)) $(LINK_FLAGS_$(1)) \
 		$(addprefix $(call musl_dir,$(1),lib)/,crt1.o crti.o) $$(filter %.o,$$^) \
 		$(call library,$(1),protobuf-c) $(call library,$(1),zstd) \
 		-Wl,--start-group $(call musl_dir,$(1),lib)/libc.a $$(call libgcc,$(1)) -Wl,--end-group \
