@@ -218,6 +218,17 @@ static bool has_blocked_since(struct sleep_places *places)
 	return places->blockings != before;
 }
 
+// Equal for looks that found the same sp, pc and lock, and never 0.
+static uint64_t place_number(struct sleep_place place, uint64_t futex)
+{
+	return ((place.sp ^ place.pc << 7 ^ futex << 19) * UINT64_C(0x9e3779b97f4a7c15) >> 44) + 1;
+}
+
+static uint64_t look_span_us(const struct sleepers *sleepers)
+{
+	return (perf_clock_now_ns() - sleepers->began_ns) / NS_PER_US + 1;
+}
+
 // False if the thread is gone, or is one of the kernel's own.
 static bool look(struct sleepers *sleepers, const Pb__Plan *plan, bool has_switched, int *fd,
 		 struct perf_sample *sample, struct extra *extra)
@@ -233,11 +244,13 @@ static bool look(struct sleepers *sleepers, const Pb__Plan *plan, bool has_switc
 		struct sleep_place place = { call.sp, call.pc };
 		if (!call.sp)
 			return false;
+		extra->latency = look_span_us(sleepers);
 		stack_read(sleepers, plan, places->top, place, sample);
 		// A page fault's frames would also fit any wait in what its function calls.
 		if (call.number >= 0)
 			place_remember(sleepers, sample->pid, places, place);
 		extra->address = futex_of(&call, sample->word_bytes);
+		extra->source = place_number(place, extra->address);
 		return true;
 	}
 	if (may_read && has_switched) {
@@ -284,7 +297,7 @@ bool sleepers_next(struct sleepers *sleepers, const Pb__Plan *plan, struct perf_
 			found = look(sleepers, plan, sleeper.cpu, &fd, sample, extra);
 		sleepers->due.len -= !sleepers->is_guessing;
 		sample->raw.time_ns = sleepers->began_ns;
-		extra->weight = (perf_clock_now_ns() - sleepers->began_ns) / NS_PER_US + 1;
+		extra->weight = look_span_us(sleepers);
 	}
 	return found;
 }

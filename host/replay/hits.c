@@ -163,6 +163,9 @@ static void switch_add(struct hits *hits, const struct unwound_item *item,
 						.thread = item->thread,
 						.stack = item->stack,
 						.span_us = (uint32_t)MIN(extra->weight, UINT32_MAX),
+						.place = (uint32_t)extra->source,
+						.place_span_us =
+							(uint16_t)MIN(extra->latency, UINT16_MAX),
 						.cpu = (uint16_t)item->cpu,
 						.event = (uint8_t)extra->event,
 						.truncated = item->truncated });

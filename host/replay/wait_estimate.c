@@ -16,6 +16,7 @@
 // its look off until a run ends.
 struct fineness {
 	double length, length_with_run, previous_length;
+	bool by_place;
 	bool by_previous_object; // programs take their locks in a set order, or keep to one
 };
 
@@ -24,7 +25,7 @@ struct stage {
 	bool (*needs)(const struct wait *wait);
 	bool (*is_sample)(const struct wait *wait);
 	void (*copy)(struct wait *to, const struct wait *sample);
-	bool by_stack;
+	bool by_stack, reuses_samples;
 	size_t len;
 	struct fineness finenesses[4];
 };
@@ -69,7 +70,7 @@ static void stratum_deal(struct estimator *estimator, const struct member *membe
 	if (left < estimator->min_samples)
 		return;
 	for (size_t i = 0; i < count; i++)
-		estimator->is_spent[members[i].wait] = !estimator->stage->by_stack;
+		estimator->is_spent[members[i].wait] = !estimator->stage->reuses_samples;
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		size_t taken = 0;
 		for (; end < count && (taken < BLOCK_SAMPLES || left < 2 * BLOCK_SAMPLES); end++)
@@ -114,6 +115,24 @@ static void findings_copy(struct wait *to, const struct wait *sample)
 	to->is_inferred = sample->site.stack != 0;
 }
 
+// A deep stack takes longer to copy, so more of its waits end meanwhile. If they counted as missed,
+// the sample would favour shallow stacks.
+static bool is_half_seen(const struct wait *wait)
+{
+	return wait->role == WAIT_MISSED && wait->place;
+}
+
+static bool is_wholly_seen(const struct wait *wait)
+{
+	return wait->role == WAIT_SAMPLED && wait->place;
+}
+
+static void look_complete(struct wait *to, const struct wait *sample)
+{
+	findings_copy(to, sample);
+	to->role = WAIT_SAMPLED;
+}
+
 static bool lacks_object(const struct wait *wait)
 {
 	return wait->lacks_object;
@@ -132,6 +151,12 @@ static void object_copy(struct wait *to, const struct wait *sample)
 }
 
 static const struct stage stages[] = {
+	{ .needs = is_half_seen,
+	  .is_sample = is_wholly_seen,
+	  .copy = look_complete,
+	  .reuses_samples = true,
+	  .len = 2,
+	  .finenesses = { { 1, .by_place = true }, { .by_place = true } } },
 	{ .needs = is_missed,
 	  .is_sample = is_sampled,
 	  .copy = findings_copy,
@@ -141,6 +166,7 @@ static const struct stage stages[] = {
 	  .is_sample = has_object,
 	  .copy = object_copy,
 	  .by_stack = true,
+	  .reuses_samples = true,
 	  .len = 3,
 	  .finenesses = { { .by_previous_object = true }, { 0, 0, 1 }, { 0, 0, 0 } } },
 };
@@ -153,6 +179,7 @@ static uint64_t class_of(uint64_t us, double fineness)
 static uint64_t stratum_of(const struct wait *wait, bool by_stack, const struct fineness *fineness)
 {
 	uint32_t owner[] = { wait->group, by_stack ? wait->site.stack : 0,
+			     fineness->by_place ? wait->place : 0,
 			     fineness->by_previous_object ? wait[-1].site.object : 0 };
 	uint64_t classes = class_of(wait_length_us(wait), fineness->length) << 16 |
 			   class_of(wait_length_us(wait) + wait->run_us, fineness->length_with_run)

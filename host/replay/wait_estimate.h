@@ -29,6 +29,7 @@ struct wait {
 	uint32_t group;	       // only waits of one group stand for each other
 	uint32_t previous_us;  // the length of the thread's previous wait
 	uint32_t run_us;       // how long the thread has run since that
+	uint32_t place;	       // stands for the sp, pc and lock that a look found; 0 if none did
 	struct wait_site site; // the stack is 0 where none is known
 	uint8_t role, cause;
 	bool truncated;

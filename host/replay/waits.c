@@ -229,8 +229,14 @@ static void look_take(struct settling *settling, const struct switch_item *item,
 		if (item->event == EXTRA_AWAKE)
 			settling->spell.cpu = item->cpu;
 	}
+	uint64_t left_us = next ? next->time_us - item->time_us : UINT64_MAX;
+	if (settling->state != BLOCKED)
+		return;
+	if (item->event == EXTRA_SLEEPER_STACK &&
+	    (item->span_us < left_us || item->place_span_us < MIN(left_us, UINT16_MAX)))
+		settling->spell.place = item->place;
 	// What was read while the thread began to run may be any mixture.
-	if (settling->state != BLOCKED || (next && next->time_us <= item->time_us + item->span_us))
+	if (item->span_us >= left_us)
 		return;
 	if (item->event == EXTRA_SLEEPER_STACK) {
 		stack_take(settling, item);

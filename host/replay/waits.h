@@ -13,6 +13,9 @@ struct switch_item {
 	uint32_t tid, order; // set by waits_add()
 	uint32_t thread, stack;
 	uint32_t span_us;
+	// Of a look at a sleeper: its sp, pc and lock as one number, and how soon they were read.
+	uint32_t place;
+	uint16_t place_span_us;
 	uint16_t cpu;
 	uint8_t event;
 	bool truncated;

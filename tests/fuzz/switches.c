@@ -74,7 +74,8 @@ static void items_add(struct hits *hits, struct modules *modules, struct cursor 
 		uint8_t choice = cursor_u8(&in);
 		uint8_t more = cursor_u8(&in);
 		bytes.len = 0;
-		extra_put(&bytes, &(struct extra){ choice % 16, more % 4, more / 4 % 4 });
+		extra_put(&bytes, &(struct extra){ choice % 16, more % 4, more / 4 % 4,
+						   more / 32 % 4, more % 2 });
 		hits_add(hits, &(struct unwound_item){
 				       stacks[more >> 7],
 				       builder_thread(builder, 1, choice / 16 % THREADS, "", ""),

@@ -88,6 +88,27 @@ static void a_wait_with_no_sample_of_its_kind_stays_unknown(void **state)
 	assert_true(!waits[2].site.stack && !waits[3].site.stack);
 }
 
+// Both stacks get a look in every tenth wait, but two of three copies of the second end too late.
+static void a_stack_that_is_slow_to_copy_keeps_its_share(void **state)
+{
+	(void)state;
+	struct wait waits[600];
+	for (uint32_t i = 0; i < ARRAY_LEN(waits); i++) {
+		uint32_t stack = 1 + i % 2;
+		bool is_seen = i % (stack == 1 ? 20 : 60) < 2;
+		waits[i] = (struct wait){ { 0, 40 },
+					  .place = i % 20 < 2 ? 100 + stack : 0,
+					  .site = { is_seen ? stack : 0 },
+					  .role = is_seen ? WAIT_SAMPLED : WAIT_MISSED };
+	}
+	waits_estimate(&(struct wait_vec){ waits, ARRAY_LEN(waits) });
+	size_t deep = 0;
+	ARRAY_EACH(wait, waits)
+		deep += wait->site.stack == 2;
+	assert_int_equal(deep, ARRAY_LEN(waits) / 2);
+	assert_true(waits[21].site.stack == 2 && waits[21].is_inferred);
+}
+
 static void a_woken_wait_gets_a_lock_only_from_its_own_stack(void **state)
 {
 	(void)state;
@@ -126,6 +147,7 @@ int main(void)
 		cmocka_unit_test(short_waits_keep_their_time_beside_long_ones),
 		cmocka_unit_test(a_look_that_is_put_off_favours_no_wait),
 		cmocka_unit_test(a_wait_with_no_sample_of_its_kind_stays_unknown),
+		cmocka_unit_test(a_stack_that_is_slow_to_copy_keeps_its_share),
 		cmocka_unit_test(a_woken_wait_gets_a_lock_only_from_its_own_stack),
 		cmocka_unit_test(a_woken_wait_gets_the_lock_that_is_next_in_order),
 	};
