@@ -16,7 +16,7 @@
 // its look off until a run ends.
 struct fineness {
 	double length, length_with_run, previous_length;
-	bool by_place;
+	bool by_pool, by_place;
 	bool by_previous_object; // programs take their locks in a set order, or keep to one
 };
 
@@ -26,8 +26,9 @@ struct stage {
 	bool (*is_sample)(const struct wait *wait);
 	void (*copy)(struct wait *to, const struct wait *sample);
 	bool by_stack, reuses_samples;
+	bool needs_agreement; // each thread may have a lock of its own
 	size_t len;
-	struct fineness finenesses[4];
+	struct fineness finenesses[7];
 };
 
 struct member {
@@ -62,12 +63,30 @@ static void block_deal(struct estimator *estimator, const struct member *members
 	}
 }
 
+// Whether the samples are of several groups, and all have one object.
+static bool groups_agree(const struct wait *waits, const struct member *members, size_t count)
+{
+	const struct wait *first = NULL;
+	bool are_several = false;
+	for (size_t i = 0; i < count; i++) {
+		const struct wait *wait = &waits[members[i].wait];
+		if (!members[i].is_sample)
+			continue;
+		first = first ? first : wait;
+		if (wait->site.object != first->site.object)
+			return false;
+		are_several |= wait->group != first->group;
+	}
+	return are_several;
+}
+
 static void stratum_deal(struct estimator *estimator, const struct member *members, size_t count)
 {
 	size_t left = 0;
 	for (size_t i = 0; i < count; i++)
 		left += members[i].is_sample;
-	if (left < estimator->min_samples)
+	if (left < estimator->min_samples ||
+	    (estimator->stage->needs_agreement && !groups_agree(estimator->waits, members, count)))
 		return;
 	for (size_t i = 0; i < count; i++)
 		estimator->is_spent[members[i].wait] = !estimator->stage->reuses_samples;
@@ -144,6 +163,11 @@ static bool has_object(const struct wait *wait)
 	return wait->site.stack && !wait->lacks_object;
 }
 
+static bool shows_object(const struct wait *wait)
+{
+	return wait->site.stack && !wait->is_inferred;
+}
+
 static void object_copy(struct wait *to, const struct wait *sample)
 {
 	to->site.object = sample->site.object;
@@ -160,8 +184,14 @@ static const struct stage stages[] = {
 	{ .needs = is_missed,
 	  .is_sample = is_sampled,
 	  .copy = findings_copy,
-	  .len = 4,
-	  .finenesses = { { 4, 2, 1 }, { 4, 2, 0 }, { 4, 0, 0 }, { 1, 0, 0 } } },
+	  .len = 7,
+	  .finenesses = { { 4, 2, 1 },
+			  { 4, 2, 0 },
+			  { 4, 0, 0 },
+			  { 4, 2, 1, true },
+			  { 4, 2, 0, true },
+			  { 4, 0, 0, true },
+			  { 1, 0, 0, true } } },
 	{ .needs = lacks_object,
 	  .is_sample = has_object,
 	  .copy = object_copy,
@@ -169,6 +199,13 @@ static const struct stage stages[] = {
 	  .reuses_samples = true,
 	  .len = 3,
 	  .finenesses = { { .by_previous_object = true }, { 0, 0, 1 }, { 0, 0, 0 } } },
+	{ .needs = lacks_object,
+	  .is_sample = shows_object,
+	  .copy = object_copy,
+	  .by_stack = true,
+	  .needs_agreement = true,
+	  .len = 1,
+	  .finenesses = { { .by_pool = true } } },
 };
 
 static uint64_t class_of(uint64_t us, double fineness)
@@ -178,8 +215,8 @@ static uint64_t class_of(uint64_t us, double fineness)
 
 static uint64_t stratum_of(const struct wait *wait, bool by_stack, const struct fineness *fineness)
 {
-	uint32_t owner[] = { wait->group, by_stack ? wait->site.stack : 0,
-			     fineness->by_place ? wait->place : 0,
+	uint32_t owner[] = { fineness->by_pool ? wait->pool : wait->group,
+			     by_stack ? wait->site.stack : 0, fineness->by_place ? wait->place : 0,
 			     fineness->by_previous_object ? wait[-1].site.object : 0 };
 	uint64_t classes = class_of(wait_length_us(wait), fineness->length) << 16 |
 			   class_of(wait_length_us(wait) + wait->run_us, fineness->length_with_run)

@@ -26,10 +26,12 @@ enum wait_cause {
 struct wait {
 	struct stretch stretch;
 	uint32_t thread, cpu;
-	uint32_t group;	       // only waits of one group stand for each other
+	uint32_t group;	       // waits of one group stand for each other
+	uint32_t pool;	       // and where that has too few samples, those of its pool
 	uint32_t previous_us;  // the length of the thread's previous wait
 	uint32_t run_us;       // how long the thread has run since that
 	uint32_t place;	       // stands for the sp, pc and lock that a look found; 0 if none did
+	uint32_t last_guess;   // at its stack, as wait_looks.h numbers them; 0 for none
 	struct wait_site site; // the stack is 0 where none is known
 	uint8_t role, cause;
 	bool truncated;

@@ -29,9 +29,9 @@ void wait_looks_note_awake(struct wait *wait)
 	wait->cause = wait->cause == CAUSE_UNKNOWN ? CAUSE_PREEMPTED : wait->cause;
 }
 
-void wait_looks_note_guess(struct wait_looks *looks, const struct wait *wait, uint32_t stack)
+void wait_looks_note_guess(struct wait_looks *looks, struct wait *wait, uint32_t stack)
 {
-	VEC_PUSH(&looks->guesses, { wait->stretch.begin_us, stack });
+	wait->last_guess = 1 + (uint32_t)VEC_PUSH(&looks->guesses, { stack, wait->last_guess });
 }
 
 // A wrong guess starts in frames that are left over, and then meets a return address that the true
@@ -40,9 +40,8 @@ void wait_looks_note_guess(struct wait_looks *looks, const struct wait *wait, ui
 static uint32_t guess_choose(const struct wait_looks *looks, const struct wait *wait)
 {
 	uint32_t chosen = 0;
-	for (size_t i = VEC_COUNT_UP_TO(&looks->guesses, begin_us, wait->stretch.begin_us);
-	     i-- && looks->guesses.at[i].begin_us == wait->stretch.begin_us;) {
-		uint32_t stack = looks->guesses.at[i].stack;
+	for (uint32_t i = wait->last_guess; i; i = looks->guesses.at[i - 1].previous) {
+		uint32_t stack = looks->guesses.at[i - 1].stack;
 		if (!map_get(&looks->slept, key_of(looks, stack), ANY_OBJECT))
 			continue;
 		if (chosen && chosen != stack)
@@ -52,21 +51,17 @@ static uint32_t guess_choose(const struct wait_looks *looks, const struct wait *
 	return chosen;
 }
 
-void wait_looks_settle(struct wait_looks *looks, struct wait_vec *waits)
+void wait_looks_settle(const struct wait_looks *looks, struct wait *wait)
 {
-	VEC_EACH(wait, waits) {
-		if (!wait->site.stack) {
-			wait->site.stack = guess_choose(looks, wait);
-			wait->is_inferred = wait->lacks_object = wait->site.stack != 0;
-			if (wait->site.stack && wait->role == WAIT_SAMPLED)
-				wait->cause = CAUSE_BLOCKED;
-		} else if (wait->cause != CAUSE_BLOCKED &&
-			   map_get(&looks->slept, key_of(looks, wait->site.stack),
-				   wait->site.object)) {
-			// The stack came with a switch that did not say why it happened.
+	if (!wait->site.stack) {
+		wait->site.stack = guess_choose(looks, wait);
+		wait->is_inferred = wait->lacks_object = wait->site.stack != 0;
+		if (wait->site.stack && wait->role == WAIT_SAMPLED)
 			wait->cause = CAUSE_BLOCKED;
-			wait->role = WAIT_KNOWN;
-		}
+	} else if (wait->cause != CAUSE_BLOCKED &&
+		   map_get(&looks->slept, key_of(looks, wait->site.stack), wait->site.object)) {
+		// The stack came with a switch that did not say why it happened.
+		wait->cause = CAUSE_BLOCKED;
+		wait->role = WAIT_KNOWN;
 	}
-	looks->guesses.len = 0;
 }

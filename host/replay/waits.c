@@ -6,8 +6,10 @@
 #include "sonde/clock.h"
 
 #define TIME_MAX_US (UINT64_C(1) << 44)
-// A thread with fewer waits is pooled with the like threads of its process.
+// A thread with fewer waits is in one group with the like threads of its process.
 #define OWN_GROUP_MIN_WAITS 100
+#define BY_STACK (UINT64_C(1) << 32)
+#define BY_THREAD (UINT64_C(2) << 32)
 
 enum state {
 	UNKNOWN, // nothing was heard of the thread since the start, or the last pause
@@ -23,10 +25,11 @@ struct settling {
 	struct wait_sites sites;
 	struct stretch_vec watched;
 	struct u64_vec edges;
-	uint32_t wait_event, preempted_event, unseen_stack;
+	uint32_t wait_event, preempted_event, unseen_stack, unseen_lock;
 	bool preemption_unflagged;
 	struct wait_vec pooled;
-	struct map pools; // their groups, by process and name of thread
+	struct map groups;	// and pools, by process and a name, stack or thread
+	struct map lock_stacks; // in which a look has found a lock
 
 	// Of the thread in hand.
 	size_t window; // among the watched stretches
@@ -101,6 +104,9 @@ static void wait_record(struct settling *settling, const struct wait *wait)
 	bool is_blocked = wait->cause == CAUSE_BLOCKED;
 	bool is_estimated = wait->is_inferred ||
 			    (wait->role == WAIT_ESTIMATED && settling->preemption_unflagged);
+	bool lacks_lock =
+		wait->lacks_object && map_get(&settling->lock_stacks, wait->site.stack, 0);
+	uint32_t object = lacks_lock ? settling->unseen_lock : wait->site.object;
 	if (wait->cause == CAUSE_UNKNOWN) {
 		tally->unclassified_us += length_us;
 		return;
@@ -111,7 +117,7 @@ static void wait_record(struct settling *settling, const struct wait *wait)
 			    .stack = wait->site.stack ? wait->site.stack : settling->unseen_stack,
 			    .thread = wait->thread,
 			    .cpu = wait->cpu,
-			    .object = is_blocked ? wait->site.object : 0,
+			    .object = is_blocked ? object : 0,
 			    .time_us = wait->stretch.begin_us,
 			    .weight = length_us * NS_PER_US,
 			    .is_estimated = is_estimated,
@@ -241,6 +247,8 @@ static void look_take(struct settling *settling, const struct switch_item *item,
 	if (item->event == EXTRA_SLEEPER_STACK) {
 		stack_take(settling, item);
 		wait_looks_note_asleep(&settling->looks, &settling->spell);
+		if (item->address)
+			map_claim(&settling->lock_stacks, settling->spell.site.stack, 0)->value = 1;
 	} else if (item->event == EXTRA_AWAKE) {
 		wait_looks_note_awake(&settling->spell);
 	} else if (!item->truncated) {
@@ -286,17 +294,45 @@ static void waits_finish(struct settling *settling, struct wait_vec *waits)
 	waits->len = 0;
 }
 
-// A thread that lives for one job has too few waits for a sample of its own.
-static void waits_pool(struct settling *settling, uint32_t pid)
+static uint32_t group_of(struct settling *settling, uint64_t process, uint64_t key)
+{
+	struct map_slot *slot = map_claim(&settling->groups, process, key);
+	slot->value = slot->value ? slot->value : settling->groups.len;
+	return (uint32_t)slot->value;
+}
+
+// The stack that has most of the time in which one is known, by a majority vote.
+static uint32_t main_stack(const struct wait_vec *waits)
+{
+	uint32_t stack = 0;
+	uint64_t lead_us = 0;
+	VEC_EACH(wait, waits) {
+		uint64_t us = wait->site.stack ? wait_length_us(wait) : 0;
+		if (wait->site.stack == stack) {
+			lead_us += us;
+		} else if (us <= lead_us) {
+			lead_us -= us;
+		} else {
+			stack = wait->site.stack;
+			lead_us = us - lead_us;
+		}
+	}
+	return stack;
+}
+
+// A thread that lives for one job has too few waits for a sample of its own, and one of many
+// workers gets too few looks. Workers are alike if they wait mostly in one place.
+static void waits_pool(struct settling *settling, uint32_t pid, uint32_t tid)
 {
 	const struct builder *builder = settling->modules->builder;
+	bool is_own = settling->waits.len >= OWN_GROUP_MIN_WAITS;
+	uint32_t stack = main_stack(&settling->waits);
 	VEC_EACH(wait, &settling->waits) {
-		struct map_slot *slot =
-			map_claim(&settling->pools,
-				  (uint64_t)pid << 32 | builder->thread_process.at[wait->thread],
-				  builder->thread_name.at[wait->thread]);
-		slot->value = slot->value ? slot->value : settling->pools.len;
-		wait->group = (uint32_t)slot->value;
+		uint64_t process = (uint64_t)pid << 32 | builder->thread_process.at[wait->thread];
+		wait->pool =
+			group_of(settling, process,
+				 is_own ? BY_STACK | stack : builder->thread_name.at[wait->thread]);
+		wait->group = is_own ? group_of(settling, process, BY_THREAD | tid) : wait->pool;
 		VEC_PUSH(&settling->pooled, *wait);
 	}
 	settling->waits.len = 0;
@@ -317,9 +353,10 @@ static void thread_settle(struct settling *settling, const struct switch_item *i
 		item_take(settling, &items[i], next < count ? &items[next] : NULL);
 	}
 	window_advance(settling, UINT64_MAX);
-	wait_looks_settle(&settling->looks, &settling->waits);
-	if (settling->waits.len < OWN_GROUP_MIN_WAITS && items->tid != pid)
-		waits_pool(settling, pid);
+	VEC_EACH(wait, &settling->waits)
+		wait_looks_settle(&settling->looks, wait);
+	if (items->tid != pid)
+		waits_pool(settling, pid, items->tid);
 	else
 		waits_finish(settling, &settling->waits);
 	settling->tally->threads++;
@@ -348,6 +385,7 @@ void waits_settle(struct switch_vec *items, struct modules *modules, struct wait
 		.preempted_event = builder_event(builder, EVENT_PREEMPTED, EVENT_UNIT_NS),
 		.unseen_stack = builder_stack(
 			builder, 0, modules_marker(modules, STACK_NOT_SEEN, "", FUNCTION_PLAIN)),
+		.unseen_lock = builder_string(builder, LOCK_PREFIX "[lock not seen]"),
 		.preemption_unflagged = begin && begin->plan->preemption_unflagged,
 	};
 	watched_list(modules->stream, stretch_of_run(modules->stream, items), &settling.watched);
@@ -362,6 +400,11 @@ void waits_settle(struct switch_vec *items, struct modules *modules, struct wait
 			end++;
 		thread_settle(&settling, items->at + first, end - first);
 	}
+	// A later thread may be the only one that was found asleep in some stack.
+	VEC_EACH(wait, &settling.pooled) {
+		settling.looks.pid = builder->thread_pid.at[wait->thread];
+		wait_looks_settle(&settling.looks, wait);
+	}
 	waits_finish(&settling, &settling.pooled);
 	tally->concurrency.cpus = cpus_used(items);
 	concurrency_settle(&settling.edges, &settling.watched, builder, &tally->concurrency);
@@ -369,7 +412,8 @@ void waits_settle(struct switch_vec *items, struct modules *modules, struct wait
 	VEC_FREE(&settling.watched);
 	VEC_FREE(&settling.waits);
 	VEC_FREE(&settling.pooled);
-	map_deinit(&settling.pools);
+	map_deinit(&settling.groups);
+	map_deinit(&settling.lock_stacks);
 	wait_looks_deinit(&settling.looks);
 	VEC_FREE(items);
 }

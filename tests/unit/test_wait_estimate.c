@@ -81,7 +81,7 @@ static void a_wait_with_no_sample_of_its_kind_stays_unknown(void **state)
 		{ { 0, 100 }, .site = { 1, 1 }, .role = WAIT_SAMPLED },
 		{ { 100, 200 } },
 		{ { 200, 1200 } },
-		{ { 0, 100 }, .group = 1 },
+		{ { 0, 100 }, .group = 1, .pool = 1 },
 	};
 	waits_estimate(&(struct wait_vec){ waits, ARRAY_LEN(waits) });
 	assert_true(!waits[0].is_inferred && waits[1].is_inferred && waits[1].site.object == 1);
