@@ -157,7 +157,7 @@ static void life_report(struct lane *lane, const struct task_event *event)
 	if (event->change == TASK_EXIT && event->pid)
 		life_encode(lane, event, EXTRA_EXITED);
 	// A wait has the name of its end, and no switch will tell that of one that never ends.
-	if (event->change == TASK_RENAME)
+	if (event->change == TASK_RENAME && !is_paused(lane))
 		sleepers_add(&lane->sleepers, event->pid, event->tid);
 	if ((event->change != TASK_FORK && event->change != TASK_EXEC) || is_paused(lane))
 		return;
