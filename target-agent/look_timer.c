@@ -11,8 +11,12 @@
 // Mean gaps between rounds.
 #define GAP_MIN_NS (100 * NS_PER_US)
 #define GAP_QUIET_NS NS_PER_MS
-#define GAP_MAX_NS (10 * NS_PER_MS)
+#define GAP_SPARE_NS (10 * NS_PER_MS)
+#define GAP_MAX_NS (200 * NS_PER_MS)
 #define GAP_PER_COST 4
+#define SPARE_GAP_PER_COST 32
+// A long run gets a large sample at any rate, so from here on the least gap grows with the rounds.
+#define ROUNDS_AT_GAP_MIN 20000
 // The rate must follow a program's phases, and not its single waits.
 #define MISSES_FOR_GAP_MIN UINT64_C(100)
 #define DECAY_INTERVAL_NS (100 * NS_PER_MS)
@@ -36,9 +40,11 @@ static uint32_t random_next(struct look_timer *timer)
 
 static uint64_t mean_gap_ns(const struct look_timer *timer)
 {
+	uint64_t least_ns = MAX(GAP_MIN_NS, GAP_MIN_NS / ROUNDS_AT_GAP_MIN * timer->hurried_rounds);
 	uint64_t wanted_ns = GAP_MIN_NS * MISSES_FOR_GAP_MIN / (timer->misses + 1);
-	wanted_ns = timer->is_spare ? GAP_MAX_NS : MIN(MAX(wanted_ns, GAP_MIN_NS), GAP_QUIET_NS);
-	return MIN(MAX(wanted_ns, timer->cost_ns * GAP_PER_COST), GAP_MAX_NS);
+	wanted_ns = timer->is_spare ? GAP_SPARE_NS : MIN(MAX(wanted_ns, least_ns), GAP_QUIET_NS);
+	uint64_t cheap_ns = timer->cost_ns * (timer->is_spare ? SPARE_GAP_PER_COST : GAP_PER_COST);
+	return MIN(MAX(wanted_ns, cheap_ns), GAP_MAX_NS);
 }
 
 void look_timer_draw(struct look_timer *timer, uint64_t now_ns, uint64_t cost_ns, uint64_t misses)
@@ -48,8 +54,10 @@ void look_timer_draw(struct look_timer *timer, uint64_t now_ns, uint64_t cost_ns
 		timer->misses = timer->misses * 7 / 8;
 	timer->misses = MIN(timer->misses + misses, 2 * MISSES_FOR_GAP_MIN);
 	timer->cost_ns = (timer->cost_ns * (COST_ROUNDS - 1) + cost_ns) / COST_ROUNDS;
+	uint64_t gap_ns = mean_gap_ns(timer);
+	timer->hurried_rounds += gap_ns < GAP_QUIET_NS;
 	// Each step is as likely as any other to be the last, which makes the gap exponential.
-	uint64_t step_ns = mean_gap_ns(timer) / STEPS_PER_GAP;
+	uint64_t step_ns = gap_ns / STEPS_PER_GAP;
 	timer->due_ns = now_ns + random_next(timer) % step_ns;
 	while (random_next(timer) % STEPS_PER_GAP)
 		timer->due_ns += step_ns;

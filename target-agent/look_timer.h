@@ -9,6 +9,7 @@ struct look_timer {
 	uint64_t random;
 	uint64_t cost_ns;	     // the CPU time of a round of looks, averaged
 	uint64_t misses, decayed_ns; // waits that ended unseen, in about the last second
+	uint64_t hurried_rounds;     // that came sooner because of misses
 	bool is_spare;		     // stacks come with the switches, so few looks are needed
 };
 

@@ -74,6 +74,32 @@ static void a_look_that_is_put_off_favours_no_wait(void **state)
 	assert_cycle((struct step[]){ { 400, 60 }, { 5, 60 } }, 2, true);
 }
 
+// The rounds in the given seconds, if each takes `cost_ns` and misses a wait.
+static double rounds_count(bool is_spare, uint64_t cost_ns, uint64_t from_s, uint64_t to_s)
+{
+	struct look_timer timer;
+	size_t rounds = 0;
+	for (look_timer_init(&timer, 0, is_spare); timer.due_ns < to_s * NS_PER_S;) {
+		rounds += timer.due_ns >= from_s * NS_PER_S;
+		look_timer_draw(&timer, timer.due_ns + cost_ns, cost_ns, 1);
+	}
+	return (double)rounds;
+}
+
+static void a_long_run_is_looked_at_once_a_millisecond(void **state)
+{
+	(void)state;
+	assert_true(rounds_count(false, 0, 0, 2) > 2 * 9000);
+	assert_true(fabs(rounds_count(false, 0, 120, 130) - 10 * 1000) < 500);
+}
+
+static void many_threads_cost_a_bounded_share_of_a_cpu(void **state)
+{
+	(void)state;
+	assert_true(rounds_count(false, 20 * NS_PER_MS, 20, 120) * 0.020 < 0.22 * 100);
+	assert_true(rounds_count(true, 5 * NS_PER_MS, 20, 120) * 0.005 < 0.04 * 100);
+}
+
 static void a_wait_with_no_sample_of_its_kind_stays_unknown(void **state)
 {
 	(void)state;
@@ -146,6 +172,8 @@ int main(void)
 		cmocka_unit_test(no_period_falls_in_step_with_the_looks),
 		cmocka_unit_test(short_waits_keep_their_time_beside_long_ones),
 		cmocka_unit_test(a_look_that_is_put_off_favours_no_wait),
+		cmocka_unit_test(a_long_run_is_looked_at_once_a_millisecond),
+		cmocka_unit_test(many_threads_cost_a_bounded_share_of_a_cpu),
 		cmocka_unit_test(a_wait_with_no_sample_of_its_kind_stays_unknown),
 		cmocka_unit_test(a_stack_that_is_slow_to_copy_keeps_its_share),
 		cmocka_unit_test(a_woken_wait_gets_a_lock_only_from_its_own_stack),
