@@ -40,13 +40,22 @@ def assert_times(result, own):
 @pytest.mark.parametrize("cycle, user, before", [
     pytest.param("0 0 25000 a35 b55", "tester", (), id="tens of microseconds"),
     pytest.param("0 0 8000 a35 b55", "root", (), id="as root"),
-    pytest.param("0 0 2500 a280 b690", "tester", (), id="a period of 1 ms"),
     pytest.param("0 0 3000 c300 r400 p300", "tester", (), id="alike but for the run before"),
     pytest.param("4 1 1000 r200 a100 r200 n300", "tester", ONE_CPU, id="mostly in the run queue"),
     pytest.param("3 1500 3 a100 b300", "tester", (), id="short-lived threads"),
 ])
 def test_time_by_stack_and_lock(sonde, server, build, cycle, user, before):
     assert_times(*collect(sonde, server, build, cycle, user, before))
+
+
+# With one look in each period, the times come out right even if the other wait borrows its stack.
+# The counts do not.
+@pytest.mark.unsanitized
+def test_a_period_of_1_ms(sonde, server, build):
+    result, own = collect(sonde, server, build, "0 0 2500 a280 b690")
+    counts = {row[0]: row[2] for row in table(assert_times(result, own), "Waits")}
+    for name in "in_a", "in_b":
+        assert counts[name] == pytest.approx(own[name][1], rel=0.1)
 
 
 @pytest.mark.unsanitized
