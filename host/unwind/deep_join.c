@@ -227,6 +227,18 @@ static bool is_often_seen(const struct verdicts *all, const struct deep_cut *cut
 	return map_get(&all->sizes, list->winner, cut->inner_slot) >= least;
 }
 
+// longjmp and exceptions make loops that the code does not show.
+static bool is_interrupted(const struct verdicts *all, uint32_t first, const struct candidate *one)
+{
+	for (uint32_t i = first; i; i = all->candidates.at[i].next) {
+		const struct candidate *other = &all->candidates.at[i];
+		if (other != one && other->seen.last_read > one->seen.first_read &&
+		    other->seen.first_read < one->seen.last_read)
+			return true;
+	}
+	return false;
+}
+
 static uint32_t caller_of(struct verdicts *all, const struct deep_cut *cut)
 {
 	uint32_t first =
@@ -234,8 +246,11 @@ static uint32_t caller_of(struct verdicts *all, const struct deep_cut *cut)
 	for (uint32_t i = first; i; i = all->candidates.at[i].next) {
 		const struct candidate *one = &all->candidates.at[i];
 		if ((uint64_t)one->seen.first_read + READS_SURELY_BEFORE <= cut->reads &&
-		    one->seen.last_item >= cut->item && !may_come_back(all, one->caller))
+		    one->seen.last_item >= cut->item && !may_come_back(all, one->caller)) {
+			if (is_interrupted(all, first, one))
+				break;
 			return one->caller;
+		}
 	}
 	const struct candidate *list = &all->candidates.at[first];
 	if (first && !list->is_judged)

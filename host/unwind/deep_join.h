@@ -2,8 +2,8 @@
 //
 // The agent reads the rest of the stack only later, and the callers may have changed meanwhile,
 // and changed back. So callers are taken in two cases:
-// - They were seen before and after the sample, and none of their calls is in a loop. Then they
-//   cannot have been left.
+// - They were seen before and after the sample, with no others between, and none of their calls is
+//   in a loop. Then they cannot have been left.
 // - No others were seen above that frame, and the frame and each of the sample's own functions
 //   were seen below these many times. A read can mislead, if the callers changed just after its
 //   sample. But reads catch the other callers at least as often as that, so the odds that all

@@ -96,7 +96,7 @@ uint32_t deep_watch_cut(struct deep_watch *watch, struct decoded_thread *thread,
 					       watch->frames.len, false);
 		sighting_add(&tree->nodes.at[node].seen,
 			     (struct sighting){ is_exact ? DEEP_JOIN_SIGHTINGS : 0, 1, is_exact,
-						watch->reads, watch->read_item });
+						watch->reads, watch->reads, watch->read_item });
 		watch->unconfirmed = event <= EXTRA_CYCLES ? node : watch->unconfirmed;
 	}
 	return deep_join_add_cut(&watch->join, book,
@@ -121,5 +121,6 @@ void deep_watch_other(struct deep_watch *watch, struct code_book *book,
 	uint32_t node =
 		stack_tree_add(tree, book, STACK_TREE_ROOT, complete->at, complete->len, false);
 	sighting_add(&tree->nodes.at[node].seen,
-		     (struct sighting){ DEEP_JOIN_SIGHTINGS, 0, true, watch->reads, watch->items });
+		     (struct sighting){ DEEP_JOIN_SIGHTINGS, 0, true, watch->reads, watch->reads,
+					watch->items });
 }

@@ -43,6 +43,13 @@ def test_never_joined_to_the_other_caller(run, frames, turns_a, turns_b):
     assert set(in_b) <= {None, path("caller_b", frames)}
 
 
+def test_loop_by_longjmp_is_a_loop(run):
+    result = run("recursion", 5 * 10**6, 5 * 10**6, 0.5, "jump")
+    for name in "ab":
+        found = callers_of(result, f"leaf_{name}")
+        assert found and all(frames is None or f"caller_{name}" in frames for frames in found)
+
+
 def test_rare_caller_of_the_same_work_is_not_hidden(run):
     """A twenty-fifth of the samples are caller_b's, and nothing in their copies says which."""
     assert set(callers_of(run("recursion", 24 * 10**5, 10**5, 1, "alike"), "leaf_a")) == {None}

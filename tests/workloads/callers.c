@@ -1,10 +1,12 @@
 // Two callers with frames of one size take turns above the same frames, which are too large for a
 // sample's copy. leaf_a runs only below caller_a, and leaf_b only below caller_b. Neither leaves a
 // trace in the stack.
-//   callers recursion|buffer|busy_recursion TURNS_A TURNS_B SECONDS [sleep|alike|library]
+//   callers recursion|buffer|busy_recursion TURNS_A TURNS_B SECONDS [HOW]
 // A leaf counts to its number. With 0, caller_b is left out. With `sleep`, leaf_a sleeps that many
 // ns. With `alike`, both call the recursion through a pointer, and both have leaf_a.
 // With `library`, leaf_a spends a little of its time in many functions of the C library.
+// With `jump`, each caller ends in a longjmp, so no loop shows in the code.
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +90,26 @@ KEPT void shallow(long turns)
 	COUNT_TO(turns);
 }
 
+static jmp_buf next_turn;
+
+KEPT void turn_end(void)
+{
+	longjmp(next_turn, 1);
+}
+
+KEPT void jumping(long turns_a, long turns_b, double seconds)
+{
+	static int turn;
+	setjmp(next_turn);
+	if (thread_seconds() >= seconds)
+		return;
+	if (turn++ % 2)
+		caller_b(1, leaf_b, turns_b);
+	else
+		caller_a(1, leaf_a, turns_a);
+	turn_end();
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 5)
@@ -102,6 +124,10 @@ int main(int argc, char **argv)
 			: strcmp(how, "library") == 0 ? leaf_a_calling
 						      : leaf_a;
 	by_pointer = strcmp(how, "alike") == 0 ? recursion : NULL;
+	if (strcmp(how, "jump") == 0) {
+		jumping(turns_a, turns_b, seconds);
+		return 0;
+	}
 	do {
 		caller_a(recurses, leaf, turns_a);
 		if (turns_b)
