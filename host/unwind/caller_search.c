@@ -29,9 +29,7 @@ static bool rule_prove(struct search *search, const struct rule *rule)
 	frames->len = search->own;
 	search->tries++;
 	enum walk_end end = walk_outward(&walk, search->window, frames);
-	const struct rule *last = walk.site.rule;
-	bool is_open =
-		end == WALK_STUCK && (last->kind == RULE_NONE || last->is_guess || last->cfa.load);
+	bool is_open = end == WALK_STUCK && walk_may_stop_at(walk.site.rule);
 	bool fits = (end == WALK_ROOT || is_open) && frames->len > search->own + !is_open &&
 		    facts_calls_fit(walk.book, frames, search->own + search->skips);
 	search->may_have_passed |= fits && is_open;

@@ -212,7 +212,8 @@ static void list_judge(struct verdicts *all, uint32_t first)
 			return;
 		at[first].stray_reads += i == best ? 0 : at[i].seen.reads;
 	}
-	if (at[best].seen.weight >= (uint64_t)CALLERS_A_STRAY * at[first].stray_reads)
+	if (!at[best].seen.is_rootless &&
+	    at[best].seen.weight >= (uint64_t)CALLERS_A_STRAY * at[first].stray_reads)
 		at[first].winner = best;
 }
 
@@ -246,7 +247,8 @@ static uint32_t caller_of(struct verdicts *all, const struct deep_cut *cut)
 	for (uint32_t i = first; i; i = all->candidates.at[i].next) {
 		const struct candidate *one = &all->candidates.at[i];
 		if ((uint64_t)one->seen.first_read + READS_SURELY_BEFORE <= cut->reads &&
-		    one->seen.last_item >= cut->item && !may_come_back(all, one->caller)) {
+		    one->seen.last_item >= cut->item && !one->seen.is_rootless &&
+		    !may_come_back(all, one->caller)) {
 			if (is_interrupted(all, first, one))
 				break;
 			return one->caller;

@@ -52,9 +52,11 @@ static bool item_begin(struct deep_watch *watch, struct decoded_thread *thread, 
 }
 
 // False unless the read has the sample's own return addresses, as far as it covers them, and leads
-// on from them by calls that can be made.
+// on from them by calls that can be made. If those lead to code that no rule gets past, they are
+// still callers, and rivals of any others.
 static bool read_follow(struct deep_watch *watch, struct decoded_thread *thread,
-			const struct stack_cut *cut, const struct walked_frames *own)
+			const struct stack_cut *cut, const struct walked_frames *own,
+			bool *is_rootless)
 {
 	struct walked_frames *frames = &watch->frames;
 	struct walk walk = cut->walk;
@@ -68,8 +70,9 @@ static bool read_follow(struct deep_watch *watch, struct decoded_thread *thread,
 	memcpy(frames->at, own->at, cut->own * sizeof(*own->at));
 	frames->len = cut->own;
 	enum walk_end end = walk_outward(&walk, &thread->stack, frames);
-	return (cut->ends_at_switch ? walk.site.rule->kind == RULE_STACK_SWITCH
-				    : end == WALK_ROOT) &&
+	*is_rootless =
+		cut->ends_at_switch ? walk.site.rule->kind != RULE_STACK_SWITCH : end != WALK_ROOT;
+	return (!*is_rootless || (frames->len > cut->own && walk_may_stop_at(walk.site.rule))) &&
 	       facts_calls_fit(walk.book, frames, cut->own);
 }
 
@@ -86,7 +89,8 @@ uint32_t deep_watch_cut(struct deep_watch *watch, struct decoded_thread *thread,
 	uint32_t base = stack_tree_add(tree, book, STACK_TREE_ROOT,
 				       frames->at + frames->len - cut->outer, cut->outer, true);
 	bool sleeps = watch->read_is_of_sleeper && extra_is_wait_stack(event);
-	if ((has_read || sleeps) && read_follow(watch, thread, cut, frames)) {
+	bool is_rootless;
+	if ((has_read || sleeps) && read_follow(watch, thread, cut, frames, &is_rootless)) {
 		// A sleeping thread stands still, so a read of all of its stack is exact. Only
 		// samples of time fall as evenly as the reads do; other events may all come from
 		// one caller.
@@ -96,7 +100,8 @@ uint32_t deep_watch_cut(struct deep_watch *watch, struct decoded_thread *thread,
 					       watch->frames.len, false);
 		sighting_add(&tree->nodes.at[node].seen,
 			     (struct sighting){ is_exact ? DEEP_JOIN_SIGHTINGS : 0, 1, is_exact,
-						watch->reads, watch->reads, watch->read_item });
+						watch->reads, watch->reads, watch->read_item,
+						is_rootless });
 		watch->unconfirmed = event <= EXTRA_CYCLES ? node : watch->unconfirmed;
 	}
 	return deep_join_add_cut(&watch->join, book,

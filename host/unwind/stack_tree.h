@@ -13,6 +13,7 @@ struct sighting {
 	uint32_t first_read; // how many reads the thread had had by the first of them
 	uint32_t last_read;
 	uint32_t last_item; // the last of them was seen no earlier than this item
+	bool is_rootless;   // their outermost frame has callers that could not be found
 };
 
 struct stack_node {
@@ -42,6 +43,7 @@ static inline void sighting_add(struct sighting *sum, struct sighting more)
 	sum->weight += more.weight;
 	sum->reads += more.reads;
 	sum->is_exact |= more.is_exact;
+	sum->is_rootless |= more.is_rootless;
 	sum->first_read = MIN(sum->first_read, more.first_read);
 	sum->last_read = MAX(sum->last_read, more.last_read);
 	sum->last_item = MAX(sum->last_item, more.last_item);

@@ -97,6 +97,12 @@ bool walk_step(struct walk *walk, struct stack_window *window, struct walked_fra
 // caller. False if the step to `site` shows this.
 bool walk_guess_holds(const struct walk *walk, uint32_t code, struct site site);
 
+// Whether a sound stack may stop a walk at this rule.
+static inline bool walk_may_stop_at(const struct rule *rule)
+{
+	return rule->kind == RULE_NONE || rule->is_guess || rule->cfa.load;
+}
+
 // Where the frame's return address is; 0 if that is unknown, or a register.
 uint64_t walk_return_slot(const struct walk *walk, struct stack_window *window);
 

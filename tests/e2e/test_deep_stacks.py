@@ -1,5 +1,6 @@
 """Stacks that are longer than a sample's copy get their true callers, or none."""
 import os
+import platform
 
 import pytest
 
@@ -48,6 +49,12 @@ def test_loop_by_longjmp_is_a_loop(run):
     for name in "ab":
         found = callers_of(result, f"leaf_{name}")
         assert found and all(frames is None or f"caller_{name}" in frames for frames in found)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the generated code is x86-64's")
+def test_caller_that_cannot_be_unwound_is_still_a_rival(run):
+    result = run("recursion", 5 * 10**6, 5 * 10**6, 0.5, "generated")
+    assert set(callers_of(result, "leaf_b")) == {None}
 
 
 def test_rare_caller_of_the_same_work_is_not_hidden(run):

@@ -6,10 +6,12 @@
 // ns. With `alike`, both call the recursion through a pointer, and both have leaf_a.
 // With `library`, leaf_a spends a little of its time in many functions of the C library.
 // With `jump`, each caller ends in a longjmp, so no loop shows in the code.
+// With `generated`, x86-64 code that no unwinder gets past stands in for caller_b.
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "work.h"
 
@@ -110,6 +112,17 @@ KEPT void jumping(long turns_a, long turns_b, double seconds)
 	turn_end();
 }
 
+typedef void generated_fn(int levels, leaf_fn *leaf, long turns, __typeof__(recursion) *callee);
+
+// push %rbp; xor %ebp, %ebp; call *%rcx; pop %rbp; ret
+static generated_fn *generate(void)
+{
+	static const char code[] = "\x55\x31\xed\xff\xd1\x5d\xc3";
+	void *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return (generated_fn *)memcpy(page, code, sizeof(code));
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 5)
@@ -128,9 +141,12 @@ int main(int argc, char **argv)
 		jumping(turns_a, turns_b, seconds);
 		return 0;
 	}
+	generated_fn *generated = strcmp(how, "generated") == 0 ? generate() : NULL;
 	do {
 		caller_a(recurses, leaf, turns_a);
-		if (turns_b)
+		if (generated)
+			generated(LEVELS, leaf_b, turns_b, recursion);
+		else if (turns_b)
 			caller_b(recurses, by_pointer ? leaf_a : leaf_b, turns_b);
 		else if (!recurses) // so that the large frame comes and goes
 			shallow(turns_a);
