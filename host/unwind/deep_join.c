@@ -81,9 +81,24 @@ struct verdicts {
 	struct map frames; // by a cut's slot, function and base: one more than its first candidate
 	VEC(struct candidate) candidates;
 	struct map by_caller; // candidates, by their caller and the function
-	struct map sizes;     // weights, by a candidate and the slot of its frame's callee
-	struct map scores;    // weights, by a set of callers and a function; function 0 marks a set
+	struct map sizes;     // tallies, by a candidate and the slot of its frame's callee
+	struct map scores;    // tallies, by a set of callers and a function; function 0 marks a set
 };
+
+// A weight in the low half and its openings in the high one, so that both add up at once.
+static uint64_t tally_of(const struct sighting *seen)
+{
+	return (uint64_t)seen->openings << 32 | seen->weight;
+}
+
+// Reads are made only for deep samples, so none catches a brief caller with which a deep run opens.
+// Its samples are few beside those of the callers that follow, so openings count by their share.
+static uint64_t tally_sightings(uint64_t tally, uint32_t total)
+{
+	uint64_t weight = (uint32_t)tally;
+	uint64_t openings = tally >> 32;
+	return weight - openings + (total > weight ? openings * weight / total : openings);
+}
 
 static uint64_t frame_key(uint32_t function, uint32_t base)
 {
@@ -113,7 +128,7 @@ static void candidates_find(struct verdicts *all)
 		sighting_add(&all->candidates.at[known->value].seen, node->seen);
 		if (node->seen.weight)
 			map_claim(&all->sizes, known->value, node->frame.slot)->value +=
-				node->seen.weight;
+				tally_of(&node->seen);
 	}
 }
 
@@ -148,19 +163,19 @@ static void scores_find(struct verdicts *all)
 		all->notes[i].is_wanted =
 			all->notes[i].newest == i && map_get(&all->scores, all->notes[i].set, 0);
 	for (uint32_t i = 1; i < count; i++) {
-		uint32_t weight = all->nodes[i].seen.weight;
+		uint64_t tally = tally_of(&all->nodes[i].seen);
 		bool is_wanted = all->notes[i].is_wanted;
-		if (all->notes[i].newest != i || !weight)
+		if (all->notes[i].newest != i || !tally)
 			continue;
 		for (uint32_t outer = i; outer; outer = older_function(all, outer)) {
 			if (all->notes[outer].is_wanted)
 				map_claim(&all->scores, all->notes[outer].set,
 					  all->nodes[i].function)
-					->value += weight;
+					->value += tally;
 			if (is_wanted && outer != i)
 				map_claim(&all->scores, all->notes[i].set,
 					  all->nodes[outer].function)
-					->value += weight;
+					->value += tally;
 		}
 	}
 }
@@ -220,12 +235,17 @@ static void list_judge(struct verdicts *all, uint32_t first)
 static bool is_often_seen(const struct verdicts *all, const struct deep_cut *cut,
 			  const struct candidate *list)
 {
-	uint64_t set = all->notes[all->candidates.at[list->winner].caller].set;
+	const struct candidate *winner = &all->candidates.at[list->winner];
+	uint64_t set = all->notes[winner->caller].set;
+	uint32_t total = (uint32_t)map_get(&all->scores, set, cut->function);
 	uint64_t least = DEEP_JOIN_SIGHTINGS + (uint64_t)FUNCTION_A_STRAY * list->stray_reads;
 	for (uint32_t i = 0; i < cut->functions; i++)
-		if (map_get(&all->scores, set, all->join->functions.at[cut->first + i]) < least)
+		if (tally_sightings(
+			    map_get(&all->scores, set, all->join->functions.at[cut->first + i]),
+			    total) < least)
 			return false;
-	return map_get(&all->sizes, list->winner, cut->inner_slot) >= least;
+	return tally_sightings(map_get(&all->sizes, list->winner, cut->inner_slot),
+			       winner->seen.weight) >= least;
 }
 
 // longjmp and exceptions make loops that the code does not show.

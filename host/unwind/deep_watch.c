@@ -2,6 +2,9 @@
 
 #include "host/unwind/code_facts.h"
 #include "proto/extra.h"
+#include "sonde/clock.h"
+
+#define RUN_GAP_PERIODS 2
 
 void deep_watch_deinit(struct deep_watch *watch)
 {
@@ -38,8 +41,10 @@ static bool item_begin(struct deep_watch *watch, struct decoded_thread *thread, 
 {
 	struct stack_tree *tree = &watch->join.tree;
 	if (watch->unconfirmed && event <= EXTRA_CYCLES) {
-		tree->nodes.at[watch->unconfirmed].seen.weight +=
-			is_cut || is_overwritten(tree, watch->unconfirmed, &thread->stack);
+		struct sighting *seen = &tree->nodes.at[watch->unconfirmed].seen;
+		bool counts = is_cut || is_overwritten(tree, watch->unconfirmed, &thread->stack);
+		seen->weight += counts;
+		seen->openings += counts && watch->unconfirmed_opens;
 		watch->unconfirmed = 0;
 	}
 	watch->items++;
@@ -83,6 +88,11 @@ uint32_t deep_watch_cut(struct deep_watch *watch, struct decoded_thread *thread,
 	struct stack_tree *tree = &watch->join.tree;
 	uint32_t event = event_of(thread);
 	bool has_read = item_begin(watch, thread, event, true);
+	if (event <= EXTRA_CYCLES) {
+		watch->unconfirmed_opens = thread->time_us >= watch->deep_until_us;
+		watch->deep_until_us =
+			thread->time_us + RUN_GAP_PERIODS * book->decoder->period_ns / NS_PER_US;
+	}
 	uint64_t slot = walk_return_slot(&cut->walk, &thread->stack);
 	if (!slot)
 		return 0;
@@ -120,6 +130,8 @@ void deep_watch_other(struct deep_watch *watch, struct code_book *book,
 	}
 	uint32_t event = event_of(thread);
 	item_begin(watch, thread, event, false);
+	if (event <= EXTRA_CYCLES)
+		watch->deep_until_us = 0;
 	// A stack that was copied from outside may be torn.
 	if (!complete || !(extra_is_sample(event) || event == EXTRA_SWITCH_STACK))
 		return;

@@ -14,6 +14,7 @@ struct sighting {
 	uint32_t last_read;
 	uint32_t last_item; // the last of them was seen no earlier than this item
 	bool is_rootless;   // their outermost frame has callers that could not be found
+	uint32_t openings;  // the part of the weight that the first sample of a deep run gave
 };
 
 struct stack_node {
@@ -41,6 +42,7 @@ uint32_t stack_tree_add(struct stack_tree *tree, struct code_book *book, uint32_
 static inline void sighting_add(struct sighting *sum, struct sighting more)
 {
 	sum->weight += more.weight;
+	sum->openings += more.openings;
 	sum->reads += more.reads;
 	sum->is_exact |= more.is_exact;
 	sum->is_rootless |= more.is_rootless;

@@ -57,6 +57,12 @@ def test_caller_that_cannot_be_unwound_is_still_a_rival(run):
     assert set(callers_of(result, "leaf_b")) == {None}
 
 
+def test_brief_caller_that_opens_each_deep_run(run):
+    """The read for a sample of caller_b's comes in caller_a, and no other read is due before."""
+    in_b = callers_of(run("buffer", 3 * 10**6, 5 * 10**4, 1.5, "rest"), "leaf_b")
+    assert in_b and set(in_b) <= {None, path("caller_b", "buffer")}
+
+
 def test_rare_caller_of_the_same_work_is_not_hidden(run):
     """A twenty-fifth of the samples are caller_b's, and nothing in their copies says which."""
     assert set(callers_of(run("recursion", 24 * 10**5, 10**5, 1, "alike"), "leaf_a")) == {None}

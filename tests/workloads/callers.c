@@ -7,6 +7,7 @@
 // With `library`, leaf_a spends a little of its time in many functions of the C library.
 // With `jump`, each caller ends in a longjmp, so no loop shows in the code.
 // With `generated`, x86-64 code that no unwinder gets past stands in for caller_b.
+// With `rest`, the thread sleeps before caller_b.
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -144,6 +145,8 @@ int main(int argc, char **argv)
 	generated_fn *generated = strcmp(how, "generated") == 0 ? generate() : NULL;
 	do {
 		caller_a(recurses, leaf, turns_a);
+		if (strcmp(how, "rest") == 0)
+			leaf_a_sleeping(6000000);
 		if (generated)
 			generated(LEVELS, leaf_b, turns_b, recursion);
 		else if (turns_b)
