@@ -5,21 +5,60 @@
 
 #define PROLOGUE_STEPS 4
 
-bool code_call_before(struct code_reader *reader, uint64_t address, uint64_t *target)
+// Every segment asks the same questions, and a long run would use up the file's steps on them.
+enum question {
+	ASK_CALL_BEFORE,
+	ASK_FIT_WITHIN,
+	ASK_FIT_WITHIN_AFTER_CALL,
+	ASK_FIT_ACROSS,
+	ASK_REPEATS,
+	ASK_NEVER_RETURNS,
+};
+
+static bool recall(const struct code_reader *reader, enum question question, uint64_t address,
+		   uint64_t more, uint64_t *answer)
+{
+	uint64_t stored = map_get(&reader->answers, address << 3 | question, more);
+	*answer = stored - 1;
+	return stored;
+}
+
+static uint64_t remember(struct code_reader *reader, enum question question, uint64_t address,
+			 uint64_t more, uint64_t answer)
+{
+	map_claim(&reader->answers, address << 3 | question, more)->value = answer + 1;
+	return answer;
+}
+
+// 0 for none, and otherwise one more than its target.
+static uint64_t call_find(struct code_reader *reader, uint64_t address)
 {
 	struct effect effect;
-	bool found = !reader->steps_left;
-	*target = 0;
-	for (unsigned back = 0; !*target && code_search_before(reader, address, &back, &effect);) {
+	uint64_t found = !reader->steps_left;
+	for (unsigned back = 0;
+	     found <= 1 && code_search_before(reader, address, &back, &effect);) {
 		// On x86, the bytes of other instructions may look like a call of nowhere.
 		if (effect.flow != FLOW_CALL ||
 		    (effect.target &&
 		     !elf_file_bytes_at(&reader->binary->file, effect.target).left))
 			continue;
-		found = true;
-		*target = effect.target;
+		found = 1 + effect.target;
 	}
 	return found;
+}
+
+bool code_call_before(struct code_reader *reader, uint64_t address, uint64_t *target)
+{
+	uint64_t found;
+	if (!recall(reader, ASK_CALL_BEFORE, address, 0, &found))
+		found = remember(reader, ASK_CALL_BEFORE, address, 0, call_find(reader, address));
+	*target = found ? found - 1 : 0;
+	return found;
+}
+
+static enum call_fit fit_if_unreached(const struct code_search *done)
+{
+	return done->unsure || done->calls_tail ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
 }
 
 const char *code_call_import(struct code_reader *reader, uint64_t target)
@@ -43,9 +82,15 @@ enum call_fit code_call_fit_within(struct call_end frame, uint64_t target)
 				      .skims = true,
 				      .goal_slack = function.end - function.start - 1 };
 	struct code_path path;
-	if (function.start == (target & ~mode) || code_search_run(&search, target, &path))
+	enum question question = search.after_call ? ASK_FIT_WITHIN_AFTER_CALL : ASK_FIT_WITHIN;
+	uint64_t fit;
+	if (function.start == (target & ~mode))
 		return CALL_CERTAIN;
-	return search.unsure || search.calls_tail ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
+	if (!recall(frame.reader, question, search.goal, target, &fit))
+		fit = remember(frame.reader, question, search.goal, target,
+			       code_search_run(&search, target, &path) ? CALL_CERTAIN
+								       : fit_if_unreached(&search));
+	return (enum call_fit)fit;
 }
 
 enum call_fit code_call_fit_import(struct call_end frame, const char *name)
@@ -78,10 +123,13 @@ enum call_fit code_call_fit_across(struct code_reader *reader, uint64_t target, 
 {
 	struct code_search search = { reader, UINT64_MAX, false, 0, UINT64_MAX, .skims = true };
 	struct code_path path;
+	uint64_t fit;
+	if (recall(reader, ASK_FIT_ACROSS, target, is_generated, &fit))
+		return (enum call_fit)fit;
 	code_search_run(&search, target, &path);
-	if (is_generated && search.computed.at && !search.leaves)
-		return CALL_CERTAIN;
-	return search.unsure || search.calls_tail ? CALL_POSSIBLE : CALL_IMPOSSIBLE;
+	fit = is_generated && search.computed.at && !search.leaves ? CALL_CERTAIN
+								   : fit_if_unreached(&search);
+	return (enum call_fit)remember(reader, ASK_FIT_ACROSS, target, is_generated, fit);
 }
 
 bool code_call_may_repeat(struct code_reader *reader, uint64_t address)
@@ -89,9 +137,13 @@ bool code_call_may_repeat(struct code_reader *reader, uint64_t address)
 	struct code_search search = { reader, address, true, 0, UINT64_MAX, .skims = true };
 	struct code_path path;
 	uint64_t target;
-	return !code_call_before(reader, address, &target) ||
-	       (code_search_returns(reader, target) &&
-		(code_search_run(&search, address, &path) || search.unsure));
+	uint64_t repeats;
+	if (recall(reader, ASK_REPEATS, address, 0, &repeats))
+		return repeats;
+	repeats = !code_call_before(reader, address, &target) ||
+		  (code_search_returns(reader, target) &&
+		   (code_search_run(&search, address, &path) || search.unsure));
+	return remember(reader, ASK_REPEATS, address, 0, repeats);
 }
 
 // After a last call comes padding, and then another function.
@@ -103,8 +155,12 @@ bool code_function_never_returns(struct code_reader *reader, uint64_t address)
 		return false;
 	struct code_search search = { reader, UINT64_MAX, false, span->start | thumb, span->end };
 	struct code_path path;
+	uint64_t never;
+	if (recall(reader, ASK_NEVER_RETURNS, search.start, 0, &never))
+		return never;
 	code_search_run(&search, search.start, &path);
-	return !search.leaves && !search.unsure;
+	return remember(reader, ASK_NEVER_RETURNS, search.start, 0,
+			!search.leaves && !search.unsure);
 }
 
 static bool makes_frame(struct code_reader *reader, uint64_t address)

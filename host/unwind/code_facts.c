@@ -19,7 +19,7 @@ enum question {
 void code_facts_deinit(struct code_facts *facts)
 {
 	map_deinit(&facts->answers);
-	map_deinit_owning(&facts->rules);
+	map_deinit(&facts->rules);
 }
 
 static uint64_t frame_key(const struct walked_frame *frame)
@@ -198,19 +198,31 @@ bool facts_never_returns(struct code_book *book, const struct walked_frame *fram
 	return code_ask(book, ASK_NEVER_RETURNS, frame, code_function_never_returns, false);
 }
 
-const struct rule *facts_rule_from_code(struct code_book *book, const struct walked_frame *frame)
+// The reader keeps it, since each segment asks again.
+static struct rule *rule_read(const struct held_code *held)
 {
-	struct map_slot *slot = map_claim(&book->facts.rules, frame_key(frame), 0);
+	struct code_reader *reader = held->end.reader;
+	bool is_return = held->end.is_return;
+	struct map_slot *slot = map_claim(&reader->rules, held->source.address, is_return);
 	if (slot->pointer)
 		return slot->pointer;
 	struct rule *rule = slot->pointer = MEM_NEW(struct rule);
-	HELD_CODE held = code_hold(book, frame);
-	if (!held.end.reader ||
-	    !(code_reader_rule(held.end.reader, &held.function, held.source.address,
-			       frame->is_return, rule) ||
-	      code_reader_guess(held.end.reader, held.end.address, frame->is_return, rule)))
+	if (!code_reader_rule(reader, &held->function, held->source.address, is_return, rule) &&
+	    !code_reader_guess(reader, held->end.address, is_return, rule))
 		*rule = (struct rule){ .kind = RULE_NONE };
 	return rule;
+}
+
+const struct rule *facts_rule_from_code(struct code_book *book, const struct walked_frame *frame)
+{
+	static const struct rule none = { .kind = RULE_NONE };
+	struct map_slot *slot = map_claim(&book->facts.rules, frame_key(frame), 0);
+	if (slot->pointer)
+		return slot->pointer;
+	HELD_CODE held = code_hold(book, frame);
+	if (!held.end.reader)
+		return &none;
+	return slot->pointer = rule_read(&held);
 }
 
 // A pair of registers, other than the frame record, or on x86 one vector register.

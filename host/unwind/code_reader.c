@@ -22,6 +22,8 @@ void code_reader_deinit(struct code_reader *reader)
 	map_deinit(&reader->callees);
 	map_deinit(&reader->popped);
 	map_deinit_owning(&reader->exits);
+	map_deinit(&reader->answers);
+	map_deinit_owning(&reader->rules);
 	code_surveys_free(reader);
 }
 

@@ -15,6 +15,8 @@ struct code_reader {
 	struct map surveys; // by a function's start and end
 	size_t survey_bytes;
 	struct map exits;    // by address: a path from there through a return; owned
+	struct map answers;  // of code_calls.c, so that asking again costs no steps
+	struct map rules;    // the same, of code_facts.c; owned
 	uint64_t steps_left; // for the whole file, so that no code can keep it busy
 };
 
