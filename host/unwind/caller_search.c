@@ -138,7 +138,8 @@ static bool may_return_to_generated(struct code_book *book, uint32_t code)
 	       book->decoder->codes.at[code].offset % GENERATED_START_ALIGNMENT;
 }
 
-// The nearest return address that can be proved. Unless its call is certain, it must have no rival.
+// The nearest return address that can be proved. It must have no rival, unless its call is certain
+// and no pointer leads to the frame's function.
 static bool return_address_search(struct search *search)
 {
 	const struct walk *walk = search->walk;
@@ -158,7 +159,10 @@ static bool return_address_search(struct search *search)
 		if (fit == CALL_IMPOSSIBLE || (search->may_have_passed && fit != CALL_CERTAIN) ||
 		    !return_slot_prove(search, at))
 			continue;
-		if (fit == CALL_CERTAIN || (!starts_thread(book, &caller) && !has_rival(search)))
+		bool is_sure = fit == CALL_CERTAIN &&
+			       (search->skips ||
+				!facts_is_pointed_to(book, &search->frames->at[search->own - 1]));
+		if (is_sure || (!starts_thread(book, &caller) && !has_rival(search)))
 			return true;
 		search->may_have_passed = true;
 	}

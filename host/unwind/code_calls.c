@@ -1,9 +1,12 @@
 #include "host/unwind/code_calls.h"
 
+#include <endian.h>
+
 #include "host/binary/plt.h"
 #include "host/unwind/code_search.h"
 
 #define PROLOGUE_STEPS 4
+#define X86_LEA 0x8d
 
 // Every segment asks the same questions, and a long run would use up the file's steps on them.
 enum question {
@@ -13,6 +16,7 @@ enum question {
 	ASK_FIT_ACROSS,
 	ASK_REPEATS,
 	ASK_NEVER_RETURNS,
+	ASK_POINTED_TO,
 };
 
 static bool recall(const struct code_reader *reader, enum question question, uint64_t address,
@@ -161,6 +165,52 @@ bool code_function_never_returns(struct code_reader *reader, uint64_t address)
 	code_search_run(&search, search.start, &path);
 	return remember(reader, ASK_NEVER_RETURNS, search.start, 0,
 			!search.leaves && !search.unsure);
+}
+
+static bool has_relative_lea(struct cursor code, uint64_t start, uint64_t target)
+{
+	const uint8_t *end = code.at + code.left;
+	for (const uint8_t *at = code.at; (at = memchr(at, X86_LEA, (size_t)(end - at))); at++) {
+		struct cursor operands = { at + 1, (size_t)(end - at - 1) };
+		bool counts_from_pc = (cursor_u8(&operands) & 0xc7) == 5;
+		uint64_t distance = (uint64_t)(int32_t)cursor_uint(&operands, 4, false);
+		if (counts_from_pc && start + code.left - operands.left + distance == target)
+			return true;
+	}
+	return false;
+}
+
+// As an operand, in data, or in a relocation. Merely exporting it does not count.
+static bool address_is_taken(const struct elf_file *file, uint64_t address)
+{
+	uint64_t little = htole64(address);
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
+		    header.sh_type == SHT_NOBITS || header.sh_type == SHT_DYNSYM)
+			continue;
+		struct cursor bytes = elf_file_bytes_at(file, header.sh_addr);
+		bool is_code = header.sh_flags & SHF_EXECINSTR;
+		bytes.left = MIN(bytes.left, header.sh_size);
+		if (!bytes.left)
+			continue;
+		if (is_code && has_relative_lea(bytes, header.sh_addr, address))
+			return true;
+		if ((!is_code || file->header.e_type == ET_EXEC) &&
+		    memmem(bytes.at, bytes.left, &little, is_code ? 4 : file->arch->word_bytes))
+			return true;
+	}
+	return false;
+}
+
+bool code_function_is_pointed_to(struct code_reader *reader, uint64_t address)
+{
+	uint64_t start = binary_function(reader->binary, address).start;
+	uint64_t is_taken;
+	if (recall(reader, ASK_POINTED_TO, start, 0, &is_taken))
+		return is_taken;
+	return remember(reader, ASK_POINTED_TO, start, 0,
+			address_is_taken(&reader->binary->file, start));
 }
 
 static bool makes_frame(struct code_reader *reader, uint64_t address)

@@ -38,6 +38,10 @@ bool code_call_may_repeat(struct code_reader *reader, uint64_t address);
 // Whether the function around an address is known, and has no way out.
 bool code_function_never_returns(struct code_reader *reader, uint64_t address);
 
+// Whether an x86 binary takes the address of the function around `address`, so that a call through
+// a pointer may lead straight there.
+bool code_function_is_pointed_to(struct code_reader *reader, uint64_t address);
+
 // Whether a return address was put on a new stack by hand, to catch a fiber that ends: no call
 // precedes it, and the code there makes no frame and never returns.
 bool code_is_fiber_exit(struct code_reader *reader, uint64_t address);

@@ -13,6 +13,7 @@ enum question {
 	ASK_STUB,
 	ASK_REPEATS,
 	ASK_NEVER_RETURNS,
+	ASK_POINTED_TO,
 	ASK_FIRST_PAIR,
 };
 
@@ -196,6 +197,11 @@ bool facts_may_repeat(struct code_book *book, const struct walked_frame *frame)
 bool facts_never_returns(struct code_book *book, const struct walked_frame *frame)
 {
 	return code_ask(book, ASK_NEVER_RETURNS, frame, code_function_never_returns, false);
+}
+
+bool facts_is_pointed_to(struct code_book *book, const struct walked_frame *frame)
+{
+	return code_ask(book, ASK_POINTED_TO, frame, code_function_is_pointed_to, false);
 }
 
 // The reader keeps it, since each segment asks again.

@@ -29,6 +29,7 @@ bool facts_follows_direct_call(struct code_book *book, const struct walked_frame
 bool facts_follows_call(struct code_book *book, const struct walked_frame *frame);
 bool facts_may_repeat(struct code_book *book, const struct walked_frame *frame);
 bool facts_never_returns(struct code_book *book, const struct walked_frame *frame);
+bool facts_is_pointed_to(struct code_book *book, const struct walked_frame *frame);
 
 // The rule that the instructions give, whatever a table says; it may be a guess. It lasts as long
 // as the book.

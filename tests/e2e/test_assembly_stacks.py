@@ -74,6 +74,13 @@ def test_search_takes_no_stale_caller(run, kernel, leaf):
                                                                   f"main;dispatch;[joined];{leaf}"])
 
 
+@pytest.mark.parametrize("flags", [["-fPIE", "-pie"], ["-fno-PIE", "-no-pie"]])
+def test_stale_call_by_name_does_not_outrank_a_call_through_a_pointer(run, flags):
+    paths = paths_to(run("sp_below_sp", "wrapped", flags=flags), "sp_below_sp")
+    in_wrapper = sum(count for path, count in paths.items() if "wrapper" in path)
+    assert in_wrapper < 0.05 * sum(paths.values()), paths
+
+
 def test_saved_frame_pointer_tells_a_stale_caller_from_the_true_one(run):
     assert_only(run("jit", "trap"), "main;dispatch;[joined];[unknown]",
                 rare=["[truncated];[unknown]"])

@@ -16,6 +16,7 @@ static void calls_read(struct code_reader *reader, uint64_t address)
 	code_reader_guess(reader, address, frame.is_return, &rule);
 	code_call_may_repeat(reader, address);
 	code_function_never_returns(reader, address);
+	code_function_is_pointed_to(reader, address);
 	code_is_fiber_exit(reader, address);
 	if (!code_call_before(reader, address, &target))
 		return;

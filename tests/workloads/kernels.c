@@ -1,7 +1,8 @@
 // Runs a function of kernels.S, of labels.asm or of generated code, or a fiber.
-//   kernels NAME [direct|pointer|trap]
+//   kernels NAME [direct|pointer|trap|wrapped]
 // Before a direct call, `decoy` leaves return addresses where the function's frame will be. With
 // `trap`, one call through a pointer reaches both, so the stale frames lead up to the live ones.
+// With `wrapped`, that call also reaches a wrapper that calls sp_below_sp by name, for a moment.
 #include <alloca.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +39,15 @@ KEPT void decoy(long turns)
 	char frame[24]; // so that what a kernel pushes does not reach its return address
 	ESCAPE(frame);
 	decoy_callee(turns);
+	ESCAPE(frame);
+}
+
+KEPT void wrapper(long turns)
+{
+	char frame[64];
+	ESCAPE(frame);
+	(void)turns;
+	sp_below_sp(1);
 	ESCAPE(frame);
 }
 
@@ -117,24 +127,27 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		return 2;
 	kernel_fn *kernel = generate(strcmp(argv[1], "jit_leaves_fp") == 0);
-	void (*caller)(size_t bytes) = NULL;
 	if (strcmp(argv[1], "fiber") == 0) {
 		fiber_run(argv[2]);
 		return 0;
 	}
 #define CHOOSE(name) \
-	if (strcmp(argv[1], #name) == 0) { \
-		kernel = name; \
-		caller = call_##name; \
-	}
+	if (strcmp(argv[1], #name) == 0) \
+		kernel = name;
+#define CALL(name) \
+	if (kernel == name) \
+		call_##name(16);
 	KERNELS(CHOOSE)
 	stack_touch();
 	while (thread_seconds() < SECONDS) {
-		if (caller && strcmp(argv[2], "direct") == 0) {
-			caller(16);
+		if (strcmp(argv[2], "direct") == 0) {
+			KERNELS(CALL)
 			continue;
 		}
-		dispatch(strcmp(argv[2], "trap") == 0 ? decoy : nothing, 16);
+		dispatch(strcmp(argv[2], "trap") == 0	   ? decoy
+			 : strcmp(argv[2], "wrapped") == 0 ? wrapper
+							   : nothing,
+			 16);
 		dispatch(kernel, 16);
 	}
 	return 0;
