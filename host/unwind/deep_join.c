@@ -239,6 +239,9 @@ static bool is_often_seen(const struct verdicts *all, const struct deep_cut *cut
 	uint64_t set = all->notes[winner->caller].set;
 	uint32_t total = (uint32_t)map_get(&all->scores, set, cut->function);
 	uint64_t least = DEEP_JOIN_SIGHTINGS + (uint64_t)FUNCTION_A_STRAY * list->stray_reads;
+	// Complete samples do not show that these callers ever go beyond the copy.
+	if (winner->seen.deep_weight < DEEP_JOIN_SIGHTINGS)
+		return false;
 	for (uint32_t i = 0; i < cut->functions; i++)
 		if (tally_sightings(
 			    map_get(&all->scores, set, all->join->functions.at[cut->first + i]),

@@ -21,13 +21,15 @@ static uint32_t event_of(const struct decoded_thread *thread)
 							    : EXTRA_PLANNED;
 }
 
-// Whether a sample's copy has something else where the stack had a return address.
-static bool is_overwritten(const struct stack_tree *tree, uint32_t node, struct stack_window *copy)
+// Whether a sample's copy has something else where the last read showed a return address.
+static bool is_overwritten(const struct deep_watch *watch, struct stack_window *copy)
 {
+	const struct stack_tree *tree = &watch->join.tree;
 	sieved_t word;
-	for (; node; node = tree->nodes.at[node].parent) {
+	for (uint32_t node = watch->unconfirmed; node; node = tree->nodes.at[node].parent) {
 		const struct walked_frame *frame = &tree->nodes.at[node].frame;
-		if (stack_window_read(copy, frame->slot, &word) &&
+		if (frame->slot >= watch->unconfirmed_start &&
+		    stack_window_read(copy, frame->slot, &word) &&
 		    word != sieved_from_code(frame->code))
 			return true;
 	}
@@ -42,8 +44,9 @@ static bool item_begin(struct deep_watch *watch, struct decoded_thread *thread, 
 	struct stack_tree *tree = &watch->join.tree;
 	if (watch->unconfirmed && event <= EXTRA_CYCLES) {
 		struct sighting *seen = &tree->nodes.at[watch->unconfirmed].seen;
-		bool counts = is_cut || is_overwritten(tree, watch->unconfirmed, &thread->stack);
+		bool counts = is_cut || is_overwritten(watch, &thread->stack);
 		seen->weight += counts;
+		seen->deep_weight += counts;
 		seen->openings += counts && watch->unconfirmed_opens;
 		watch->unconfirmed = 0;
 	}
@@ -104,15 +107,18 @@ uint32_t deep_watch_cut(struct deep_watch *watch, struct decoded_thread *thread,
 		// A sleeping thread stands still, so a read of all of its stack is exact. Only
 		// samples of time fall as evenly as the reads do; other events may all come from
 		// one caller.
-		bool is_exact = sleeps && thread->peeks[(thread->peek_count - 1) % 2].start <=
-						  thread->stack.start;
+		uint64_t start = thread->peeks[(thread->peek_count - 1) % 2].start;
+		bool is_exact = sleeps && start <= thread->stack.start;
 		uint32_t node = stack_tree_add(tree, book, base, watch->frames.at,
 					       watch->frames.len, false);
 		sighting_add(&tree->nodes.at[node].seen,
 			     (struct sighting){ is_exact ? DEEP_JOIN_SIGHTINGS : 0, 1, is_exact,
 						watch->reads, watch->reads, watch->read_item,
-						is_rootless });
-		watch->unconfirmed = event <= EXTRA_CYCLES ? node : watch->unconfirmed;
+						is_rootless, is_exact ? DEEP_JOIN_SIGHTINGS : 0 });
+		if (event <= EXTRA_CYCLES) {
+			watch->unconfirmed = node;
+			watch->unconfirmed_start = start;
+		}
 	}
 	return deep_join_add_cut(&watch->join, book,
 				 (struct deep_cut){ slot, .base = base, .reads = watch->reads,

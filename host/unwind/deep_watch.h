@@ -13,6 +13,7 @@ struct deep_watch {
 	bool read_is_of_sleeper;
 	// The stack that the last read showed, until the next sample says whether it was live.
 	uint32_t unconfirmed;
+	uint64_t unconfirmed_start; // of that read
 	bool unconfirmed_opens;
 	uint64_t deep_until_us; // a sample before this time continues a run of deep ones
 	struct walked_frames frames;

@@ -12,9 +12,10 @@ struct sighting {
 	bool is_exact;	     // one of them is known to have existed
 	uint32_t first_read; // how many reads the thread had had by the first of them
 	uint32_t last_read;
-	uint32_t last_item; // the last of them was seen no earlier than this item
-	bool is_rootless;   // their outermost frame has callers that could not be found
-	uint32_t openings;  // the part of the weight that the first sample of a deep run gave
+	uint32_t last_item;   // the last of them was seen no earlier than this item
+	bool is_rootless;     // their outermost frame has callers that could not be found
+	uint32_t deep_weight; // the part of the weight that reads gave
+	uint32_t openings;    // the part of the weight that the first sample of a deep run gave
 };
 
 struct stack_node {
@@ -43,6 +44,7 @@ static inline void sighting_add(struct sighting *sum, struct sighting more)
 {
 	sum->weight += more.weight;
 	sum->openings += more.openings;
+	sum->deep_weight += more.deep_weight;
 	sum->reads += more.reads;
 	sum->is_exact |= more.is_exact;
 	sum->is_rootless |= more.is_rootless;

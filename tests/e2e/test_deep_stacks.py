@@ -9,8 +9,8 @@ LEVELS = 250
 
 @pytest.fixture
 def run(sonde, may_sample, build):
-    def run_callers(*arguments, **how):
-        return sonde.collect(None, build("callers.c"), *arguments, **how)
+    def run_callers(*arguments, flags=(), **how):
+        return sonde.collect(None, build("callers.c", *flags), *arguments, **how)
     return run_callers
 
 
@@ -61,6 +61,13 @@ def test_brief_caller_that_opens_each_deep_run(run):
     """The read for a sample of caller_b's comes in caller_a, and no other read is due before."""
     in_b = callers_of(run("buffer", 3 * 10**6, 5 * 10**4, 1.5, "rest"), "leaf_b")
     assert in_b and set(in_b) <= {None, path("caller_b", "buffer")}
+
+
+def test_caller_that_is_never_deep_gets_no_deep_sample(run):
+    result = run("buffer", 2 * 10**5, 3 * 10**3, 1.5, "sized", flags=["-DBUFFER_BYTES=30000"])
+    deep = [frames for frames, _ in result.stacks()
+            if "leaf_a" in frames and {"[joined]", "[truncated]"} & set(frames)]
+    assert deep and not any("caller_a" in frames for frames in deep)
 
 
 def test_rare_caller_of_the_same_work_is_not_hidden(run):

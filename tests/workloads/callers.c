@@ -8,6 +8,8 @@
 // With `jump`, each caller ends in a longjmp, so no loop shows in the code.
 // With `generated`, x86-64 code that no unwinder gets past stands in for caller_b.
 // With `rest`, the thread sleeps before caller_b.
+// With `sized`, both have leaf_a below a buffer, and only caller_b's makes the stack deep.
+#include <alloca.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,6 +19,9 @@
 #include "work.h"
 
 #define LEVELS 250
+#ifndef BUFFER_BYTES
+#define BUFFER_BYTES 100000
+#endif
 #define ESCAPE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 #define COUNT_TO(turns) \
 	for (volatile long turn = 0; turn < (turns);) \
@@ -66,10 +71,19 @@ KEPT void recursion(int levels, leaf_fn *leaf, long turns)
 
 KEPT void buffer(leaf_fn *leaf, long turns)
 {
-	char frame[100000];
+	char frame[BUFFER_BYTES];
 	ESCAPE(frame);
 	leaf(turns);
 	ESCAPE(frame);
+}
+
+static size_t sized_bytes;
+
+KEPT void sized(long turns)
+{
+	ESCAPE(memset(alloca(sized_bytes), 0, 1));
+	leaf_a(turns);
+	NO_TAIL_CALL();
 }
 
 static void (*volatile by_pointer)(int levels, leaf_fn *leaf, long turns);
@@ -141,6 +155,14 @@ int main(int argc, char **argv)
 	if (strcmp(how, "jump") == 0) {
 		jumping(turns_a, turns_b, seconds);
 		return 0;
+	}
+	while (strcmp(how, "sized") == 0) {
+		sized_bytes = 16;
+		caller_a(0, sized, turns_a);
+		sized_bytes = 50000;
+		caller_b(0, sized, turns_b);
+		if (thread_seconds() >= seconds)
+			return 0;
 	}
 	generated_fn *generated = strcmp(how, "generated") == 0 ? generate() : NULL;
 	do {
