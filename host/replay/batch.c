@@ -34,6 +34,17 @@ void batch_put_path(struct batch *batch, struct batch_item *item, struct u32_vec
 	*last = sites;
 }
 
+// Frame pointers may have given a truncated stack its nearest callers, between its first site and
+// the gap before `to`. They are of the sample's own instant.
+static bool contradicts_chain(const struct u32_vec *callers, const struct u32_vec *own, size_t to)
+{
+	for (size_t back = 1; back + 1 < to && own->at[to - 1 - back] != LOCATION_GAP; back++)
+		if (back > callers->len ||
+		    callers->at[callers->len - back] != own->at[to - 1 - back])
+			return true;
+	return false;
+}
+
 void batch_join_cuts(struct batch *batch, struct batch_thread *threads)
 {
 	struct u32_vec sites = batch->sites;
@@ -54,7 +65,11 @@ void batch_join_cuts(struct batch *batch, struct batch_thread *threads)
 			const struct batch_cut *cut = &batch->cuts.at[cuts++];
 			sites_append(&path, own, 0, cut->from);
 			rest = cut->from;
-			if (deep_join_callers(thread->join, cut->cut, &path)) {
+			if (!deep_join_callers(thread->join, cut->cut, &path) ||
+			    (item->end == STACK_TRUNCATED &&
+			     contradicts_chain(&path, own, cut->to))) {
+				path.len = cut->from;
+			} else {
 				VEC_PUSH(&path, LOCATION_GAP);
 				item->end = STACK_JOINED;
 				rest = cut->to;

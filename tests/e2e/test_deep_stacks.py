@@ -70,6 +70,12 @@ def test_caller_that_is_never_deep_gets_no_deep_sample(run):
     assert deep and not any("caller_a" in frames for frames in deep)
 
 
+def test_reads_do_not_overrule_frame_pointers(run):
+    """Only the frame pointers tell caller_b's samples, some 20, from caller_a's."""
+    result = run("buffer", 3 * 10**6, 5 * 10**4, 1.5, "same", flags=["-fno-omit-frame-pointer"])
+    assert any("caller_b" in frames and "leaf_a" in frames for frames, _ in result.stacks())
+
+
 def test_rare_caller_of_the_same_work_is_not_hidden(run):
     """A twenty-fifth of the samples are caller_b's, and nothing in their copies says which."""
     assert set(callers_of(run("recursion", 24 * 10**5, 10**5, 1, "alike"), "leaf_a")) == {None}

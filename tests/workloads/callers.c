@@ -9,6 +9,7 @@
 // With `generated`, x86-64 code that no unwinder gets past stands in for caller_b.
 // With `rest`, the thread sleeps before caller_b.
 // With `sized`, both have leaf_a below a buffer, and only caller_b's makes the stack deep.
+// `same` is as `rest`, but both have leaf_a.
 #include <alloca.h>
 #include <setjmp.h>
 #include <stdio.h>
@@ -164,15 +165,16 @@ int main(int argc, char **argv)
 		if (thread_seconds() >= seconds)
 			return 0;
 	}
+	int is_same = strcmp(how, "same") == 0;
 	generated_fn *generated = strcmp(how, "generated") == 0 ? generate() : NULL;
 	do {
 		caller_a(recurses, leaf, turns_a);
-		if (strcmp(how, "rest") == 0)
+		if (strcmp(how, "rest") == 0 || is_same)
 			leaf_a_sleeping(6000000);
 		if (generated)
 			generated(LEVELS, leaf_b, turns_b, recursion);
 		else if (turns_b)
-			caller_b(recurses, by_pointer ? leaf_a : leaf_b, turns_b);
+			caller_b(recurses, by_pointer || is_same ? leaf_a : leaf_b, turns_b);
 		else if (!recurses) // so that the large frame comes and goes
 			shallow(turns_a);
 	} while (thread_seconds() < seconds);
