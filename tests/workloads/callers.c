@@ -108,6 +108,13 @@ KEPT void shallow(long turns)
 	COUNT_TO(turns);
 }
 
+// Page faults would make caller_b's first turn long enough for a read to catch it.
+KEPT void stack_touch(void)
+{
+	char pages[128 * 1024];
+	ESCAPE(memset(pages, 0, sizeof(pages)));
+}
+
 static jmp_buf next_turn;
 
 KEPT void turn_end(void)
@@ -153,6 +160,8 @@ int main(int argc, char **argv)
 			: strcmp(how, "library") == 0 ? leaf_a_calling
 						      : leaf_a;
 	by_pointer = strcmp(how, "alike") == 0 ? recursion : NULL;
+	if (turns_b)
+		stack_touch();
 	if (strcmp(how, "jump") == 0) {
 		jumping(turns_a, turns_b, seconds);
 		return 0;
