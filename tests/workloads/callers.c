@@ -16,10 +16,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "work.h"
 
 #define LEVELS 250
+#define TRIALS 12
 #ifndef BUFFER_BYTES
 #define BUFFER_BYTES 100000
 #endif
@@ -115,6 +118,24 @@ KEPT void stack_touch(void)
 	ESCAPE(memset(pages, 0, sizeof(pages)));
 }
 
+// One read that catches caller_b settles a thread, so each of many children is a trial of its own.
+KEPT void sizes_alternate(long turns_a, long turns_b, double seconds)
+{
+	for (int i = 0; i < TRIALS; i++) {
+		if (fork()) {
+			wait(NULL);
+			continue;
+		}
+		for (stack_touch(); thread_seconds() < seconds / TRIALS;) {
+			sized_bytes = 16;
+			caller_a(0, sized, turns_a);
+			sized_bytes = 50000;
+			caller_b(0, sized, turns_b);
+		}
+		_exit(0);
+	}
+}
+
 static jmp_buf next_turn;
 
 KEPT void turn_end(void)
@@ -166,13 +187,9 @@ int main(int argc, char **argv)
 		jumping(turns_a, turns_b, seconds);
 		return 0;
 	}
-	while (strcmp(how, "sized") == 0) {
-		sized_bytes = 16;
-		caller_a(0, sized, turns_a);
-		sized_bytes = 50000;
-		caller_b(0, sized, turns_b);
-		if (thread_seconds() >= seconds)
-			return 0;
+	if (strcmp(how, "sized") == 0) {
+		sizes_alternate(turns_a, turns_b, seconds);
+		return 0;
 	}
 	int is_same = strcmp(how, "same") == 0;
 	generated_fn *generated = strcmp(how, "generated") == 0 ? generate() : NULL;
