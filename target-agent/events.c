@@ -127,13 +127,14 @@ void events_set_sampling(struct events *events, bool on)
 	pthread_mutex_unlock(&events->lock);
 }
 
-void events_change_timers(struct events *events, const struct cpu_mask *changed,
+void events_change_timers(struct events *events, unsigned timer, const struct cpu_mask *changed,
 			  const struct cpu_mask *repeated)
 {
 	struct cpu_mask both;
 	pthread_mutex_lock(&events->lock);
 	for (size_t i = 0; i < ARRAY_LEN(both.words); i++) {
-		events->on_second_timer.words[i] ^= changed->words[i];
+		events->on_second_timer.words[i] &= ~changed->words[i];
+		events->on_second_timer.words[i] |= timer ? changed->words[i] : 0;
 		both.words[i] = changed->words[i] | (repeated ? repeated->words[i] : ~0UL);
 	}
 	timers_set(events, &both);

@@ -81,9 +81,9 @@ bool events_cpu_is_watched(struct events *events, uint32_t cpu);
 void events_set_sampling(struct events *events, bool on);
 void events_disable(struct events *events);
 
-// Gives the other timer its turn on the `changed` CPUs, and sets the timers of the `repeated` ones
+// Gives timer 0 or 1 its turn on the `changed` CPUs, and sets the timers of the `repeated` ones
 // again as they should be. NULL repeats all.
-void events_change_timers(struct events *events, const struct cpu_mask *changed,
+void events_change_timers(struct events *events, unsigned timer, const struct cpu_mask *changed,
 			  const struct cpu_mask *repeated);
 
 // Which timer a sample is from, 0 or 1, if its source was open at events_note_ids(). Call that

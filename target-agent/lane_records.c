@@ -35,6 +35,9 @@ static bool tick_take(struct lane *lane, const struct ring *ring, struct cursor 
 	if (of_cycles) {
 		counter_add(&context->cycles, sample.period);
 		counter_add(&context->cycle_samples, 1);
+	} else if (context->events->timers > 1) {
+		dither_note_sample(&context->slips[sample.period != context->events->periods_ns[0]],
+				   &thread->rhythm, sample.raw.time_ns, sample.period);
 	}
 	if (of_cycles || sample.period != context->plan->period_ns)
 		sample.raw.extra = &weight;

@@ -97,6 +97,7 @@ static struct sampler *sampler_assemble(const struct sampler_setup *setup)
 		.sideband = &sampler->sideband,
 		.outbox = setup->files->outbox,
 		.protected_time = &sampler->protected_time,
+		.slips = sampler->dither.slips,
 		.recent = request->ring_buffer_ns ? &sampler->recent : NULL,
 		.stop_fd = -1,
 	};

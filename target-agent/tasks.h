@@ -1,6 +1,7 @@
 // One worker's picture of the sampled processes and threads, as of the sample that it is at.
 #pragma once
 
+#include "target-agent/dither.h"
 #include "target-agent/process_code.h"
 #include "target-agent/stack_bounds.h"
 
@@ -23,6 +24,7 @@ struct thread {
 	struct sample_thread sampled;
 	struct process *process;
 	struct stack_bounds stack;
+	struct rhythm rhythm;
 	uint64_t exited_ns; // 0 while it lives
 	VEC(struct event_choice) choices;
 };

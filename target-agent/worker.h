@@ -14,6 +14,7 @@ struct worker_context {
 	struct sideband *sideband;
 	struct outbox *outbox;
 	struct protected_time *protected_time;
+	struct slips *slips;   // of each timer
 	struct recent *recent; // takes the chunks in the outbox's place, or is NULL
 	bool may_double;       // a thread may have two events on one CPU
 	int stop_fd;	       // readable once the events are disabled

@@ -16,10 +16,11 @@ pytestmark = [pytest.mark.unsanitized, pytest.mark.usefixtures("may_sample")]
 # A sample is due every 250 us, so that a short run has enough of them.
 QUICK = ["-knob", "sampling-interval=0.25", "-knob", "stack-size=4096"]
 LAUNCHES = [("tester", (250, 100), "main"), ("tester", (125, 100), "thread"),
-            ("tester", (2000, 50), "child"), ("root", (254, 100), "thread")]
+            ("tester", (500, 50), "child"), ("root", (254, 100), "thread")]
 if os.environ.get("SONDE_TEST_ALL"):
     LAUNCHES = itertools.product(
-        ("tester", "root"), ((250, 100), (254, 100), (125, 100), (1000, 100), (2000, 50)),
+        ("tester", "root"), ((250, 100), (254, 100), (125, 100), (1000, 100), (500, 50),
+                             (2000, 50)),
         ("main", "thread", "child"))
 
 
