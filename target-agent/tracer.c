@@ -82,7 +82,8 @@ static void stops_await(struct tracees *tracees, uint64_t until_ns)
 	sigset_t child;
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
-	uint64_t wait_ns = until_ns - MIN(until_ns, clock_now_ns());
+	uint64_t now_ns = clock_now_ns();
+	uint64_t wait_ns = until_ns - MIN(until_ns, now_ns);
 	sigtimedwait(
 		&child, NULL,
 		&(struct timespec){ (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) });
