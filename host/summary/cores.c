@@ -54,7 +54,7 @@ void cores_add(struct measured *run)
 	struct core_share all = {
 		.end_sample = builder->sample_cpu.len,
 		.interval_us = run->findings->stream->begin->plan->period_ns / NS_PER_US,
-		.cpu_seconds = run->cpu_seconds,
+		.cpu_seconds = run->busy_seconds,
 		.siblings = run->machine.smt ? text : "",
 	};
 	double busy = cores_busy_seconds(builder, &all, 1) / run->seconds;

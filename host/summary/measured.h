@@ -18,6 +18,7 @@ struct measured {
 	struct event_counts counts;
 	unsigned unused_kinds;	     // a bit for each kind of core that hardly ran the subject
 	double seconds, cpu_seconds; // outside of pauses
+	double busy_seconds;	     // with the time of protected processes, which no event counts
 };
 
 // How many CPUs the subject could have used.

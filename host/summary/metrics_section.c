@@ -124,6 +124,8 @@ void metrics_section(json_t *summary, const struct findings *findings)
 			.cpu_seconds =
 				stream->counters ? ns_to_s(stream->counters->task_clock_ns) : 0,
 		};
+		run.busy_seconds = run.cpu_seconds +
+				   (stream->counters ? ns_to_s(stream->counters->protected_ns) : 0);
 		machine_init(&run.machine, stream_facts(stream));
 		event_counts_init(&run.counts, stream->begin->plan, stream->counts);
 		run.unused_kinds = unused_kinds_find(&run);

@@ -50,7 +50,7 @@ void usage_add(struct measured *run, bool with_switches)
 				  "early; collect again");
 		return;
 	}
-	double busy = run->cpu_seconds / run->seconds;
+	double busy = run->busy_seconds / run->seconds;
 	sheet_metric(run->summary, "CPU Utilization", "%",
 		     MIN(100 * busy / (double)measured_cpus(run), 100));
 	if (counters->has_system_ns && run->cpu_seconds >= SPLIT_MIN_SECONDS)
@@ -88,7 +88,7 @@ static double rate(const struct measured *run, const char *title)
 
 void next_analyses_add(struct measured *run)
 {
-	double busy = run->seconds > 0 ? run->cpu_seconds / run->seconds : 0;
+	double busy = run->seconds > 0 ? run->busy_seconds / run->seconds : 0;
 	bool system = run->findings->stream->begin->subject == PB__SUBJECT__SUBJECT_SYSTEM;
 	bool waits = !system && busy < MOSTLY_WAITING_CPUS && run->seconds >= SPLIT_MIN_SECONDS;
 	bool switches = rate(run, "Context Switches") > SWITCHES_MATTER_PER_S;

@@ -89,6 +89,13 @@ def test_a_pause_leaves_its_time_out(sonde, server, install):
         assert_protected(run.finish(), 0.2)
 
 
+def test_a_snapshot_finds_it_busy(sonde, server, install):
+    summary = sonde.collect(server, install(), "late", 0.3,
+                            analysis="performance-snapshot").summary()
+    assert summary["metrics"]["CPU Utilization"] == pytest.approx(
+        100 * 0.3 / summary["elapsed_s"] / summary["targets"][0]["cpus"], rel=0.2)
+
+
 def test_root_samples_it(sonde, server, install):
     result = sonde.collect(server, install(), "early", 0.3, user="root")
     assert ROW not in times(result) and "protect" not in result.warnings()
