@@ -40,7 +40,7 @@ void progress_read_time(struct progress *progress)
 	char *at = text;
 	text_read(progress, &progress->schedstat_fd, "schedstat", text);
 	uint64_t cpu_ns = strtoull(at, &at, 10);
-	strtoull(at, &at, 10); // its wait for a CPU
+	progress->waited_ns = strtoull(at, &at, 10);
 	uint64_t turns = strtoull(at, &at, 10);
 	if (turns != progress->turns)
 		progress->asleep_ns = 0;

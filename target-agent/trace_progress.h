@@ -9,6 +9,7 @@ struct progress {
 	struct process_stat stat;
 	uint64_t cpu_ns;    // exact while the thread is off its CPU, else up to a tick behind
 	uint64_t turns;	    // how often it got a CPU; 0 if the kernel does not say
+	uint64_t waited_ns; // for a CPU, before those turns
 	uint64_t active_ns; // when it was last seen to have run
 	uint64_t asleep_ns; // when it was first seen in its present sleep; else 0
 };

@@ -12,8 +12,10 @@
 #define IDLE_AFTER_NS (100 * NS_PER_MS)
 #define IDLE_LOOKS_A_TICK 16
 #define COPIES_MAX 16
+#define LATE_NS (200 * NS_PER_US)
 // The stops over which a difference between samples and CPU time is evened out.
 #define DRIFT_STOPS 8
+#define BACKLOG_PERIODS 4
 // A process counts as closed after this many looks; the exec of an unreadable file explains fewer.
 #define CLOSED_LOOKS 16
 
@@ -31,6 +33,8 @@ struct tracee {
 	uint64_t sampled_ns; // how much of its CPU time samples stand for
 	int64_t heir_ns;     // and what it took over from threads that ended
 	int64_t worth_ns;    // of its next stop
+	uint64_t due_ns;     // of the tick that interrupted it
+	uint64_t waited_ns;  // as of that tick
 	bool interrupted, exiting;
 	char name[KERNEL_NAME_BYTES + 1]; // as last reported
 	struct mend mend;
@@ -159,12 +163,13 @@ static void tally(struct tracees *tracees, enum trace_tally which)
 }
 
 // Of a closed process the tracer could neither read the stack nor mend every call.
-static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns, bool is_late)
+static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns, uint64_t due_ns)
 {
 	struct progress *progress = &tracee->progress;
 	uint64_t before_ns = progress->cpu_ns;
 	bool is_running = progress_is_running(progress, now_ns);
-	bool is_missed = is_late && progress->stat.state == 'S' && progress->cpu_ns != before_ns;
+	bool is_missed = now_ns - due_ns > LATE_NS && progress->stat.state == 'S' &&
+			 progress->cpu_ns != before_ns;
 	tracees->looks += is_running || is_missed;
 	tracees->late_looks += is_missed;
 	if (!is_running || tracee->exiting || is_busy(tracee))
@@ -180,6 +185,8 @@ static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns
 				 name, false);
 	}
 	if (!process->is_closed) {
+		tracee->due_ns = due_ns;
+		tracee->waited_ns = progress->waited_ns;
 		interrupt(tracee);
 		return;
 	}
@@ -188,7 +195,7 @@ static void look(struct tracees *tracees, struct tracee *tracee, uint64_t now_ns
 		tally(tracees, TRACE_CLOSED);
 }
 
-void tracees_tick(struct tracees *tracees, bool is_late)
+void tracees_tick(struct tracees *tracees, uint64_t due_ns)
 {
 	uint64_t now_ns = clock_now_ns();
 	size_t count = tracees->list.len;
@@ -201,7 +208,7 @@ void tracees_tick(struct tracees *tracees, bool is_late)
 			continue;
 		if (idle)
 			tracees->next_idle = (first + i + 1) % count;
-		look(tracees, tracee, now_ns, is_late);
+		look(tracees, tracee, now_ns, due_ns);
 	}
 }
 
@@ -215,6 +222,13 @@ void tracees_rebase(struct tracees *tracees)
 	}
 }
 
+// A thread that only waits for a CPU looks as if it ran, and its stop shows where it lost the CPU.
+// The kernel counts a wait when it ends, so one that outlasts the time since the tick began before.
+static bool was_waiting(const struct tracee *tracee)
+{
+	return tracee->progress.waited_ns > tracee->waited_ns + (clock_now_ns() - tracee->due_ns);
+}
+
 static uint64_t sample_read(struct tracees *tracees, struct tracee *tracee,
 			    const struct trace_registers *registers)
 {
@@ -224,6 +238,9 @@ static uint64_t sample_read(struct tracees *tracees, struct tracee *tracee,
 		return 0;
 	int64_t copies = MIN(MAX(tracee->worth_ns, 0) / period_ns, COPIES_MAX);
 	progress_read_time(progress);
+	// A thread that is seldom met on a CPU must have its samples all the same.
+	if (was_waiting(tracee) && unsampled_ns(tracee) < BACKLOG_PERIODS * period_ns)
+		return 0;
 	tracee->sampled_ns += (uint64_t)(copies * period_ns);
 	tracee->worth_ns += (1 - copies) * period_ns;
 	worth_correct(tracees, tracee);

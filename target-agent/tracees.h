@@ -25,8 +25,8 @@ struct tracees {
 // Takes hold of a thread, without stopping it. Gives 0, or the reason.
 int tracees_seize(struct tracees *tracees, uint32_t pid, uint32_t tid);
 
-// Interrupts the threads that run.
-void tracees_tick(struct tracees *tracees, bool is_late);
+// Interrupts the threads that run, for a tick that was due at that time.
+void tracees_tick(struct tracees *tracees, uint64_t due_ns);
 
 // Deals with a status from waitpid, and lets the thread go on.
 void tracees_handle(struct tracees *tracees, pid_t tid, int status);

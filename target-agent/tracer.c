@@ -15,8 +15,7 @@
 #include "target-agent/tracees.h"
 
 #define SEIZE_PASSES 4
-#define TICK_PLACES 4096
-#define LATE_NS (200 * NS_PER_US)
+#define GAP_STEPS 64 // in an interval
 #define SLICE_NS (100 * NS_PER_US)
 #define PAUSED_WAKE_NS (100 * NS_PER_MS)
 #define LINGERING_WAKE_NS NS_PER_S
@@ -116,25 +115,34 @@ static void punctuality_ask(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
+// A stop may cost a thread its CPU, and so change what it does next. Only ticks that are as likely
+// at every moment, however long ago the last one was, find each moment equally often even then.
+static uint64_t gap_draw(uint64_t period_ns, unsigned *seed)
+{
+	uint64_t steps = 1;
+	while (rand_r(seed) > RAND_MAX / GAP_STEPS)
+		steps++;
+	return period_ns * steps / GAP_STEPS;
+}
+
 static void ticks_run(struct tracees *tracees, struct tracer_board *board, pid_t agent)
 {
 	uint64_t period_ns = tracees->writer.events->plan->period_ns;
 	uint64_t due_ns = 0;
-	uint64_t slot_ns = 0; // the start of the interval that the tick is in
 	unsigned seed = (unsigned)getpid();
 	for (uint32_t order;
 	     (order = __atomic_load_n(&board->order, __ATOMIC_ACQUIRE)) != ORDER_LEAVE &&
 	     getppid() == agent;) {
 		if (order == ORDER_SAMPLE && !tracees->sampling) {
 			tracees_rebase(tracees);
-			due_ns = slot_ns = 0;
+			due_ns = 0;
 		}
 		tracees->sampling = order == ORDER_SAMPLE;
 		uint64_t now_ns = clock_now_ns();
 		if (now_ns >= due_ns) {
 			struct rusage own;
 			if (tracees->sampling)
-				tracees_tick(tracees, due_ns && now_ns - due_ns > LATE_NS);
+				tracees_tick(tracees, due_ns ? due_ns : now_ns);
 			__atomic_store_n(
 				&board->late_percent,
 				(uint32_t)(100 * tracees->late_looks / (tracees->looks + 1)),
@@ -145,12 +153,8 @@ static void ticks_run(struct tracees *tracees, struct tracer_board *board, pid_t
 				(uint32_t)((timeval_ns(own.ru_utime) + timeval_ns(own.ru_stime)) /
 					   NS_PER_MS),
 				__ATOMIC_RELAXED);
-			// One tick in each interval, at a random point, meets no phase more than
-			// another.
-			uint64_t place = (uint64_t)rand_r(&seed) % TICK_PLACES;
-			slot_ns = MAX(slot_ns + period_ns, now_ns);
-			due_ns = tracees->sampling ? slot_ns + period_ns * place / TICK_PLACES
-						   : now_ns + PAUSED_WAKE_NS;
+			due_ns = now_ns +
+				 (tracees->sampling ? gap_draw(period_ns, &seed) : PAUSED_WAKE_NS);
 		}
 		stops_await(tracees, due_ns);
 	}

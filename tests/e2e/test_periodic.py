@@ -106,6 +106,21 @@ def test_a_punctual_tracer(sonde, build, as_root):
 
 
 @pytest.mark.skipif(SCOPE > 1, reason="Yama forbids ptrace here")
+def test_a_loop_that_loses_its_cpu_at_a_stop(sonde, build):
+    """A rival takes the CPU, often for the rest of the burst, so a stop changes what comes next.
+    Chance scatters the share by 1.4 points."""
+    rival = subprocess.Popen(["taskset", "-c", str(max(os.sched_getaffinity(0))),
+                              build("steady.c")])
+    try:
+        result = traced_on_one_cpu(sonde, [], build("periodic.c"), 1.5, 4000, 50)
+    finally:
+        rival.kill()
+        rival.wait()
+    assert_shares(result, result.run.out)
+    assert "[not sampled]" not in result.warnings()
+
+
+@pytest.mark.skipif(SCOPE > 1, reason="Yama forbids ptrace here")
 def test_a_tracer_that_shares_the_cpu_is_right_or_says_so(sonde, build):
     """The kernel decides how long it waits. Below 3% of late looks, the share loses some 4
     points, and chance scatters it by 1.5."""
