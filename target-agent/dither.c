@@ -26,7 +26,7 @@
 // Gaps that differ by this much, and a small part of the period, are no longer even.
 #define JITTER_NS (40 * NS_PER_US)
 #define JITTER_DIVISOR 32
-#define ONE_SLIP 256 // in struct slips
+#define ONE_SLIP UINT64_C(256) // in struct slips
 #define SLIPS_BY_CHANCE 3
 #define TURNS_REMEMBERED 64 // of each timer
 // A timer that is in step keeps this part of its turn, and the other gets the rest.
