@@ -119,6 +119,7 @@ static bool request_count(struct interrupts *interrupts, int number, struct arri
 	}
 	request->stops = true;
 	request->signal = number;
+	request->time_ns = arrival.time_ns;
 	request->reason = number == SIGINT ? PB__STOP_REASON__STOP_INTERRUPTED
 					   : PB__STOP_REASON__STOP_REQUESTED;
 	interrupts->invitation_is_due = request->reached_group;

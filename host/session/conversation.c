@@ -183,8 +183,7 @@ struct run_state conversation_state(const struct session *session)
 void conversation_request(struct session *session, const struct stop_request *request)
 {
 	struct stop_request own = *request;
-	// A program that has not begun has had no signal.
-	own.reached_group &= session->intake.begun && session->setup.launch &&
+	own.reached_group &= session->setup.launch &&
 			     launch_shares_terminal(session->setup.launch, session->setup.ticket);
 	desk_request(&session->desk, &own);
 	session->leaving |= request->leaves;
@@ -279,7 +278,7 @@ static struct err *link_tend(struct session *session, uint64_t now_ns)
 		    (session->intake.stopped ||
 		     now_ns - session->started_ns >= session->setup.fetch_delay_ns))
 			fetcher_resume(&session->fetcher);
-		desk_send(&session->desk, session->link);
+		desk_send(&session->desk, session->link, session->intake.begun_ns);
 		if (acknowledgement_is_due(session, now_ns))
 			conversation_acknowledge(session);
 	}

@@ -90,21 +90,29 @@ void desk_request(struct desk *desk, const struct stop_request *request)
 	leave.verb = PB__COMMAND__VERB__LEAVE;
 	PB_SET(&stop, reason, request->reason);
 	PB_SET(&stop, signal, (uint32_t)request->signal);
-	if (request->reached_group)
+	if (request->reached_group) {
 		PB_SET(&stop, signalled_group, getpgrp());
+		desk->signalled_ns = request->time_ns;
+	}
 	if (request->stops)
 		order_add(desk, &stop, -1);
 	if (request->leaves)
 		order_add(desk, &leave, -1);
 }
 
-void desk_send(struct desk *desk, struct link *link)
+void desk_send(struct desk *desk, struct link *link, uint64_t begun_ns)
 {
 	if (!desk->orders.len || desk->first_sent)
 		return;
+	// The program may run before the news of that is here. One that began later had no signal.
+	Pb__Command *command = &desk->orders.at[0].command;
+	if (command->has_signalled_group && !begun_ns)
+		return;
+	if (desk->signalled_ns && desk->signalled_ns < begun_ns)
+		command->has_signalled_group = false;
 	Pb__FromHost message = PB__FROM_HOST__INIT;
 	message.body_case = PB__FROM_HOST__BODY_COMMAND;
-	message.command = &desk->orders.at[0].command;
+	message.command = command;
 	link_send(link, &message.base);
 	desk->first_sent = true;
 }

@@ -16,6 +16,7 @@ struct desk {
 	int listen_fd, caller_fd;
 	VEC(struct order) orders;
 	uint64_t next_id;
+	uint64_t signalled_ns; // when the controller's group had a request to stop
 	bool first_sent;
 	bool cancelled; // the agent has confirmed that
 };
@@ -34,8 +35,9 @@ void desk_listen(struct desk *desk, const struct pollfd fds[DESK_WATCHES]);
 // The controller's own request.
 void desk_request(struct desk *desk, const struct stop_request *request);
 
-// Sends the first command, unless it is on its way on this link.
-void desk_send(struct desk *desk, struct link *link);
+// Sends the first command, unless it is on its way on this link. `begun_ns` is 0 until the
+// collection is known to have begun.
+void desk_send(struct desk *desk, struct link *link, uint64_t begun_ns);
 
 // True if the command was one that another `finished` follows.
 bool desk_answered(struct desk *desk, const Pb__Status *status);

@@ -9,6 +9,7 @@ struct stop_request {
 	Pb__StopReason reason;
 	int signal;	    // that asks a launched program to end, or 0
 	bool reached_group; // a local program in the controller's process group has had that
+	uint64_t time_ns;   // at which the signal came
 	bool leaves;	    // the program is waited for no longer
 };
 
