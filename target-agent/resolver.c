@@ -188,8 +188,11 @@ static void *thread_run(void *argument)
 			pthread_cond_wait(&resolver->asked, &resolver->lock);
 	}
 	resolver->threads--;
+	bool is_last = resolver->files->has_intruder && !resolver->threads;
 	pthread_cond_broadcast(&resolver->answered);
 	pthread_mutex_unlock(&resolver->lock);
+	if (is_last)
+		free(resolver);
 	return NULL;
 }
 

@@ -167,7 +167,9 @@ static void server_finish(struct server *server)
 
 void server_run(const char *path, unsigned survey)
 {
-	struct server server = { .path = path, .home = path_dir(path) };
+	static struct server
+		server; // a thread that is stuck in a file system may outlive this call
+	server = (struct server){ .path = path, .home = path_dir(path) };
 	signals_open(&server.signals);
 	uplink_init(&server.uplink);
 	door_init(&server.uplink.door);
