@@ -6,7 +6,7 @@ ROW_aarch64 := arm64 aarch64-linux-gnu
 ROW_armv7 := armhf arm-linux-gnueabihf -march=armv7-a -mfpu=vfpv3-d16 -mthumb
 ROW_i686 := i386 i686-linux-gnu -Wno-atomic-alignment
 ROW_riscv64 := riscv64 riscv64-linux-gnu -march=rv64gc -mno-relax
-ROW_ppc64le := ppc64el powerpc64le-linux-gnu -flto
+ROW_ppc64le := ppc64el powerpc64le-linux-gnu -flto -fno-unroll-loops -fno-vectorize -fno-slp-vectorize
 ROW_s390x := s390x s390x-linux-gnu -fuse-ld=bfd
 # musl's long double is a double there.
 MUSL_FLAGS_ppc64le := -mlong-double-64
