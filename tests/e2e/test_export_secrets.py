@@ -81,7 +81,7 @@ def test_the_programs_arguments(sonde, build, show):
 
 
 def test_an_option_that_a_format_cannot_honour(sonde):
-    result = make_up(sonde, running("main;work", 0, 10), command=["app", "HUSH"])
+    result = make_up(sonde, running("main;work", 0, 200), command=["app", "HUSH"])
     for kind in FORMATS:
         run = sonde.run("export", "-r", result.dir, "-format", kind, "-source", "-arguments")
         assert ("-source has no effect" in run.err) == (kind != "html")

@@ -125,9 +125,10 @@ def test_a_file_that_is_seen_late_never_has_its_next_builds_names(sonde, server,
 @needs_fuse
 @pytest.mark.parametrize("delay_ms", [30, 300])
 def test_text_that_is_moved_on_a_slow_file_system(sonde, server, build, as_root, delay_ms):
-    command = on_fuse(server, build, server.put(build("mover.c")), delay_ms=delay_ms)
-    script = "/var/tmp/copy remap; sleep 3"  # the mount must outlast the agent's look
-    result = sonde.collect(server, *command, "sh", "-c", script, user="root")
+    """The mount is the program's own, so that must last until the agent has the file open."""
+    program = server.put(build("mover.c", "-DSECONDS=2"))
+    command = on_fuse(server, build, program, delay_ms=delay_ms)
+    result = sonde.collect(server, *command, "/var/tmp/copy", "remap", user="root")
     assert result.summary()["lost_samples"] == 0
     assert result.share_through("own_work") > 85
 

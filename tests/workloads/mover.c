@@ -17,7 +17,9 @@
 
 #include "work.h"
 
+#ifndef SECONDS
 #define SECONDS 0.4
+#endif
 #define PAGE_BYTES 4096
 
 static int work_in(void *library)
