@@ -51,7 +51,7 @@ struct file_view files_claim(struct files *files, const struct map *index, struc
 			     struct file_use use, int *fd);
 
 // Takes over a new file, unless another thread was quicker with one of the same contents.
-struct file_view files_insert(struct files *files, struct held_file *file, struct file_use use);
+struct file_view files_insert(struct files *files, struct held_file *draft, struct file_use use);
 
 // An id for a mapping that cannot be waited for. The second call says what it has turned out to be.
 struct file_view files_add_stand_in(struct files *files, const char *path, uint32_t space);

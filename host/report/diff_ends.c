@@ -44,7 +44,7 @@ char *diff_ends_mismatch(const struct run_end *runs, size_t count)
 		exited = is_stopped_by(run, "exit") ? run : exited;
 		stopped = is_stopped_by(run, "request") ? run : stopped;
 	}
-	if (!is_one_status)
+	if (failed && !is_one_status)
 		return blame(failed, "failed");
 	if (!exited || !stopped)
 		return NULL;
