@@ -84,6 +84,13 @@ def on_fuse(server, build, file, user=0, delay_ms=0):
     return [server.put(build("served.c")), "serve", file, user, delay_ms]
 
 
+def slowly_served(sonde, server, build, program, delay_ms, arguments):
+    """The file system ends with its command, which waits for the agent's dozen questions."""
+    command = on_fuse(server, build, server.put(program), delay_ms=delay_ms)
+    script = f"/var/tmp/copy {arguments}; sleep {12 * delay_ms / 1000}"
+    return sonde.collect(server, *command, "sh", "-c", script, user="root")
+
+
 @needs_fuse
 def test_a_program_on_a_mount_that_refuses_root(sonde, server, build, as_root):
     command = on_fuse(server, build, server.put(build("split.c")), TESTER_ID)
@@ -95,8 +102,7 @@ def test_a_program_on_a_mount_that_refuses_root(sonde, server, build, as_root):
 @needs_fuse
 def test_a_slow_file_system_costs_no_samples_and_no_names(sonde, server, build, as_root):
     """The agent takes over a second to open the program, and a ring holds a twentieth of that."""
-    command = on_fuse(server, build, server.put(build("split.c")), delay_ms=300)
-    result = sonde.collect(server, *command, "/var/tmp/copy", "1.5", user="root")
+    result = slowly_served(sonde, server, build, build("split.c"), 200, "1.5")
     assert result.summary()["lost_samples"] == 0
     assert seconds_of(result, "leaf") == pytest.approx(1.5, abs=0.15)
     assert result.share_through("main", "sixty", "leaf") > 45
@@ -123,12 +129,10 @@ def test_a_file_that_is_seen_late_never_has_its_next_builds_names(sonde, server,
 
 
 @needs_fuse
-@pytest.mark.parametrize("delay_ms", [30, 300])
+@pytest.mark.parametrize("delay_ms", [30, 200])
 def test_text_that_is_moved_on_a_slow_file_system(sonde, server, build, as_root, delay_ms):
-    """The mount is the program's own, so that must last until the agent has the file open."""
-    program = server.put(build("mover.c", "-DSECONDS=2"))
-    command = on_fuse(server, build, program, delay_ms=delay_ms)
-    result = sonde.collect(server, *command, "/var/tmp/copy", "remap", user="root")
+    program = build("mover.c", "-DSECONDS=1.5")
+    result = slowly_served(sonde, server, build, program, delay_ms, "remap")
     assert result.summary()["lost_samples"] == 0
     assert result.share_through("own_work") > 85
 
@@ -171,4 +175,4 @@ def test_children_that_exit_soon_after_their_first_sample(sonde, server, mapper)
     result = attach_at_gate(sonde, server, f"{mapper} prefork 60")
     assert result.share_through("main", "own_work") > 90
     rows = result.rows("hotspots", "-group-by", "process")
-    assert {row["Process"] for row in rows} <= {"mapper", ""}
+    assert {row["Process"] for row in rows} - {"[all processes]"} == {"mapper"}

@@ -1,4 +1,5 @@
 """A sample has the name that its thread had then, and a renamed thread is still one thread."""
+import itertools
 import json
 import re
 
@@ -68,8 +69,9 @@ def test_exports(renamed):
     threads = json.loads(export(renamed, "firefox").read_text())["threads"]
     pool, = (thread for thread in threads if thread["name"] == "parser, renderer")
     marked = [pool["stringArray"][name] for name in pool["markers"]["name"]]
-    assert len(threads) == 4 and [name for name in marked if name in ("parser", "renderer")] == [
-        "parser", "renderer"]
+    # A sample from before the thread has named itself splits the first name's marker.
+    own = itertools.groupby(name for name in marked if name in ("parser", "renderer"))
+    assert len(threads) == 4 and [name for name, _ in own] == ["parser", "renderer"]
 
     speedscope = json.loads(export(renamed, "speedscope").read_text())
     pool, = (one for one in speedscope["profiles"] if name_of(one["name"]) == "parser, renderer")
