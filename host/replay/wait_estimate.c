@@ -26,6 +26,8 @@ struct stage {
 	bool (*is_sample)(const struct wait *wait);
 	void (*copy)(struct wait *to, const struct wait *sample);
 	bool by_stack, reuses_samples;
+	bool is_followed; // by another stage for the rest, so even its last strata need many
+			  // samples
 	bool needs_agreement; // each thread may have a lock of its own
 	size_t len;
 	struct fineness finenesses[7];
@@ -122,6 +124,12 @@ static bool is_sampled(const struct wait *wait)
 	return wait->role == WAIT_SAMPLED;
 }
 
+// A wait that its look has lengthened would pass for a sample of longer ones.
+static bool is_sampled_untouched(const struct wait *wait)
+{
+	return is_sampled(wait) && !wait->may_be_lengthened;
+}
+
 static void findings_copy(struct wait *to, const struct wait *sample)
 {
 	to->role = WAIT_ESTIMATED;
@@ -181,6 +189,12 @@ static const struct stage stages[] = {
 	  .reuses_samples = true,
 	  .len = 2,
 	  .finenesses = { { 1, .by_place = true }, { .by_place = true } } },
+	{ .needs = is_missed,
+	  .is_sample = is_sampled_untouched,
+	  .copy = findings_copy,
+	  .is_followed = true,
+	  .len = 3,
+	  .finenesses = { { 4, 2, 1 }, { 4, 2, 0 }, { 4, 0, 0 } } },
 	{ .needs = is_missed,
 	  .is_sample = is_sampled,
 	  .copy = findings_copy,
@@ -252,7 +266,8 @@ static void stage_run(struct estimator *estimator, size_t count)
 	for (size_t row = 0; row < stage->len; row++) {
 		const struct fineness *fineness = &stage->finenesses[row];
 		size_t passes = fineness->by_previous_object ? CHAIN_MAX_WAITS : 1;
-		estimator->min_samples = row + 1 < stage->len ? STRATUM_MIN_SAMPLES : 1;
+		estimator->min_samples =
+			row + 1 < stage->len || stage->is_followed ? STRATUM_MIN_SAMPLES : 1;
 		for (size_t before = SIZE_MAX, needy; passes--; before = needy) {
 			needy = pass_run(estimator, count, fineness);
 			if (needy == before)

@@ -35,7 +35,8 @@ struct wait {
 	struct wait_site site; // the stack is 0 where none is known
 	uint8_t role, cause;
 	bool truncated;
-	bool is_inferred;  // it has a stack that was not seen
+	bool may_be_lengthened; // by its look, if the agent then had the thread's CPU
+	bool is_inferred;	// it has a stack that was not seen
 	bool lacks_object; // the stack was found after the wake-up, when the lock no longer shows
 };
 

@@ -6,6 +6,8 @@
 #include "sonde/clock.h"
 
 #define TIME_MAX_US (UINT64_C(1) << 44)
+// After it has read a stack, the agent may keep the CPU for so long on a virtual machine.
+#define LOOK_TAIL_US UINT64_C(40)
 // A thread with fewer waits is in one group with the like threads of its process.
 #define OWN_GROUP_MIN_WAITS 100
 #define BY_STACK (UINT64_C(1) << 32)
@@ -238,6 +240,7 @@ static void look_take(struct settling *settling, const struct switch_item *item,
 	uint64_t left_us = next ? next->time_us - item->time_us : UINT64_MAX;
 	if (settling->state != BLOCKED)
 		return;
+	settling->spell.may_be_lengthened |= item->span_us + LOOK_TAIL_US >= left_us;
 	if (item->event == EXTRA_SLEEPER_STACK &&
 	    (item->span_us < left_us || item->place_span_us < MIN(left_us, UINT16_MAX)))
 		settling->spell.place = item->place;

@@ -86,6 +86,28 @@ static double rounds_count(bool is_spare, uint64_t cost_ns, uint64_t from_s, uin
 	return (double)rounds;
 }
 
+// Waits of 45 and 70 us take turns, and a late look makes every fifth short one last 70 us too.
+static void a_wait_that_its_look_lengthened_stands_for_no_other(void **state)
+{
+	(void)state;
+	struct wait_vec waits = { 0 };
+	for (uint64_t i = 0; i < ROUNDS; i++) {
+		uint32_t stack = 1 + i % 2;
+		bool is_late = i % 10 == 0;
+		bool is_seen = is_late || i % 14 < 2;
+		uint64_t length_us = is_late || stack == 2 ? 70 : 45;
+		VEC_PUSH(&waits, { { 100 * i, 100 * i + length_us },
+				   .site = { is_seen ? stack : 0 },
+				   .role = is_seen ? WAIT_SAMPLED : WAIT_MISSED,
+				   .cause = CAUSE_BLOCKED,
+				   .may_be_lengthened = is_late });
+	}
+	waits_estimate(&waits);
+	for (size_t i = 0; i < waits.len; i++)
+		assert_int_equal(waits.at[i].site.stack, 1 + i % 2);
+	VEC_FREE(&waits);
+}
+
 static void a_long_run_is_looked_at_once_a_millisecond(void **state)
 {
 	(void)state;
@@ -172,6 +194,7 @@ int main(void)
 		cmocka_unit_test(no_period_falls_in_step_with_the_looks),
 		cmocka_unit_test(short_waits_keep_their_time_beside_long_ones),
 		cmocka_unit_test(a_look_that_is_put_off_favours_no_wait),
+		cmocka_unit_test(a_wait_that_its_look_lengthened_stands_for_no_other),
 		cmocka_unit_test(a_long_run_is_looked_at_once_a_millisecond),
 		cmocka_unit_test(many_threads_cost_a_bounded_share_of_a_cpu),
 		cmocka_unit_test(a_wait_with_no_sample_of_its_kind_stays_unknown),
