@@ -180,14 +180,13 @@ static struct around table_search(const struct jit_table *table, uint64_t addres
 	return around;
 }
 
-// Code may be named after it has run. Of two names that came together and late, either may be its.
-static const struct jit_entry *late_name(const struct around *around, uint64_t time_ns)
+// Code may be named after it has run. Of two names that came together, either may be its.
+static const struct jit_entry *late_name(const struct around *around)
 {
 	const struct jit_entry *first = around->next[0];
 	const struct jit_entry *second = around->next[1];
-	bool is_in_doubt = second && second->time_ns == first->time_ns &&
-			   first->time_ns > time_ns + PROMPT_NS &&
-			   !str_eq(first->name, second->name);
+	bool is_in_doubt =
+		second && second->time_ns == first->time_ns && !str_eq(first->name, second->name);
 	return is_in_doubt ? &several : first;
 }
 
@@ -199,7 +198,7 @@ static const struct jit_entry *own_find(const struct jit_map *map, uint64_t addr
 	struct around dump = table_search(&map->dump, address, time_ns, candidates);
 	struct around lines = table_search(&map->lines, address, time_ns, candidates);
 	if (!*late)
-		*late = late_name(dump.next[0] ? &dump : &lines, time_ns);
+		*late = late_name(dump.next[0] ? &dump : &lines);
 	bool has_stopped = lines.past && lines.past->earliest_ns > map->dump.last_ns + PROMPT_NS;
 	return dump.past && !has_stopped ? dump.past : lines.past;
 }
