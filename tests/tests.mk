@@ -5,6 +5,8 @@
 PYTEST ?= /usr/bin/python3 -B -m pytest
 PYTEST_FLAGS ?=
 TEST_JOBS ?= 2
+# These mostly wait, and the finest comparisons of times are not among them.
+SANITIZED_JOBS ?= $(shell expr $(TEST_JOBS) + $(TEST_JOBS) / 2)
 FUZZ_SECONDS ?= 60
 
 $(BUILD)/demo/split: tests/workloads/split.c tests/workloads/work.h | $(DEPS_BUILD)
@@ -57,7 +59,7 @@ run_unit = for test in $(UNIT_TESTS); do $$test || exit 1; done
 run_fuzz = sh tests/fuzz/run.sh $(BUILD) $(1) $(FUZZERS)
 run_e2e = BUILD=$(BUILD) $(PYTEST) -p no:cacheprovider -q -rs -n $(TEST_JOBS) --dist loadfile tests/e2e $(PYTEST_FLAGS)
 run_sanitized = SONDE=$(BUILD)/sanitized/sonde SONDE_TEST_AGENT=$(abspath $(BUILD))/sanitized/sonde-agent \
-	$(run_e2e) -m 'not unsanitized'
+	$(run_e2e) -n $(SANITIZED_JOBS) -m 'not unsanitized'
 
 test-parts: $(TEST_PARTS)
 
