@@ -26,8 +26,7 @@ struct stage {
 	bool (*is_sample)(const struct wait *wait);
 	void (*copy)(struct wait *to, const struct wait *sample);
 	bool by_stack, reuses_samples;
-	bool is_followed; // by another stage for the rest, so even its last strata need many
-			  // samples
+	bool is_followed;     // by a stage for the rest, so even its last strata need many samples
 	bool needs_agreement; // each thread may have a lock of its own
 	size_t len;
 	struct fineness finenesses[7];
