@@ -47,7 +47,9 @@ def weights_of(sonde, result):
 def test_launch(request, sonde, server, build, user, cycle, where):
     if user == "root":
         request.getfixturevalue("as_root")
-    result = sonde.collect(server, server.put(build("periodic.c")), "0.7", *cycle, where,
+    # A loop that sleeps can hold a timer at one phase for a turn, so it needs more turns.
+    seconds = 0.7 if cycle[1] == 100 else 3
+    result = sonde.collect(server, server.put(build("periodic.c")), seconds, *cycle, where,
                            options=QUICK, user=user)
     assert_shares(result, result.run.out)
 
