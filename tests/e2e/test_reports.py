@@ -54,6 +54,9 @@ def test_group_filter_limit(sonde, build):
     both = result.shares("Function", "-filter", "process=family", "-filter", "function!=in_fork")
     assert "leaf" not in both and "in_fork" not in both and both["in_parent"] > 45
     threads = result.shares("Thread", "-group-by", "thread")
+    tids = {label.partition("(TID")[2] for label in threads}
+    assert sum(sum(share for label, share in threads.items() if label.partition("(TID")[2] == tid)
+               > 20 for tid in tids) == 4
     # One thread takes another name halfway.
     assert sorted(threads.values(), reverse=True)[:5] == pytest.approx([25] * 3 + [12.5] * 2, abs=4)
     nothing = sonde.run("report", "hotspots", "-filter", "module=absent")

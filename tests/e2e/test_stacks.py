@@ -90,6 +90,15 @@ def test_deeper_than_the_limit_is_marked(run):
     assert "do not reach their first frame" in result.warnings()
 
 
+@pytest.mark.parametrize("mode", ["phases", "restless"])
+def test_outer_frames_that_change_are_not_guessed(run, mode):
+    counts = {"right": 0, "wrong": 0, "truncated": 0}
+    for frames, marks, count in paths_to(run(mode, 1000), "innermost"):
+        right = frames[-2].replace("bottom", "path") in frames
+        counts["truncated" if "[truncated]" in marks else "right" if right else "wrong"] += count
+    assert counts["wrong"] == 0, counts
+
+
 @pytest.mark.parametrize("mode", ["untouched", "huge_frame"])
 def test_large_untouched_frame(run, mode):
     result = run(mode)

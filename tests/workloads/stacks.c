@@ -21,11 +21,14 @@
 		ESCAPE(depth); \
 	}
 
+static double slice_s = SECONDS;
+
 KEPT void innermost(void)
 {
-	SPIN_FOR(SECONDS);
+	SPIN_FOR(slice_s);
 }
 
+// Two chains that look alike from below; only the function above each tells them apart.
 KEPT void recurse(int depth, void (*bottom)(void))
 {
 	char frame[200];
@@ -43,8 +46,25 @@ KEPT void bottom_a(void)
 	innermost();
 	NO_TAIL_CALL();
 }
+KEPT void bottom_b(void)
+{
+	innermost();
+	NO_TAIL_CALL();
+}
 CALLS(path_a, recurse(depth, bottom_a))
+CALLS(path_b, recurse(depth, bottom_b))
+
+static void alternate(int depth, double slice)
+{
+	for (slice_s = slice; thread_seconds() < 4 * SECONDS;) {
+		path_a(depth);
+		path_b(depth);
+	}
+}
+
 CALLS(deep, path_a(depth))
+CALLS(phases, alternate(depth, 0.25))
+CALLS(restless, alternate(depth, 0.002))
 
 KEPT void *thread_main(void *depth)
 {
@@ -136,9 +156,10 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(int depth);
 	} modes[] = {
-		MODE(deep),	   MODE(deep_thread), MODE(untouched),	 MODE(huge_frame),
-		MODE(with_alloca), MODE(realigned),   MODE(last_call),	 MODE(edges),
-		MODE(vdso),	   MODE(in_signal),   MODE(on_altstack),
+		MODE(deep),	   MODE(phases),     MODE(restless),	MODE(deep_thread),
+		MODE(untouched),   MODE(huge_frame), MODE(with_alloca), MODE(realigned),
+		MODE(last_call),   MODE(edges),	     MODE(vdso),	MODE(in_signal),
+		MODE(on_altstack),
 #ifdef __x86_64__
 		MODE(looping),
 #endif
